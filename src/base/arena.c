@@ -1,0 +1,54 @@
+#include "base/arena.h"
+
+enum { SMALLEST_CHUNK = 32 << 10, LARGEST_CHUNK = 8 << 20 };
+
+struct ArenaChunk {
+    ArenaChunk *previous;
+    char memory[];
+};
+
+void arena_grow(Arena *arena, size_t size)
+{
+    size_t capacity = size + CLAMP(arena->reserved, (size_t)SMALLEST_CHUNK, (size_t)LARGEST_CHUNK);
+    ArenaChunk *chunk = g_malloc(sizeof *chunk + capacity);
+
+    chunk->previous = arena->chunks;
+    arena->chunks = chunk;
+    arena->next = chunk->memory;
+    arena->left = capacity;
+    arena->reserved += capacity;
+}
+
+void arena_clear(Arena *arena)
+{
+    while (arena->chunks) {
+        ArenaChunk *chunk = arena->chunks;
+        arena->chunks = chunk->previous;
+        g_free(chunk);
+    }
+    *arena = (Arena){0};
+}
+
+char *arena_strndup(Arena *arena, const char *text, size_t length)
+{
+    char *copy = arena_alloc(arena, length + 1);
+
+    memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+char *arena_strdup(Arena *arena, const char *text)
+{
+    return arena_strndup(arena, text, strlen(text));
+}
+
+char *arena_printf(Arena *arena, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    return arena_strdup(arena, text);
+}

@@ -1,0 +1,93 @@
+#include "expr/conditions.h"
+
+#include "expr/evaluate.h"
+
+enum { LAST_DOUBT = 63 };
+
+const char *condition_kind_name(ConditionKind kind)
+{
+    static const char *const names[] = {"required", "assumed", "layout"};
+    return names[kind];
+}
+
+static void record(Context *cx, ConditionKind kind, Expr statement)
+{
+    if (expr_is(statement, EXPR_AND)) {
+        for (int i = 0; i < statement->n; i++)
+            record(cx, kind, statement->args[i]);
+        return;
+    }
+    /* What an operator requires after it has assumed something, it may not require otherwise. */
+    Expr premise = kind == CONDITION_REQUIRED ? expr_and(cx, cx->premise, cx->assumed) : cx->premise;
+    Expr stated = expr_implies(cx, premise, statement);
+    if (!expr_is_node(stated))
+        return;
+    if (!(stated->recorded & 1 << kind)) {
+        Condition condition = {kind, stated, cx->subject};
+        stated->recorded |= 1 << kind;
+        g_array_append_val(cx->conditions, condition);
+        if (kind == CONDITION_LAYOUT)
+            stated->doubt = MIN(cx->n_doubts, LAST_DOUBT), cx->n_doubts++;
+    }
+    if (kind == CONDITION_LAYOUT)
+        cx->doubts |= (Doubts)1 << stated->doubt;
+}
+
+bool condition_add(Context *cx, ConditionKind kind, Expr statement)
+{
+    statement = refine(cx, expr_current(cx, statement));
+    if (!expr_is_node(statement))
+        return statement == EXPR_TRUE;
+    record(cx, kind, statement);
+    if (kind == CONDITION_ASSUMED)
+        cx->assumed = expr_and(cx, cx->assumed, statement);
+    if (kind != CONDITION_LAYOUT)
+        facts_add(cx, statement);
+    return true;
+}
+
+static bool answer(Context *cx, ConditionKind kind, Expr question, bool preferred)
+{
+    if (condition_add(cx, kind, preferred ? question : expr_not(cx, question)))
+        return preferred;
+    return !preferred;
+}
+
+bool symbolic_choose(Context *cx, ConditionKind kind, Expr question)
+{
+    return answer(cx, kind, question, holds_at_probes(question));
+}
+
+bool choose_usual(Context *cx, ConditionKind kind, Expr question)
+{
+    if (!expr_is_node(question))
+        return question == EXPR_TRUE;
+    return answer(cx, kind, question, expr_has(question, HAS_UNHINTED) || holds_at_probes(question));
+}
+
+Expr choose_value(Context *cx, Expr e)
+{
+    Number probe;
+
+    e = expr_current(cx, e);
+    if (expr_is_constant(e))
+        return e;
+    if (expr_type(e) == TYPE_BOOL)
+        return expr_bool(choose(cx, CONDITION_ASSUMED, e));
+    if (expr_evaluate(e, NULL, &probe)) {
+        Expr value = expr_from_number(cx, probe);
+        Expr equal = probe.type == TYPE_INT ? expr_eq(cx, e, value) : expr_float_binary(cx, EXPR_FLOAT_EQ, e, value);
+        if (condition_add(cx, CONDITION_ASSUMED, equal))
+            return value;
+    }
+    context_fail(cx, ERROR_UNSUPPORTED, "the result's structure depends on %E, which has no example value", e);
+}
+
+void conditions_promote(Context *cx, Doubts doubts)
+{
+    for (guint i = 0, n = cx->conditions->len; i < n && doubts; i++) {
+        Condition condition = *context_condition(cx, i);
+        if (condition.kind == CONDITION_LAYOUT && doubts >> condition.expr->doubt & 1)
+            condition_add(cx, CONDITION_ASSUMED, condition.expr);
+    }
+}

@@ -1,0 +1,56 @@
+/* The conditions that a result carries, and the only ways to get past an undecided question. */
+#pragma once
+
+#include "expr/facts.h"
+
+typedef enum {
+    CONDITION_REQUIRED, /* the real kernel raises where this is false */
+    CONDITION_ASSUMED,  /* several behaviours are legal, and the formulas describe this one */
+    CONDITION_LAYOUT,   /* only strides, offsets and aliasing depend on it, so it never becomes a fact */
+} ConditionKind;
+
+typedef struct {
+    ConditionKind kind;
+    Expr expr;
+    const void *subject;
+} Condition;
+
+const char *condition_kind_name(ConditionKind kind);
+
+/* Records the statement unless it follows from the facts. Returns false, recording nothing, if it cannot hold. */
+bool condition_add(Context *cx, ConditionKind kind, Expr statement);
+
+/* Records a required condition, or raises a shape error with the message if it cannot hold. The message has the
+ * format of context_fail(). */
+#define require(cx, statement, ...) \
+    do { \
+        Expr required_ = (statement); \
+        if (required_ != EXPR_TRUE && !condition_add(cx, CONDITION_REQUIRED, required_)) \
+            context_fail(cx, ERROR_SHAPE, __VA_ARGS__); \
+    } while (0)
+
+bool symbolic_choose(Context *cx, ConditionKind kind, Expr question);
+
+/* The answer to a question: proved if possible, else the answer at the probes, which is then recorded. */
+static inline bool choose(Context *cx, ConditionKind kind, Expr question)
+{
+    return expr_is_node(question) ? symbolic_choose(cx, kind, question) : question == EXPR_TRUE;
+}
+
+/* As choose(), for a question whose usual answer is yes although it is false in
+ * general position, such as whether two sizes are equal. Without example sizes the answer is yes. */
+bool choose_usual(Context *cx, ConditionKind kind, Expr question);
+
+/* A constant for e, assuming its value at the probes if it is symbolic. */
+Expr choose_value(Context *cx, Expr e);
+
+/* A size or a refusal is about to depend on strides: the layout conditions behind them become assumed ones. */
+void conditions_promote(Context *cx, Doubts doubts);
+
+/* Drops the conditions that others imply. This ends the propagation, since it uses up the facts. */
+void conditions_prune(Context *cx);
+
+static inline const Condition *context_condition(const Context *cx, guint index)
+{
+    return &g_array_index(cx->conditions, Condition, index);
+}

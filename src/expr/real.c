@@ -1,0 +1,115 @@
+/* Floats, and conversions between the three types. */
+#include "expr/evaluate.h"
+#include "expr/facts.h"
+
+#include <math.h>
+
+/* A size times a numerator up to this stays below 2^53, where doubles are exact, for any size below 2^43. */
+enum { MAX_EXACT_NUMERATOR = 1024 };
+
+Expr expr_real(Context *cx, double value)
+{
+    NodeKey key = {EXPR_CONSTANT, TYPE_FLOAT, .n = 0};
+
+    memcpy(&key.value, &value, sizeof value);
+    return node_intern(cx, &key);
+}
+
+static bool is_real(Expr e, double value)
+{
+    return expr_is(e, EXPR_CONSTANT) && e->real == value;
+}
+
+/* A node whose arguments are all constant becomes its value. */
+static Expr fold(Context *cx, Expr node)
+{
+    Number value;
+
+    for (int i = 0; i < node->n; i++)
+        if (!expr_is_constant(node->args[i]))
+            return node;
+    if (!expr_evaluate(node, NULL, &value))
+        context_fail(cx, ERROR_SHAPE, "%E does not fit in an integer", node->args[0]);
+    return expr_from_number(cx, value);
+}
+
+Expr expr_float_binary(Context *cx, ExprKind kind, Expr a, Expr b)
+{
+    bool compares = kind == EXPR_FLOAT_LT || kind == EXPR_FLOAT_LE || kind == EXPR_FLOAT_EQ;
+
+    if ((kind == EXPR_FLOAT_MUL || kind == EXPR_FLOAT_DIV) && is_real(b, 1))
+        return a;
+    if (kind == EXPR_FLOAT_MUL && node_precedes(b, a))
+        return expr_float_binary(cx, kind, b, a);
+    return fold(cx, node_binary(cx, kind, compares ? TYPE_BOOL : TYPE_FLOAT, a, b));
+}
+
+/* Whether rounding e to an integer gives the same as rounding the fraction *numerator / *denominator. That is so
+ * for an integer times a short binary fraction, which is exact, and for an integer over a small one, whose error
+ * is less than its distance from the next integer. */
+static bool as_fraction(Context *cx, Expr e, Expr *numerator, Expr *denominator)
+{
+    bool scaled = (expr_is(e, EXPR_FLOAT_MUL) || expr_is(e, EXPR_FLOAT_DIV)) && expr_is_constant(e->args[1]);
+    Expr whole = scaled ? e->args[0] : e;
+    double factor = scaled ? e->args[1]->real : 1;
+
+    if (!expr_is(whole, EXPR_TO_FLOAT) || !(factor > 0))
+        return false;
+    for (gint64 shift = 1; shift <= MAX_EXACT_NUMERATOR && factor * (double)shift <= MAX_EXACT_NUMERATOR;
+         shift *= 2) {
+        double top = factor * (double)shift;
+        if (top != floor(top))
+            continue;
+        bool divides = expr_is(e, EXPR_FLOAT_DIV);
+        *numerator = expr_mul(cx, whole->args[0], divides ? INT(shift) : INT(top));
+        *denominator = divides ? INT(top) : INT(shift);
+        return true;
+    }
+    return false;
+}
+
+static bool is_float32(Context *cx, Expr e)
+{
+    if (expr_is(e, EXPR_MIN) || expr_is(e, EXPR_MAX))
+        return is_float32(cx, e->args[0]) && is_float32(cx, e->args[1]);
+    if (expr_is(e, EXPR_TO_FLOAT)) {
+        Range range = expr_range(cx, e->args[0]);
+        return range.min >= -(1 << 24) && range.max <= 1 << 24;
+    }
+    return expr_is(e, EXPR_F32);
+}
+
+Expr expr_float_unary(Context *cx, ExprKind kind, Expr a)
+{
+    Expr numerator, denominator;
+
+    if (kind == EXPR_F32 && is_float32(cx, a))
+        return a;
+    if (kind == EXPR_F32 || kind == EXPR_SQRT)
+        return fold(cx, node_unary(cx, kind, TYPE_FLOAT, a));
+    if (as_fraction(cx, a, &numerator, &denominator) && (kind != EXPR_ROUND || denominator == INT(1))) {
+        if (kind == EXPR_TRUNC)
+            return expr_truncdiv(cx, numerator, denominator);
+        return (kind == EXPR_CEIL ? expr_ceildiv : expr_floordiv)(cx, numerator, denominator);
+    }
+    return fold(cx, node_unary(cx, kind, TYPE_INT, a));
+}
+
+Expr expr_convert(Context *cx, Expr e, ExprType type)
+{
+    ExprType from = expr_type(e);
+
+    if (from == type)
+        return e;
+    if (from == TYPE_BOOL)
+        return expr_convert(cx, expr_select(cx, e, INT(1), INT(0)), type);
+    if (from == TYPE_FLOAT && type == TYPE_INT)
+        return expr_float_unary(cx, EXPR_TRUNC, e);
+    if (from == TYPE_FLOAT)
+        return expr_not(cx, expr_float_binary(cx, EXPR_FLOAT_EQ, e, expr_real(cx, 0)));
+    if (type == TYPE_BOOL)
+        return expr_ne(cx, e, INT(0));
+    if (expr_is_constant(e))
+        return expr_real(cx, (double)expr_value(e));
+    return node_unary(cx, EXPR_TO_FLOAT, TYPE_FLOAT, e);
+}
