@@ -1,0 +1,394 @@
+#include "tensor/contents.h"
+
+#include "expr/symbol.h"
+#include "tensor/element.h"
+
+/* Bounds on the work of one read. Past them an element is not known. */
+enum { MAX_VERSIONS = 256, MAX_NESTING = 256, MAX_ELEMENT_WEIGHT = 4000 };
+
+struct Contents {
+    ElementFunc element; /* NULL if the region's elements are not known */
+    const void *data;
+    const Layout *layout; /* with offset, the region that this version covers */
+    Expr offset;
+    const Contents *under; /* the version before, for the rest; NULL if this one covers everything */
+    Expr least, greatest;
+    const Snapshot *sum_of;
+    DType dtype;
+    guint16 versions;
+};
+
+static Contents *contents_new(Context *cx, const Tensor *t, ElementFunc element, const void *data)
+{
+    Contents *contents = arena_new(&cx->arena, Contents, 1);
+
+    *contents = (Contents){element, data, t->layout, t->offset, .dtype = t->dtype};
+    return contents;
+}
+
+static bool covers_storage(Context *cx, const Tensor *t)
+{
+    const Tensor *base = t->storage->base;
+
+    return !t->storage->is_input && t->dtype == base->dtype && t->offset == INT(0) &&
+           numel_of(t) == numel_of(base) && layout_is_dense(cx, t->layout) && layout_is_dense(cx, base->layout);
+}
+
+const Tensor *contents_define(Context *cx, const Tensor *t, ElementFunc element, const void *data)
+{
+    Storage *storage = t->storage;
+    const Contents *old = storage->contents;
+
+    if (storage->twin) {
+        for (Storage *twin = storage->twin; twin != storage; twin = twin->twin)
+            twin->contents = NULL;
+        storage->contents = NULL;
+        return t;
+    }
+    if (old && (old->dtype != t->dtype || old->versions == MAX_VERSIONS))
+        old = NULL;
+    bool covers = (element || old) && covers_storage(cx, t);
+    if (!element && (covers || !old)) {
+        storage->contents = NULL;
+        return t;
+    }
+    Contents *contents = contents_new(cx, t, element, data);
+    if (!covers) {
+        contents->under = old ? old : contents_new(cx, t, NULL, NULL);
+        contents->versions = contents->under->versions + 1;
+    }
+    storage->contents = contents;
+    return t;
+}
+
+/* Gives a storage of which nothing is known a version, for what is learnt of it to belong to. */
+static Contents *current_version(Context *cx, const Tensor *t)
+{
+    if (!has_contents(t))
+        t->storage->contents = contents_new(cx, t, NULL, NULL);
+    return (Contents *)t->storage->contents;
+}
+
+const Tensor *contents_track(Context *cx, const Tensor *t)
+{
+    current_version(cx, t);
+    return t;
+}
+
+const Tensor *contents_bound(Context *cx, const Tensor *t, Expr least, Expr greatest)
+{
+    if ((least || greatest) && dtype_category(t->dtype) == CATEGORY_INT) {
+        current_version(cx, t)->least = least;
+        current_version(cx, t)->greatest = greatest;
+    }
+    return t;
+}
+
+const Tensor *contents_mark_sum(Context *cx, const Tensor *t, const Tensor *terms)
+{
+    current_version(cx, terms);
+    Snapshot snapshot = snapshot_of(terms);
+    current_version(cx, t)->sum_of = arena_copy(&cx->arena, &snapshot, sizeof snapshot);
+    return t;
+}
+
+Expr tensor_least(const Tensor *t)
+{
+    if (has_contents(t) && t->storage->contents->dtype == t->dtype && t->storage->contents->least)
+        return t->storage->contents->least;
+    return dtype_is_integral(t->dtype) && !dtype_table[t->dtype].is_signed ? INT(0) : NULL;
+}
+
+Expr tensor_greatest(const Tensor *t)
+{
+    if (has_contents(t) && t->storage->contents->dtype == t->dtype && t->storage->contents->greatest)
+        return t->storage->contents->greatest;
+    return t->dtype == DTYPE_BOOL ? INT(1) : NULL;
+}
+
+const Tensor *contents_forget(Context *cx, const Tensor *t)
+{
+    return has_contents(t) || t->storage->twin ? contents_define(cx, t, NULL, NULL) : t;
+}
+
+static Expr filled_element(Context *cx, const void *data, const Expr *index)
+{
+    return (Expr)data;
+}
+
+const Tensor *contents_fill(Context *cx, const Tensor *t, Expr value)
+{
+    return contents_define(cx, t, value ? filled_element : NULL, value);
+}
+
+typedef struct {
+    Snapshot source;
+    int rank;
+} Copy;
+
+static Expr copied_element(Context *cx, const void *data, const Expr *index)
+{
+    const Copy *copy = data;
+    return snapshot_broadcast_element(cx, &copy->source, index, copy->rank);
+}
+
+const Tensor *contents_copy(Context *cx, const Tensor *t, const Tensor *source)
+{
+    if (!has_contents(source))
+        return contents_forget(cx, t);
+    Copy copy = {snapshot_of(source), t->rank};
+    Expr least = tensor_least(source), greatest = tensor_greatest(source);
+    contents_define(cx, t, copied_element, arena_copy(&cx->arena, &copy, sizeof copy));
+    if (has_contents(t) && !t->storage->contents->under && (t->dtype == source->dtype || t->dtype == DTYPE_INT64))
+        contents_bound(cx, t, least, greatest);
+    return t;
+}
+
+static Expr position_of(Context *cx, const Layout *layout, Expr offset, const Expr *index)
+{
+    for (int d = 0; d < layout->rank; d++)
+        offset = expr_add(cx, offset, expr_mul(cx, index[d], layout->strides[d]));
+    return offset;
+}
+
+typedef struct {
+    const Layout *layout;
+    const Expr *elements;
+} List;
+
+static Expr listed_element(Context *cx, const void *data, const Expr *index)
+{
+    const List *list = data;
+    Expr position = position_of(cx, list->layout, INT(0), index);
+
+    if (expr_between(cx, INT(0), position, expr_sub(cx, list->layout->numel, INT(1))) != EXPR_TRUE)
+        return NULL;
+    return expr_is_small(position) ? list->elements[expr_small(position)] : NULL;
+}
+
+const Tensor *contents_list(Context *cx, const Tensor *t, const Expr *elements)
+{
+    List list = {layout_contiguous(cx, sizes_of(t)), elements};
+    return contents_define(cx, t, listed_element, arena_copy(&cx->arena, &list, sizeof list));
+}
+
+/* An element that has been computed or read, or a note. It holds wherever the premise does. */
+typedef struct {
+    const Contents *contents;
+    const Layout *layout; /* of the tensor that a note is about */
+    Expr position, note, premise;
+    Expr value;
+} Known;
+
+static Known element_key(const Contents *contents, Expr position)
+{
+    return (Known){.contents = contents, .position = position, .note = INT(NOTE_ELEMENT)};
+}
+
+static bool known_matches(const void *record, const void *key)
+{
+    return memcmp(record, key, offsetof(Known, value)) == 0;
+}
+
+static TableSlot *find_known(Context *cx, Known *key, Expr premise, guint64 *hash)
+{
+    key->premise = premise;
+    *hash = hash_mix(hash_mix((guintptr)key->contents, (guintptr)key->position), (guintptr)premise);
+    return table_find(&cx->elements, &cx->arena, *hash, known_matches, key);
+}
+
+static Expr recall(Context *cx, Known key)
+{
+    guint64 hash;
+    const Known *known = find_known(cx, &key, EXPR_TRUE, &hash)->record;
+
+    if (!known && cx->premise != EXPR_TRUE)
+        known = find_known(cx, &key, cx->premise, &hash)->record;
+    return known ? expr_current(cx, known->value) : NULL;
+}
+
+static void remember(Context *cx, Known key, Expr value)
+{
+    guint64 hash;
+    TableSlot *slot = find_known(cx, &key, cx->premise, &hash);
+
+    if (!slot->record)
+        table_fill(&cx->elements, slot, hash, arena_copy(&cx->arena, &key, sizeof key));
+    ((Known *)slot->record)->value = value;
+}
+
+/* Sums and counts do not depend on how the elements are arranged, and for a bool tensor they are the same. */
+static Known note_key(Context *cx, const Snapshot *snapshot, Note note)
+{
+    const Layout *layout = snapshot->layout;
+
+    if (note != NOTE_RUNS && layout_is_dense(cx, layout))
+        layout = layout_contiguous(cx, INTS(layout->numel));
+    if (note == NOTE_NONZERO && snapshot->dtype == DTYPE_BOOL)
+        note = NOTE_SUM;
+    return (Known){snapshot->contents, layout, snapshot->offset, INT(note * N_DTYPES + snapshot->dtype), NULL, NULL};
+}
+
+void tensor_note(Context *cx, const Tensor *t, Note note, Expr value)
+{
+    current_version(cx, t);
+    Snapshot snapshot = snapshot_of(t);
+    remember(cx, note_key(cx, &snapshot, note), value);
+}
+
+Expr snapshot_noted(Context *cx, const Snapshot *snapshot, Note note)
+{
+    return snapshot->contents ? recall(cx, note_key(cx, snapshot, note)) : NULL;
+}
+
+/* Finds the index of a position in a version's region. Returns the statement that it lies there, or NULL if the
+ * region's strides are too tangled to tell. */
+static Expr locate(Context *cx, const Contents *contents, Expr position, Expr *index)
+{
+    const Layout *layout = contents->layout;
+    int order[MAX_RANK], n = layout_stride_order(cx, layout, order);
+    Expr rest = expr_sub(cx, position, contents->offset), inside = EXPR_TRUE;
+
+    if (n < 0)
+        return NULL;
+    if (layout->numel == INT(0))
+        return EXPR_FALSE;
+    for (int d = 0; d < layout->rank; d++)
+        index[d] = INT(0);
+    for (int i = n - 1; i >= 0; i--) {
+        Expr stride = layout->strides[order[i]], last = expr_sub(cx, layout->sizes[order[i]], INT(1));
+        Expr extent = i ? expr_mul(cx, layout->strides[order[i - 1]], layout->sizes[order[i - 1]]) : INT(1);
+        if (contents->under && !proves(cx, expr_ge(cx, stride, extent)))
+            return NULL;
+        index[order[i]] = expr_floordiv(cx, rest, stride);
+        rest = expr_mod(cx, rest, stride);
+        if (contents->under)
+            inside = expr_and(cx, inside, expr_between(cx, INT(0), index[order[i]], last));
+    }
+    return contents->under ? refine(cx, expr_and(cx, inside, expr_eq(cx, rest, INT(0)))) : EXPR_TRUE;
+}
+
+static Expr element_at(Context *cx, const Contents *contents, Expr position, const Expr *index);
+
+static Expr compute_element(Context *cx, const Contents *contents, Expr position, const Expr *index)
+{
+    Expr located[MAX_RANK], inside = index ? EXPR_TRUE : locate(cx, contents, position, located);
+    Expr value = NULL;
+
+    if (!inside)
+        return NULL;
+    if (inside != EXPR_FALSE) {
+        value = contents->element ? contents->element(cx, contents->data, index ? index : located) : NULL;
+        value = element_cast(cx, value, contents->dtype);
+        if (!value || inside == EXPR_TRUE)
+            return value;
+    }
+    Expr older = contents->under ? element_at(cx, contents->under, position, NULL) : NULL;
+    return older && value ? expr_select(cx, inside, value, older) : older;
+}
+
+/* `index` is the position's index in the region if the caller knows it, else NULL. */
+static Expr element_at(Context *cx, const Contents *contents, Expr position, const Expr *index)
+{
+    Expr value = recall(cx, element_key(contents, position));
+
+    if (value || (!contents->element && !contents->under) || cx->element_nesting == MAX_NESTING)
+        return value;
+    cx->element_nesting++;
+    value = compute_element(cx, contents, position, index);
+    cx->element_nesting--;
+    if (!value || expr_weight(value) > MAX_ELEMENT_WEIGHT)
+        return NULL;
+    remember(cx, element_key(contents, position), value);
+    return value;
+}
+
+Expr snapshot_element(Context *cx, const Snapshot *snapshot, const Expr *index)
+{
+    const Contents *contents = snapshot->contents;
+
+    if (!contents || contents->dtype != snapshot->dtype)
+        return NULL;
+    if (contents->element == filled_element && !contents->under)
+        return element_cast(cx, expr_current(cx, (Expr)contents->data), contents->dtype);
+    bool same_region = contents->layout == snapshot->layout && contents->offset == snapshot->offset;
+    return element_at(cx, contents, position_of(cx, snapshot->layout, snapshot->offset, index),
+                      same_region ? index : NULL);
+}
+
+Expr snapshot_broadcast_element(Context *cx, const Snapshot *snapshot, const Expr *index, int rank)
+{
+    const Layout *layout = snapshot->layout;
+    Expr own[MAX_RANK];
+
+    /* Clamping leaves an index that fits, and sends any index into a dimension of length 1 to 0. */
+    for (int d = 0; d < layout->rank; d++) {
+        int from = d + rank - layout->rank;
+        own[d] = from < 0 ? INT(0) : expr_min(cx, index[from], expr_sub(cx, layout->sizes[d], INT(1)));
+    }
+    return snapshot_element(cx, snapshot, own);
+}
+
+typedef struct {
+    Context *cx;
+    const Snapshot *snapshot;
+    const Expr *index;
+    Expr value;
+} Peek;
+
+static void peek(void *data)
+{
+    Peek *request = data;
+    request->value = snapshot_element(request->cx, request->snapshot, request->index);
+}
+
+Expr contents_peek(Context *cx, const Snapshot *snapshot, const Expr *index)
+{
+    Peek request = {cx, snapshot, index, NULL};
+    guint32 nesting = cx->element_nesting;
+
+    if (snapshot->contents && !trap_run(&cx->trap, peek, &request, NULL))
+        cx->element_nesting = nesting;
+    return request.value;
+}
+
+Expr tensor_peek(Context *cx, const Tensor *t)
+{
+    Snapshot snapshot = snapshot_of(t);
+    Expr origin[MAX_RANK];
+
+    for (int d = 0; d < t->rank; d++)
+        origin[d] = INT(0);
+    return contents_peek(cx, &snapshot, origin);
+}
+
+void tensor_learn(Context *cx, const Tensor *t, Expr value)
+{
+    const Contents *contents = current_version(cx, t);
+    Expr index[MAX_RANK];
+
+    if (contents->dtype != t->dtype)
+        return;
+    remember(cx, element_key(contents, t->offset), value);
+    /* Also under the oldest version that the element has not changed since, so that all later ones see it. */
+    while (contents->under && locate(cx, contents, t->offset, index) == EXPR_FALSE)
+        contents = contents->under;
+    remember(cx, element_key(contents, t->offset), value);
+    if (contents->sum_of)
+        remember(cx, note_key(cx, contents->sum_of, NOTE_SUM), value);
+}
+
+Expr tensor_read(Context *cx, const Tensor *t)
+{
+    Expr value = tensor_peek(cx, t), least = tensor_least(t), greatest = tensor_greatest(t);
+
+    if (value)
+        return value;
+    if (element_type(t->dtype) == TYPE_INT)
+        value = symbol_new_size(cx, least ? least : expr_int(cx, dtype_min(t->dtype)),
+                                greatest ? greatest : expr_int(cx, dtype_max(t->dtype)));
+    else
+        value = symbol_new_value(cx, element_type(t->dtype), RANGE_ALL);
+    tensor_learn(cx, t, value);
+    return value;
+}

@@ -1,0 +1,186 @@
+/* The order of dimensions in memory, and how elementwise results inherit it. */
+#include "tensor/layout.h"
+
+enum { MAX_OPERANDS = 8 };
+
+/* The sign of a - b. Where a >= b is all that can be proved it is 1, since the two are then equal only if a
+ * dimension has length 1, whose place in the order does not matter. */
+static int compare_weakly(Context *cx, Expr a, Expr b)
+{
+    if (a == b || both_small(a, b))
+        return a == b ? 0 : expr_small(a) > expr_small(b) ? 1 : -1;
+    if (proves(cx, expr_ge(cx, a, b)))
+        return 1;
+    if (proves(cx, expr_le(cx, a, b)))
+        return -1;
+    if (choose(cx, CONDITION_LAYOUT, expr_gt(cx, a, b)))
+        return 1;
+    return choose(cx, CONDITION_LAYOUT, expr_lt(cx, a, b)) ? -1 : 0;
+}
+
+int layout_stride_order(Context *cx, const Layout *layout, int *order)
+{
+    int n = 0;
+
+    for (int d = layout->rank - 1; d >= 0; d--) {
+        if (layout->sizes[d] == INT(1))
+            continue;
+        int i = n++;
+        for (; i > 0 && !layout->row_major; i--) {
+            Expr inner = layout->strides[order[i - 1]];
+            if (proves(cx, expr_le(cx, inner, layout->strides[d])))
+                break;
+            if (!proves(cx, expr_ge(cx, inner, layout->strides[d])))
+                return -1;
+            order[i] = order[i - 1];
+        }
+        order[i] = d;
+    }
+    return n;
+}
+
+/* Finds each dimension by the stride that it must have, which needs no inequality. */
+static bool strides_chain(Context *cx, const Layout *layout)
+{
+    guint64 placed = 0;
+    Expr expected = INT(1);
+
+    for (int d = 0; d < layout->rank; d++)
+        placed |= (guint64)(layout->sizes[d] == INT(1)) << d;
+    while (__builtin_popcountll(placed) < layout->rank) {
+        int d = layout->rank - 1;
+        while (d >= 0 && (placed >> d & 1 || layout->strides[d] != expected))
+            d--;
+        if (d < 0)
+            return false;
+        placed |= (guint64)1 << d;
+        expected = expr_mul(cx, expected, layout->sizes[d]);
+    }
+    return true;
+}
+
+bool layout_is_dense(Context *cx, const Layout *layout)
+{
+    if (layout->row_major || layout->numel == INT(0))
+        return true;
+    Expr known = memo_get(cx, MEMO_IS_DENSE, layout, NULL);
+    if (!known)
+        known = memo_put(cx, MEMO_IS_DENSE, layout, NULL, expr_bool(strides_chain(cx, layout)));
+    return known == EXPR_TRUE;
+}
+
+/* The operands' strides over the result's dimensions, 0 where they are broadcast. */
+typedef struct {
+    int n;
+    Ints sizes;
+    Expr strides[MAX_OPERANDS][MAX_RANK];
+} Operands;
+
+static void add_operand(Context *cx, Operands *operands, const Layout *layout)
+{
+    Expr *strides = operands->strides[operands->n++];
+    int missing = operands->sizes.n - layout->rank;
+
+    for (int d = 0; d < operands->sizes.n; d++) {
+        bool spans = d >= missing && layout->sizes[d - missing] != INT(1)
+                         ? choose_usual(cx, CONDITION_LAYOUT, expr_eq(cx, layout->sizes[d - missing], operands->sizes.at[d]))
+                         : d >= missing && operands->sizes.at[d] == INT(1);
+        strides[d] = spans ? layout->strides[d - missing] : INT(0);
+    }
+}
+
+/* Positive if dimension a belongs outside b, negative if inside. The first operand with an opinion decides. */
+static int compare_dims(Context *cx, const Operands *operands, int a, int b)
+{
+    for (int i = 0; i < operands->n; i++) {
+        const Expr *strides = operands->strides[i];
+        if (strides[a] == INT(0) || strides[b] == INT(0))
+            continue;
+        int sign = compare_weakly(cx, strides[a], strides[b]);
+        if (sign != 0)
+            return sign;
+        if (compare_weakly(cx, operands->sizes.at[a], operands->sizes.at[b]) > 0)
+            return 1;
+    }
+    return 0;
+}
+
+static bool spans_everything(const Operands *operands, int i)
+{
+    for (int d = 0; d < operands->sizes.n; d++)
+        if (operands->strides[i][d] == INT(0) && operands->sizes.at[d] != INT(1))
+            return false;
+    return true;
+}
+
+/* The comparison is not transitive, so PyTorch's own insertion sort is the specification. */
+static const Layout *sorted_layout(Context *cx, const Operands *operands)
+{
+    int rank = operands->sizes.n, order[MAX_RANK];
+    bool reordered = false;
+
+    for (int i = 0; i < rank; i++)
+        order[i] = rank - 1 - i;
+    for (int i = 1; i < rank; i++) {
+        for (int moving = i, j = i - 1; j >= 0; j--) {
+            int sign = compare_dims(cx, operands, order[j], order[moving]), dim = order[moving];
+            if (sign < 0)
+                break;
+            if (sign == 0)
+                continue;
+            reordered |= operands->sizes.at[dim] != INT(1) && operands->sizes.at[order[j]] != INT(1);
+            order[moving] = order[j];
+            order[j] = dim;
+            moving = j;
+        }
+    }
+    /* If several operands settled the order between them, a dimension of length 1 could tip it. */
+    for (int d = 0; d < rank && reordered && operands->n > 1 && !spans_everything(operands, 0); d++)
+        choose(cx, CONDITION_LAYOUT, expr_eq(cx, operands->sizes.at[d], INT(1)));
+    return layout_ordered(cx, operands->sizes, order);
+}
+
+static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const *layouts, int n)
+{
+    Operands operands;
+
+    operands.n = 0;
+    operands.sizes = sizes;
+    for (int i = 0; i < n && operands.n < MAX_OPERANDS; i++)
+        if (layouts[i]->rank > 0)
+            add_operand(cx, &operands, layouts[i]);
+    return sorted_layout(cx, &operands);
+}
+
+const Layout *layout_preserved(Context *cx, const Layout *layout)
+{
+    return layout_is_dense(cx, layout) ? layout : layout_sorted(cx, layout_sizes(layout), &layout, 1);
+}
+
+static bool all_contiguous(Context *cx, const Layout *const *operands, int n, MemoryFormat format)
+{
+    for (int i = 0; i < n; i++)
+        if (layout_is_contiguous(cx, operands[i], format) != EXPR_TRUE)
+            return false;
+    return true;
+}
+
+const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *operands, int n)
+{
+    bool row_major = true, same_sizes = true, same_layout = true;
+
+    for (int i = 0; i < n; i++) {
+        row_major &= operands[i]->row_major;
+        same_layout &= operands[i] == operands[0];
+        same_sizes &= ints_identical(layout_sizes(operands[i]), sizes);
+    }
+    if (row_major)
+        return n > 0 && same_sizes ? operands[0] : layout_contiguous(cx, sizes);
+    if (same_sizes && all_contiguous(cx, operands, n, FORMAT_CONTIGUOUS))
+        return layout_contiguous(cx, sizes);
+    if (same_sizes && all_contiguous(cx, operands, n, FORMAT_CHANNELS_LAST))
+        return layout_in_format(cx, sizes, FORMAT_CHANNELS_LAST);
+    if (same_sizes && same_layout && layout_is_dense(cx, operands[0]))
+        return operands[0];
+    return layout_sorted(cx, sizes, operands, n);
+}

@@ -1,0 +1,91 @@
+#include "tensor/tensor.h"
+
+#include "expr/print.h"
+
+void tensor_become(const Tensor *t, const Tensor *successor)
+{
+    if (t != successor)
+        ((Tensor *)t)->successor = (Tensor *)successor;
+}
+
+const Tensor *tensor_refresh(Context *cx, const Tensor *t)
+{
+    while (t->successor)
+        t = t->successor;
+    /* In a branch the sizes may simplify for reasons that do not outlast it. */
+    if (!cx->replacements || cx->scope_depth > 0)
+        return t;
+
+    const Layout *layout = layout_current(cx, t->layout);
+    Expr offset = expr_current(cx, t->offset);
+    if (layout == t->layout && offset == t->offset)
+        return t;
+    Tensor *current = tensor_view(cx, t, layout, offset);
+    current->doubts = t->doubts;
+    tensor_become(t, current);
+    return current;
+}
+
+void tensor_may_alias(const Tensor *result, const Tensor *source)
+{
+    Storage *old = source->storage, *new = result->storage;
+
+    if (!old->twin)
+        old->twin = old;
+    if (!new->twin) {
+        new->twin = old->twin;
+        old->twin = new;
+    }
+}
+
+static DType promote(Context *cx, DType a, DType b)
+{
+    DType result = a == DTYPE_NONE ? b : dtype_promote(a, b);
+
+    if (result == DTYPE_NONE)
+        context_fail(cx, ERROR_SHAPE, "%s and %s have no common dtype", dtype_name(a), dtype_name(b));
+    return result;
+}
+
+/* The weaker operand only counts if it is of a higher category. */
+static DType combine_priorities(Context *cx, DType strong, DType weak)
+{
+    if (strong == DTYPE_NONE || weak == DTYPE_NONE)
+        return MAX(strong, weak);
+    if (dtype_category(weak) <= dtype_category(strong))
+        return strong;
+    if (dtype_is_complex(weak))
+        return dtype_is_float(strong) ? promote(cx, DTYPE_NONE, dtype_to_complex(strong)) : weak;
+    return promote(cx, strong, weak);
+}
+
+DType tensor_result_type(Context *cx, const Tensor *const *tensors, int n)
+{
+    DType dimensioned = DTYPE_NONE, zero_dim = DTYPE_NONE, wrapped = DTYPE_NONE;
+
+    for (int i = 0; i < n; i++) {
+        const Tensor *t = tensors[i];
+        if (!t)
+            continue;
+        if (t->is_wrapped)
+            wrapped = promote(cx, wrapped,
+                              dtype_is_float(t->dtype)     ? DTYPE_FLOAT32
+                              : dtype_is_complex(t->dtype) ? DTYPE_COMPLEX64
+                                                           : t->dtype);
+        else if (t->rank == 0)
+            zero_dim = promote(cx, zero_dim, t->dtype);
+        else if (t->dtype != dimensioned)
+            dimensioned = promote(cx, dimensioned, t->dtype);
+    }
+    return combine_priorities(cx, dimensioned, combine_priorities(cx, zero_dim, wrapped));
+}
+
+void tensor_print(GString *out, const Tensor *t, bool in_full)
+{
+    g_string_append(out, dtype_table[t->dtype].short_name);
+    ints_print(out, sizes_of(t));
+    if (in_full) {
+        ints_print(out, layout_strides(t->layout));
+        g_string_append(out, device_name(t->device).text);
+    }
+}

@@ -1,0 +1,135 @@
+/* Fake tensors. A Tensor does not change once its rule has returned it, so a report can show each value as it
+ * was made. What changes is the contents of its storage, and which Tensor stands for the same object now. */
+#pragma once
+
+#include "tensor/device.h"
+#include "tensor/dtype.h"
+#include "tensor/layout.h"
+
+typedef struct Contents Contents;
+typedef struct Tensor Tensor;
+
+typedef struct Storage {
+    const Contents *contents; /* NULL while nothing is known */
+    const Tensor *base;       /* the tensor that it was made for */
+    struct Storage *twin;     /* a ring of storages that are one, or several, depending on a layout condition */
+    bool is_input;            /* so its true extent is not known */
+} Storage;
+
+struct Tensor {
+    const Expr *sizes, *strides; /* the layout's, one step nearer */
+    const Layout *layout;
+    Expr offset;
+    Storage *storage;
+    Tensor *successor; /* what the object has become through t_() or the like */
+    Doubts doubts;
+    guint8 rank;
+    DType dtype;
+    Device device;
+    bool is_wrapped;    /* a Python number in a tensor's place, which has less say in promotion */
+    bool is_conjugated; /* a lazy conj() */
+};
+
+static inline Ints sizes_of(const Tensor *t)
+{
+    return (Ints){t->sizes, t->rank};
+}
+
+/* sizes[from:to] */
+static inline Ints sizes_between(const Tensor *t, int from, int to)
+{
+    return ints_slice(sizes_of(t), from, to);
+}
+
+static inline Expr numel_of(const Tensor *t)
+{
+    return t->layout->numel;
+}
+
+/* A tensor with a storage of its own. */
+static inline Tensor *tensor_new(Context *cx, DType dtype, Device device, const Layout *layout)
+{
+    struct {
+        Tensor tensor;
+        Storage storage;
+    } *both = arena_alloc(&cx->arena, sizeof *both);
+
+    both->storage = (Storage){.base = &both->tensor};
+    both->tensor = (Tensor){.sizes = layout->sizes,
+                            .strides = layout->strides,
+                            .layout = layout,
+                            .offset = INT(0),
+                            .storage = &both->storage,
+                            .doubts = cx->doubts,
+                            .rank = (guint8)layout->rank,
+                            .dtype = dtype,
+                            .device = device};
+    return &both->tensor;
+}
+
+/* Another view of base's storage. */
+static inline Tensor *tensor_view(Context *cx, const Tensor *base, const Layout *layout, Expr offset)
+{
+    Tensor *view = arena_new(&cx->arena, Tensor, 1);
+
+    *view = (Tensor){.sizes = layout->sizes,
+                     .strides = layout->strides,
+                     .layout = layout,
+                     .offset = offset,
+                     .storage = base->storage,
+                     .doubts = cx->doubts,
+                     .rank = (guint8)layout->rank,
+                     .dtype = base->dtype,
+                     .device = base->device,
+                     .is_conjugated = base->is_conjugated};
+    return view;
+}
+
+static inline Tensor *tensor_alias(Context *cx, const Tensor *t)
+{
+    return tensor_view(cx, t, t->layout, t->offset);
+}
+
+/* New, with the dtype and device of `like`. */
+static inline Tensor *new_like(Context *cx, const Tensor *like, const Layout *layout)
+{
+    return tensor_new(cx, like->dtype, like->device, layout);
+}
+
+static inline Tensor *new_contiguous(Context *cx, const Tensor *like, Ints sizes)
+{
+    return new_like(cx, like, layout_contiguous(cx, sizes));
+}
+
+/* New and contiguous, on the device of `like`. */
+static inline Tensor *new_typed(Context *cx, const Tensor *like, DType dtype, Ints sizes)
+{
+    return tensor_new(cx, dtype, like->device, layout_contiguous(cx, sizes));
+}
+
+static inline Tensor *new_in_format(Context *cx, const Tensor *like, Ints sizes, MemoryFormat format)
+{
+    return new_like(cx, like, layout_in_format(cx, sizes, format));
+}
+
+/* From now on the object that `t` stood for is `successor`. */
+void tensor_become(const Tensor *t, const Tensor *successor);
+
+const Tensor *tensor_refresh(Context *cx, const Tensor *t);
+
+/* The object as it is now, with its sizes in the symbols that are still in use. */
+static inline const Tensor *tensor_current(Context *cx, const Tensor *t)
+{
+    return t->successor || (cx->replacements && !(t->layout->concrete && expr_is_small(t->offset)))
+               ? tensor_refresh(cx, t)
+               : t;
+}
+
+/* Notes that `result` aliases `source`, or does not, only as long as a layout condition holds. */
+void tensor_may_alias(const Tensor *result, const Tensor *source);
+
+/* torch.result_type over these tensors, of which some may be NULL. Raises where they have none. */
+DType tensor_result_type(Context *cx, const Tensor *const *tensors, int n);
+
+/* f32[n, 3], and with `in_full` f32[n, 3][3, 1]cpu. */
+void tensor_print(GString *out, const Tensor *t, bool in_full);
