@@ -1,0 +1,22 @@
+/* Argument binding: from a program's operands to values of exactly the types that a schema declares.
+ *
+ * This is the one place where a tensor in a number's place becomes a number, so no rule knows that it can. */
+#pragma once
+
+#include "ops/operator.h"
+
+/* Converts a literal to its parameter's type once, when a program is read. Returns true if the operand is then a
+ * finished value, and false if it needs bind_argument() in each context. */
+bool operand_prepare(Arena *arena, const Param *param, Value *operand);
+
+/* The operand with its references looked up in `frame`. */
+Value operand_resolve(Context *cx, Value operand, const Value *frame);
+
+/* Raises if the operand cannot be converted. */
+Value bind_argument(Context *cx, const Operator *op, const Param *param, Value operand, const Value *frame);
+
+/* The value of a tensor of one element, as Tensor.item() gives it. */
+Value tensor_to_number(Context *cx, const Tensor *t);
+
+/* The 0-d tensor that PyTorch makes of a Python number. */
+const Tensor *number_to_tensor(Context *cx, Value number);

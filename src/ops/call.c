@@ -1,0 +1,225 @@
+/* What all operators have in common, and the forms that are derived from a functional rule. */
+#include "ops/bind.h"
+#include "ops/rules.h"
+
+static void check_device(Context *cx, const Tensor *t, const Tensor **first)
+{
+    if (t->rank == 0 && t->device.type == DEVICE_CPU)
+        return;
+    if (!*first)
+        *first = t;
+    require_same_device(cx, *first, t);
+}
+
+static void check_devices(Context *cx, const Call *call)
+{
+    const Tensor *first = NULL;
+
+    for (guint32 rest = call->op->tensor_params; rest; rest &= rest - 1) {
+        Value arg = call->args[__builtin_ctz(rest)];
+        if (arg.kind == VALUE_TENSOR)
+            check_device(cx, arg.tensor, &first);
+        for (int i = 0; arg.kind == VALUE_LIST && i < arg.n; i++)
+            if (arg.items[i].kind == VALUE_TENSOR)
+                check_device(cx, arg.items[i].tensor, &first);
+    }
+}
+
+static Value apply_rule(Context *cx, const Call *call)
+{
+    const Row *row = call->op->row;
+
+    if (row->dtypes && !(row->flags & OWN_DTYPE_CHECK))
+        require_kernel(cx, arg_tensor(call, 0)->dtype, row->dtypes);
+    return row->rule(cx, call);
+}
+
+/* The call of a derived form's base. */
+static Call base_call(Context *cx, const Call *call, Value *args)
+{
+    const Operator *base = call->op->base;
+    Call result = *call;
+
+    for (int i = 0; i < base->schema.n_params; i++) {
+        const Param *param = &base->schema.params[i];
+        int source = call->op->source[i];
+        args[i] = source >= 0 ? call->args[source] : bind_argument(cx, base, param, param->default_value, NULL);
+    }
+    result.op = base;
+    result.args = args;
+    return result;
+}
+
+static Value apply_form(Context *cx, const Call *call);
+
+static void require_writable(Context *cx, const Row *row, const Tensor *result, const Tensor *destination)
+{
+    if (row->flags & CASTS_TO_OUT ? !dtype_can_cast(result->dtype, destination->dtype)
+                                  : result->dtype != destination->dtype)
+        refuse(cx, "a %s result cannot be written to a %s tensor", dtype_name(result->dtype),
+               dtype_name(destination->dtype));
+    if (!(row->flags & MAY_OVERLAP))
+        require_no_overlap(cx, destination);
+}
+
+static Value apply_in_place(Context *cx, const Call *call)
+{
+    Value args[MAX_PARAMS];
+    Call base = base_call(cx, call, args);
+    const Tensor *self = arg_tensor(call, 0);
+    int dtype = base.op->roles[ROLE_DTYPE];
+
+    base.destination = self;
+    base.in_place = true;
+    if (dtype >= 0 && args[dtype].kind == VALUE_NONE)
+        args[dtype] = dtype_value(self->dtype);
+    const Tensor *result = apply_form(cx, &base).tensor;
+    if (result == self)
+        return call->args[0];
+    require_sizes(cx, self, sizes_of(result), "the tensor written in place");
+    require_writable(cx, call->op->row, result, self);
+    return tensor_value(contents_copy(cx, self, result));
+}
+
+static Value apply_in_place_view(Context *cx, const Call *call)
+{
+    Value args[MAX_PARAMS];
+    Call base = base_call(cx, call, args);
+    Value view = apply_form(cx, &base);
+
+    tensor_become(arg_tensor(call, 0), view.tensor);
+    return view;
+}
+
+/* An `out` of other sizes is resized, and then laid out as a new result would be. */
+static Value write_out(Context *cx, const Row *row, Value result, const Tensor *out)
+{
+    if (result.kind != VALUE_TENSOR)
+        return tensor_value(contents_forget(cx, out));
+    const Tensor *t = result.tensor;
+    if (!choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(out), sizes_of(t)))) {
+        const Tensor *resized = tensor_resize(cx, out, layout_preserved(cx, t->layout));
+        tensor_become(out, resized);
+        out = resized;
+    } else if (!ints_identical(sizes_of(out), sizes_of(t))) {
+        out = tensor_view(cx, out, layout_new(cx, sizes_of(t), out->strides), out->offset);
+    }
+    require_writable(cx, row, t, out);
+    return tensor_value(contents_copy(cx, out, t));
+}
+
+static Value write_outs(Context *cx, const Row *row, Value result, Value out)
+{
+    if (out.kind == VALUE_TENSOR)
+        return write_out(cx, row, result, out.tensor);
+    if (result.n != out.n)
+        refuse(cx, "out holds %d tensors for %d results", out.n, result.n);
+
+    Value *items = arena_new(&cx->arena, Value, out.n);
+    for (int i = 0; i < out.n; i++)
+        items[i] = write_outs(cx, row, result.items[i], out.items[i]);
+    return list_value(items, out.n);
+}
+
+static Value apply_out(Context *cx, const Call *call)
+{
+    Value args[MAX_PARAMS];
+    Call base = base_call(cx, call, args);
+    const Operator *op = call->op;
+    int n = base.op->schema.n_results, dtype = base.op->roles[ROLE_DTYPE], device = base.op->roles[ROLE_DEVICE];
+    const Value *outs = call->args + op->schema.n_params - n;
+
+    base.destination = outs->kind == VALUE_TENSOR ? outs->tensor : NULL;
+    if (base.destination && dtype >= 0 && args[dtype].kind != VALUE_NONE && op->source[dtype] >= 0 &&
+        args[dtype].dtype != base.destination->dtype)
+        refuse(cx, "dtype is %s, but out is %s", dtype_name(args[dtype].dtype), dtype_name(base.destination->dtype));
+    if (base.destination && dtype >= 0 && (op->source[dtype] < 0 || op->row->flags & OUT_SETS_DTYPE))
+        args[dtype] = dtype_value(base.destination->dtype);
+    if (base.destination && device >= 0)
+        args[device] = (Value){VALUE_DEVICE, .device = base.destination->device};
+
+    Value written = write_outs(cx, op->row, apply_form(cx, &base), n == 1 ? *outs : list_value(outs, n));
+    return op->schema.n_results > 0 ? written : NONE;
+}
+
+static Value copy_of(Context *cx, Value view)
+{
+    if (view.kind == VALUE_TENSOR)
+        return tensor_value(tensor_clone(cx, view.tensor, FORMAT_CONTIGUOUS));
+
+    Value *items = arena_new(&cx->arena, Value, view.n);
+    for (int i = 0; i < view.n; i++)
+        items[i] = copy_of(cx, view.items[i]);
+    return list_value(items, view.n);
+}
+
+static Value apply_copy(Context *cx, const Call *call)
+{
+    Value args[MAX_PARAMS];
+    Call base = base_call(cx, call, args);
+
+    return copy_of(cx, apply_form(cx, &base));
+}
+
+/* The argument for the i-th of n calls, out of one that may be a list or a tensor of numbers. */
+static Value foreach_item(Context *cx, const Param *param, Value arg, int i, int n)
+{
+    if (arg.kind == VALUE_LIST && arg.n != n)
+        refuse(cx, "the lists hold %d and %d items", n, arg.n);
+    if (arg.kind == VALUE_LIST)
+        return arg.items[i];
+    if (arg.kind != VALUE_TENSOR)
+        return arg;
+    require_sizes(cx, arg.tensor, param->type == PARAM_TENSOR ? NO_INTS : INTS(INT(n)), param->name);
+    return param->type == PARAM_TENSOR ? arg : tensor_to_number(cx, tensor_select(cx, arg.tensor, 0, INT(i)));
+}
+
+static Value apply_foreach(Context *cx, const Call *call)
+{
+    Value lists[MAX_PARAMS], args[MAX_PARAMS];
+    Call base = base_call(cx, call, lists);
+    int n = 0;
+
+    for (int p = base.op->schema.n_params - 1; p >= 0; p--)
+        n = lists[p].kind == VALUE_LIST ? lists[p].n : n;
+    if (n == 0)
+        refuse(cx, "the list of tensors is empty");
+    Value *results = arena_new(&cx->arena, Value, n);
+    base.args = args;
+    for (int i = 0; i < n; i++) {
+        for (int p = 0; p < base.op->schema.n_params; p++)
+            args[p] = foreach_item(cx, &base.op->schema.params[p], lists[p], i, n);
+        results[i] = operator_apply(cx, &base);
+    }
+    return call->op->schema.n_results > 0 ? list_value(results, n) : NONE;
+}
+
+static Value apply_form(Context *cx, const Call *call)
+{
+    switch (call->op->form) {
+    case FORM_IN_PLACE: return apply_in_place(cx, call);
+    case FORM_IN_PLACE_VIEW: return apply_in_place_view(cx, call);
+    case FORM_OUT: return apply_out(cx, call);
+    case FORM_COPY: return apply_copy(cx, call);
+    case FORM_FOREACH: return apply_foreach(cx, call);
+    default: return apply_rule(cx, call);
+    }
+}
+
+Value operator_apply(Context *cx, const Call *call)
+{
+    const Operator *op = call->op;
+
+    if (op->tensor_params && op->form != FORM_FOREACH && !(op->row->flags & MIXES_DEVICES))
+        check_devices(cx, call);
+    if (op->form != FORM_PLAIN)
+        return apply_form(cx, call);
+    if (G_LIKELY(!call->modes.autocast[DEVICE_CPU] && !call->modes.autocast[DEVICE_CUDA]))
+        return apply_rule(cx, call);
+
+    Value args[MAX_PARAMS];
+    Call cast = *call;
+    autocast_arguments(cx, call, args);
+    cast.args = args;
+    return apply_rule(cx, &cast);
+}

@@ -1,0 +1,27 @@
+/* Applying an operator to bound arguments. */
+#pragma once
+
+#include "ops/operator.h"
+
+/* The thread-local state of PyTorch that changes results. */
+typedef struct {
+    DType autocast[N_DEVICE_TYPES]; /* DTYPE_NONE outside a region */
+} Modes;
+
+struct Call {
+    const Operator *op;
+    const Value *args;
+    Modes modes;
+    int n_unpacked;            /* how many items of a list result the program takes; 0 if that is not known */
+    const Tensor *destination; /* in an in-place or out= form, where the first result goes */
+    bool in_place;
+};
+
+/* Raises where the real kernel would. The operator has a rule. */
+Value operator_apply(Context *cx, const Call *call);
+
+/* The call as an autocast region changes it; `args` has room for its arguments. */
+void autocast_arguments(Context *cx, const Call *call, Value *args);
+
+/* A tensor as an autocast region hands it to an operator with this policy. */
+const Tensor *autocast_tensor(Context *cx, const Call *call, const Tensor *t, Autocast policy);

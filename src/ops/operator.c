@@ -1,0 +1,200 @@
+#include "ops/operator.h"
+
+struct OperatorTable {
+    Arena arena;
+    GHashTable *overloads; /* name -> Overloads */
+};
+
+OperatorTable *operator_table_new(void)
+{
+    OperatorTable *table = g_new0(OperatorTable, 1);
+
+    table->overloads = g_hash_table_new(g_str_hash, g_str_equal);
+    return table;
+}
+
+void operator_table_free(OperatorTable *table)
+{
+    g_hash_table_unref(table->overloads);
+    arena_clear(&table->arena);
+    g_free(table);
+}
+
+static const Row *row_naming(const char *word)
+{
+    size_t length = strlen(word);
+
+    for (const Row *const *family = operator_families; *family; family++)
+        for (const Row *row = *family; row->names; row++)
+            for (const char *at = strstr(row->names, word); at; at = strstr(at + 1, word))
+                if ((at == row->names || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+                    return row;
+    return NULL;
+}
+
+static const Row *find_row(OperatorTable *table, const Operator *op)
+{
+    const char *name = op->schema.name + (g_str_has_prefix(op->schema.name, "aten::") ? strlen("aten::") : 0);
+    const Row *row = row_naming(*op->schema.overload ? arena_printf(&table->arena, "%s.%s", name, op->schema.overload) : name);
+
+    return row || op->written_params ? row : row_naming(arena_printf(&table->arena, "%s.*", name));
+}
+
+static void describe(OperatorTable *table, Operator *op)
+{
+    static const char *const role_names[N_ROLES] = {"dim",           "keepdim", "dtype", "device",
+                                                    "memory_format", "size",    "alpha", "copy"};
+    const Schema *schema = &op->schema;
+    const char *colons = strstr(schema->name, "::");
+
+    op->label = arena_printf(&table->arena, "%.*s.%s.%s", (int)(colons - schema->name), schema->name, colons + 2,
+                             *schema->overload ? schema->overload : "default");
+    for (Role role = 0; role < N_ROLES; role++)
+        op->roles[role] = (gint8)schema_find_param(schema, role_names[role]);
+    for (int i = 0; i < schema->n_params; i++) {
+        op->tensor_params |= (guint32)(schema->params[i].type == PARAM_TENSOR) << i;
+        op->written_params |= (guint32)schema->params[i].is_written << i;
+    }
+    op->row = find_row(table, op);
+    op->form = op->row ? FORM_PLAIN : g_str_has_prefix(schema->name, "higher_order::") ? FORM_HIGHER_ORDER : FORM_UNSUPPORTED;
+}
+
+/* A _foreach_ form takes a list, or a tensor of numbers, where its base takes one value. */
+static bool same_type(const Param *derived, const Param *base, Form form)
+{
+    if (form != FORM_FOREACH)
+        return derived->type == base->type && derived->is_list == base->is_list;
+    return !base->is_list && (derived->type == base->type ||
+                              (derived->type == PARAM_TENSOR && !derived->is_list && base->is_keyword_only));
+}
+
+/* Pairs the parameters in order. The derived form may lack some that have defaults, as arange.out lacks dtype. */
+static bool pair_params(Operator *op, const Operator *base, Form form)
+{
+    int next = 0, n = op->schema.n_params;
+
+    while (form == FORM_OUT && n > 0 && param_is_out(&op->schema.params[n - 1]))
+        n--;
+    for (int i = 0; i < base->schema.n_params; i++) {
+        const Param *param = &base->schema.params[i];
+        bool paired = next < n && same_type(&op->schema.params[next], param, form) &&
+                      (form == FORM_FOREACH || !param->is_keyword_only ||
+                       strcmp(op->schema.params[next].name, param->name) == 0);
+        if (!paired && !param->has_default)
+            return false;
+        op->source[i] = (gint8)(paired ? next++ : -1);
+    }
+    return next == n && (form != FORM_OUT || base->schema.n_results == op->schema.n_params - n);
+}
+
+static void derive_from(OperatorTable *table, Operator *op, const char *base_name, Form form)
+{
+    Overloads bases = operator_overloads(table, base_name);
+    const Operator *best = NULL;
+
+    for (int i = 0; i < bases.n; i++) {
+        const Operator *base = bases.at[i];
+        bool writes_out = base->schema.n_params > 0 && param_is_out(&base->schema.params[base->schema.n_params - 1]);
+        if (base->row && !writes_out && pair_params(op, base, form) &&
+            (!best || base->schema.n_params < best->schema.n_params))
+            best = base;
+    }
+    if (!best || !pair_params(op, best, form))
+        return;
+    bool is_view = best->schema.n_results == 1 && best->schema.results[0].is_aliased;
+    op->form = form == FORM_IN_PLACE && is_view ? FORM_IN_PLACE_VIEW : form;
+    op->base = best;
+    op->row = best->row;
+}
+
+static void derive(OperatorTable *table, Operator *op)
+{
+    const char *name = op->schema.name;
+    int length = (int)strlen(name);
+
+    if (g_str_has_prefix(name, "aten::_foreach_"))
+        derive_from(table, op, arena_printf(&table->arena, "aten::%s", name + strlen("aten::_foreach_")), FORM_FOREACH);
+    else if (g_str_has_prefix(name, "aten::__i") && op->written_params == 1)
+        derive_from(table, op, arena_printf(&table->arena, "aten::__%s", name + strlen("aten::__i")), FORM_IN_PLACE);
+    else if (name[length - 1] == '_' && op->written_params == 1)
+        derive_from(table, op, arena_printf(&table->arena, "%.*s", length - 1, name), FORM_IN_PLACE);
+    else if (g_str_has_suffix(name, "_copy"))
+        derive_from(table, op, arena_printf(&table->arena, "%.*s", length - (int)strlen("_copy"), name), FORM_COPY);
+}
+
+static bool has_out(const Operator *op)
+{
+    return op->schema.n_params > 0 && param_is_out(&op->schema.params[op->schema.n_params - 1]);
+}
+
+Overloads operator_overloads(OperatorTable *table, const char *name)
+{
+    Overloads *overloads = g_hash_table_lookup(table->overloads, name);
+
+    if (overloads)
+        return *overloads;
+    SchemaRun run = schemas_named(name);
+    Operator **ops = arena_new(&table->arena, Operator *, run.n);
+    int n = 0;
+    for (int i = 0; i < run.n; i++) {
+        ops[n] = arena_new0(&table->arena, Operator, 1);
+        if (schema_parse(&table->arena, run.texts[i], &ops[n]->schema, NULL))
+            describe(table, ops[n++]);
+    }
+    overloads = arena_copy(&table->arena, &(Overloads){(const Operator *const *)ops, n}, sizeof *overloads);
+    g_hash_table_insert(table->overloads, arena_strdup(&table->arena, name), overloads);
+
+    /* An out= form may rest on a sibling that is itself derived, so those come first. */
+    for (int i = 0; i < n; i++)
+        if (ops[i]->form == FORM_UNSUPPORTED && !has_out(ops[i]))
+            derive(table, ops[i]);
+    for (int i = 0; i < n; i++)
+        if (ops[i]->form == FORM_UNSUPPORTED && has_out(ops[i]))
+            derive_from(table, ops[i], name, FORM_OUT);
+    return *overloads;
+}
+
+const Operator *operator_find(OperatorTable *table, const char *name, const char *overload)
+{
+    Overloads overloads = operator_overloads(table, name);
+
+    if (strcmp(overload, "default") == 0)
+        overload = "";
+    for (int i = 0; i < overloads.n; i++)
+        if (strcmp(overloads.at[i]->schema.overload, overload) == 0)
+            return overloads.at[i];
+    return NULL;
+}
+
+const Operator *operator_unknown(OperatorTable *table, const char *label)
+{
+    static const Param arguments = {.name = "arguments", .type = PARAM_ANY, .is_list = true};
+    static const Param result = {.name = "", .type = PARAM_ANY};
+    Operator *op = arena_new0(&table->arena, Operator, 1);
+
+    op->label = arena_strdup(&table->arena, label);
+    op->schema = (Schema){op->label, "", 1, 1, &arguments, &result};
+    return op;
+}
+
+bool operator_takes_varargs(const Operator *op)
+{
+    return op->schema.name == op->label || g_str_has_prefix(op->schema.name, "higher_order::wrap_");
+}
+
+GPtrArray *operator_list(OperatorTable *table)
+{
+    GPtrArray *all = g_ptr_array_new();
+    SchemaRun run;
+
+    for (int list = 0; schemas_list(list, &run); list++) {
+        for (int i = 0; i < run.n;) {
+            const char *name = arena_strndup(&table->arena, run.texts[i], strcspn(run.texts[i], ".("));
+            Overloads overloads = operator_overloads(table, name);
+            for (int j = 0; j < overloads.n; j++)
+                g_ptr_array_add(all, (Operator *)overloads.at[j]);
+            i += MAX(schemas_named(name).n, 1);
+        }
+    }
+    return all;
+}

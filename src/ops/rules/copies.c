@@ -1,0 +1,232 @@
+/* Copies, casts, moves between devices, and writes that set every element. */
+#include "ops/bind.h"
+#include "ops/rules.h"
+
+const Layout *layout_like(Context *cx, const Tensor *t, MemoryFormat format)
+{
+    return format == FORMAT_PRESERVE ? layout_preserved(cx, t->layout) : layout_in_format(cx, sizes_of(t), format);
+}
+
+static const Tensor *copy_to(Context *cx, const Tensor *t, DType dtype, Device device, MemoryFormat format)
+{
+    if (t->device.type == DEVICE_META && device.type != DEVICE_META)
+        refuse(cx, "a tensor on the meta device has no data to copy");
+    const Layout *layout = layout_like(cx, t, format);
+    return contents_copy(cx, tensor_new(cx, dtype, device, layout), t);
+}
+
+const Tensor *tensor_clone(Context *cx, const Tensor *t, MemoryFormat format)
+{
+    return copy_to(cx, t, t->dtype, t->device, format);
+}
+
+const Tensor *tensor_cast(Context *cx, const Tensor *t, DType dtype)
+{
+    return dtype == t->dtype ? t : copy_to(cx, t, dtype, t->device, FORMAT_PRESERVE);
+}
+
+const Tensor *tensor_contiguous(Context *cx, const Tensor *t, MemoryFormat format)
+{
+    Expr already = layout_is_contiguous(cx, t->layout, format == FORMAT_PRESERVE ? FORMAT_CONTIGUOUS : format);
+    bool keeps = choose(cx, CONDITION_LAYOUT, already);
+
+    if (!keeps && format == FORMAT_PRESERVE)
+        refuse(cx, "preserve_format has no meaning here");
+    const Tensor *result = !keeps ? tensor_clone(cx, t, format) : cx->doubts == t->doubts ? t : tensor_alias(cx, t);
+    if (t->doubts || decide(cx, already) == TRUTH_UNKNOWN)
+        tensor_may_alias(result, t);
+    return result;
+}
+
+static Value clone(Context *cx, const Call *call)
+{
+    return tensor_value(tensor_clone(cx, arg_tensor(call, 0), arg_format(call, (MemoryFormat)variant_of(call))));
+}
+
+static Value contiguous(Context *cx, const Call *call)
+{
+    return tensor_value(tensor_contiguous(cx, arg_tensor(call, 0), arg_format(call, FORMAT_CONTIGUOUS)));
+}
+
+static Value to_copy(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    return tensor_value(copy_to(cx, self, arg_dtype(call, self->dtype), arg_device(call, self->device),
+                                arg_format(call, FORMAT_PRESERVE)));
+}
+
+/* The tensor itself if nothing has to change. The variant is the dtype of a method such as chalf(). */
+static Value to(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *like = arg_optional(call, 1) ? arg_tensor(call, 1) : self;
+    DType dtype = arg_dtype(call, variant_of(call) ? (DType)variant_of(call) : like->dtype);
+    Device device = arg_device(call, like->device);
+    MemoryFormat format = arg_format(call, FORMAT_PRESERVE);
+
+    if (dtype != self->dtype || !device_equal(device, self->device) || value_flag(cx, arg_role(call, ROLE_COPY)))
+        return tensor_value(copy_to(cx, self, dtype, device, format));
+    if (format == FORMAT_PRESERVE)
+        return call->args[0];
+    const Tensor *result = layout_suggest_format(cx, self->layout) == format ? tensor_alias(cx, self)
+                                                                             : tensor_clone(cx, self, format);
+    if (result->doubts)
+        tensor_may_alias(result, self);
+    return tensor_value(result);
+}
+
+const Tensor *tensor_copy_into(Context *cx, const Tensor *destination, const Tensor *source)
+{
+    if (destination == source)
+        return destination;
+    require_broadcasts_to(cx, sizes_of(source), sizes_of(destination), "the source");
+    require_no_overlap(cx, destination);
+    return contents_copy(cx, destination, source);
+}
+
+static Value copy(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    return tensor_value(
+        tensor_copy_into(cx, call->op->written_params ? self : tensor_clone_strides(cx, self), arg_tensor(call, 1)));
+}
+
+static Value fill(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *source = arg_optional(call, 1);
+    const Tensor *result = call->in_place ? self : new_like(cx, self, layout_preserved(cx, self->layout));
+    Value value = arg_given(call, 1) ? call->args[1] : number_value(INT(0));
+
+    if (source) {
+        require_rank(cx, source, 0, "the value");
+        return tensor_value(contents_copy(cx, result, source));
+    }
+    require_representable(cx, value, self->dtype);
+    return tensor_value(contents_fill(cx, result, value.kind == VALUE_NUMBER ? value.number : NULL));
+}
+
+/* A tensor that is resized keeps its storage, which may have grown to an extent that nothing records. */
+const Tensor *tensor_resize(Context *cx, const Tensor *t, const Layout *layout)
+{
+    t->storage->is_input = true;
+    t->storage->contents = NULL;
+    return tensor_view(cx, t, layout, t->offset);
+}
+
+static Value resize(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *like = arg_optional(call, 1);
+    Ints sizes = like ? sizes_of(like) : arg_ints(call, 1);
+    MemoryFormat format = arg_format(call, FORMAT_CONTIGUOUS);
+
+    require_valid_sizes(cx, sizes);
+    if (like && format == FORMAT_PRESERVE)
+        format = layout_suggest_format(cx, like->layout);
+    if (!call->op->written_params)
+        self = tensor_clone(cx, self, FORMAT_PRESERVE);
+    if (!arg_given(call, 2) && (self->layout->row_major ? ints_identical(sizes_of(self), sizes)
+                                                        : choose(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(self), sizes))))
+        return tensor_value(self);
+    const Tensor *resized = tensor_resize(cx, self, layout_in_format(cx, sizes, format));
+    tensor_become(self, resized);
+    return tensor_value(resized);
+}
+
+static Value set_source(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *source = arg_tensor(call, 1);
+
+    require_same_dtype(cx, self, source);
+    const Tensor *result = tensor_alias(cx, source);
+    if (call->op->written_params)
+        tensor_become(self, result);
+    return tensor_value(result);
+}
+
+/* The functional forms of writes through a view: a copy of self with `source` in a part of it. */
+
+const Tensor *tensor_clone_strides(Context *cx, const Tensor *t)
+{
+    for (int d = 0; d < t->rank; d++)
+        if (t->strides[d] == INT(0) && choose(cx, CONDITION_LAYOUT, expr_gt(cx, t->sizes[d], INT(1))))
+            return tensor_clone(cx, t, FORMAT_PRESERVE);
+
+    /* The whole storage is copied. */
+    Tensor *result = new_like(cx, t, t->layout);
+    result->offset = t->offset;
+    result->storage->is_input = t->storage->is_input || t != t->storage->base;
+    result->storage->contents = t->storage->contents;
+    return result;
+}
+
+static Value scatter_into(Context *cx, const Tensor *result, const Tensor *part, const Tensor *source)
+{
+    require_sizes(cx, source, sizes_of(part), "src");
+    contents_copy(cx, part, source);
+    return tensor_value(result);
+}
+
+/* The result is a copy of self, or for a backward operator zeros of the given sizes. */
+static const Tensor *scatter_base(Context *cx, const Call *call, const Tensor **source)
+{
+    const Tensor *first = arg_tensor(call, 0);
+
+    *source = arg_optional(call, 1);
+    if (*source)
+        return tensor_clone_strides(cx, first);
+    *source = first;
+    require_valid_sizes(cx, arg_ints(call, 1));
+    return contents_fill(cx, new_contiguous(cx, first, arg_ints(call, 1)), INT(0));
+}
+
+enum { SLICE, SELECT, DIAGONAL, STRIDED };
+
+static Value view_scatter(Context *cx, const Call *call)
+{
+    const Tensor *source, *result = scatter_base(cx, call, &source), *part;
+
+    if (variant_of(call) == SLICE)
+        part = tensor_slice(cx, result, arg_dim(cx, call, 2, result), arg_number(call, 3), arg_number(call, 4),
+                            arg_number(call, 5));
+    else if (variant_of(call) == SELECT)
+        part = tensor_select(cx, result, arg_dim(cx, call, 2, result), arg_number(call, 3));
+    else if (variant_of(call) == DIAGONAL)
+        part = tensor_diagonal(cx, result, arg_number(call, 2), arg_dim(cx, call, 3, result), arg_dim(cx, call, 4, result));
+    else
+        part = tensor_as_strided(cx, result, arg_ints(call, 2), arg_ints(call, 3), arg_number(call, 4));
+    if (source != arg_tensor(call, 0) || arg_optional(call, 1))
+        return scatter_into(cx, result, part, source);
+    tensor_copy_into(cx, part, source);
+    return tensor_value(result);
+}
+
+static Value unfold_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0);
+    Ints sizes = arg_ints(call, 1);
+
+    require_valid_sizes(cx, sizes);
+    require_positive(cx, arg_number(call, 4), "step");
+    wrap_dim(cx, arg_number(call, 2), sizes.n);
+    return tensor_value(new_contiguous(cx, grad, sizes));
+}
+
+const Row copies_rows[] = {
+    {"clone", clone, .variant = FORMAT_PRESERVE},
+    {"lift_fresh_copy", clone, .variant = FORMAT_CONTIGUOUS},
+    {"contiguous", contiguous},
+    {"_to_copy", to_copy, .flags = TAKES_NUMBERS},
+    {"to.* type_as", to, .flags = MIXES_DEVICES | TAKES_NUMBERS},
+    {"chalf", to, .variant = DTYPE_COMPLEX32},
+    {"copy copy_", copy, .flags = MIXES_DEVICES | TAKES_NUMBERS},
+    {"fill.* zero", fill, .flags = MIXES_DEVICES | MAY_OVERLAP},
+    {"resize resize_ resize_as resize_as_", resize, .flags = MIXES_DEVICES},
+    {"set.source_Tensor set_.source_Tensor", set_source},
+    {"slice_scatter slice_backward", view_scatter, .variant = SLICE},
+    {"select_scatter select_backward", view_scatter, .variant = SELECT},
+    {"diagonal_scatter diagonal_backward", view_scatter, .variant = DIAGONAL},
+    {"as_strided_scatter", view_scatter, .variant = STRIDED},
+    {"unfold_backward", unfold_backward},
+    {NULL},
+};

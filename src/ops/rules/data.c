@@ -1,0 +1,304 @@
+/* Operators whose sizes depend on the elements of their arguments. Where those are known the size is a formula.
+ * Otherwise it is a symbol of origin data, as tightly bounded as the operator allows. */
+#include "expr/symbol.h"
+#include "ops/rules.h"
+#include "tensor/summary.h"
+
+static void require_data(Context *cx, const Tensor *t)
+{
+    if (t->device.type == DEVICE_META)
+        refuse(cx, "the result's size depends on data, and a tensor on the meta device has none");
+}
+
+/* The note on a tensor, or else a new symbol in [least, most], which becomes the note. */
+static Expr noted_size(Context *cx, const Tensor *t, Note note, Expr least, Expr most)
+{
+    Snapshot snapshot = snapshot_of(t);
+    Expr size = snapshot_noted(cx, &snapshot, note);
+
+    require_data(cx, t);
+    if (!size)
+        tensor_note(cx, t, note, size = symbol_new_size(cx, least, most));
+    return size;
+}
+
+Expr count_nonzero(Context *cx, const Tensor *t)
+{
+    Snapshot mask = snapshot_of(has_contents(t) ? tensor_cast(cx, t, DTYPE_BOOL) : t);
+    Expr count = has_contents(t) ? snapshot_sum(cx, &mask) : NULL, copies = INT(1);
+    DimSet expanded = 0;
+
+    if (count)
+        return count;
+    /* Each true element of an expanded mask counts once for every copy. */
+    for (int d = 0; d < t->rank; d++) {
+        if (t->strides[d] == INT(0) && t->sizes[d] != INT(1)) {
+            expanded |= (DimSet)1 << d;
+            copies = expr_mul(cx, copies, t->sizes[d]);
+        }
+    }
+    if (expanded) {
+        conditions_promote(cx, t->doubts);
+        t = tensor_drop_dims(cx, t, expanded);
+    }
+    return copies == INT(0) ? copies : expr_mul(cx, copies, noted_size(cx, t, NOTE_NONZERO, INT(0), numel_of(t)));
+}
+
+/* The positions are stored one dimension after the other. */
+static const Tensor *nonzero_positions(Context *cx, const Tensor *t, Expr count)
+{
+    const Tensor *positions = tensor_transpose(cx, new_typed(cx, t, DTYPE_INT64, INTS(INT(t->rank), count)), 0, 1);
+    Expr longest = INT(0);
+
+    for (int d = 0; d < t->rank; d++)
+        longest = expr_max(cx, longest, t->sizes[d]);
+    return contents_bound(cx, positions, INT(0), expr_sub(cx, longest, INT(1)));
+}
+
+static Value nonzero(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    return tensor_value(nonzero_positions(cx, self, count_nonzero(cx, self)));
+}
+
+static Value nonzero_by_dim(Context *cx, const Call *call)
+{
+    const Tensor *self = tensor_at_least(cx, arg_tensor(call, 0), 1), *columns[MAX_RANK];
+    const Tensor *positions = nonzero_positions(cx, self, count_nonzero(cx, self));
+
+    for (int d = 0; d < self->rank; d++)
+        columns[d] = tensor_select(cx, positions, 1, INT(d));
+    return tensors_value(cx, columns, self->rank);
+}
+
+static Value nonzero_static(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    require_at_least(cx, arg_number(call, 1), INT(0), "size");
+    return tensor_value(new_typed(cx, self, DTYPE_INT64, INTS(arg_number(call, 1), INT(self->rank))));
+}
+
+static Value masked_select(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *mask = arg_tensor(call, 1);
+    Shape shape;
+
+    require_dtype(cx, mask, BOOLS, "the mask");
+    shape_set(cx, &shape, sizes_of(self));
+    broadcast_into(cx, &shape, sizes_of(mask));
+    const Tensor *result = new_contiguous(cx, self, INTS(count_nonzero(cx, tensor_expand(cx, mask, shape_ints(&shape)))));
+    return tensor_value(contents_bound(cx, result, tensor_least(self), tensor_greatest(self)));
+}
+
+/* Distinct values */
+
+/* How many of the elements differ from all before them, or with `consecutive` from the one before. */
+static Expr count_known_distinct(Context *cx, const Tensor *t, bool consecutive)
+{
+    Snapshot snapshot = snapshot_of(t);
+    const Expr *elements = has_contents(t) ? snapshot_list(cx, &snapshot) : NULL;
+    Expr count = INT(0);
+
+    for (gint64 i = 0; elements && i < expr_small(numel_of(t)); i++) {
+        Expr is_new = EXPR_TRUE;
+        if (!expr_is_constant(elements[i]) && expr_small(numel_of(t)) > 8)
+            return NULL;
+        for (gint64 j = consecutive ? MAX(i - 1, 0) : 0; j < i; j++)
+            is_new = expr_and(cx, is_new, number_apply(cx, ELEMENT_NE, elements[i], elements[j]));
+        count = expr_add(cx, count, expr_convert(cx, is_new, TYPE_INT));
+    }
+    return elements ? count : NULL;
+}
+
+static Expr count_distinct(Context *cx, const Tensor *t, bool consecutive)
+{
+    Expr count = count_known_distinct(cx, t, consecutive), most = numel_of(t);
+
+    if (count)
+        return count;
+    if (!consecutive && tensor_least(t) && tensor_greatest(t))
+        most = expr_min(cx, most, expr_max(cx, expr_add(cx, expr_sub(cx, tensor_greatest(t), tensor_least(t)), INT(1)), INT(0)));
+    return noted_size(cx, t, consecutive ? NOTE_RUNS : NOTE_DISTINCT, expr_min(cx, numel_of(t), INT(1)), most);
+}
+
+/* The values, where each element went, and how often each value occurs. What is not asked for is empty. */
+static Value unique(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    bool consecutive = variant_of(call), by_slice = arg_role(call, ROLE_DIM).kind != VALUE_NONE;
+    bool wants_counts = by_slice || value_flag(cx, arg_named(call, "return_counts"));
+    bool wants_inverse = by_slice || value_flag(cx, arg_named(call, "return_inverse"));
+    int dim = by_slice ? wrap_dim(cx, arg_role(call, ROLE_DIM).number, self->rank) : 0;
+    Expr total = by_slice ? size_at(self, dim) : numel_of(self);
+    Shape shape;
+
+    require_data(cx, self);
+    Expr count = by_slice ? symbol_new_size(cx, expr_min(cx, total, INT(1)), total) : count_distinct(cx, self, consecutive);
+    const Tensor *values = new_contiguous(cx, self, INTS(count));
+    if (by_slice) {
+        int order[MAX_RANK];
+        require_min_rank(cx, self, 1, "self");
+        require(cx, expr_or(cx, expr_gt(cx, numel_of(self), INT(0)), expr_eq(cx, total, INT(0))),
+                "the sizes %I are empty in a dimension other than %d", sizes_of(self), dim);
+        for (int i = 0, d = self->rank - 1; d >= 0; d--)
+            order[d == dim ? self->rank - 1 : i++] = d;
+        values = new_like(cx, self, layout_ordered(cx, with_size(self, dim, count, &shape), order));
+    }
+    const Tensor *inverse = new_typed(cx, self, DTYPE_INT64, !wants_inverse ? INTS(INT(0)) : by_slice ? INTS(total) : sizes_of(self));
+    const Tensor *counts = new_typed(cx, self, DTYPE_INT64, INTS(wants_counts ? count : INT(0)));
+    contents_bound(cx, values, tensor_least(self), tensor_greatest(self));
+    contents_bound(cx, inverse, INT(0), expr_sub(cx, count, INT(1)));
+    if (wants_counts)
+        tensor_note(cx, contents_bound(cx, counts, INT(1), total), NOTE_SUM, total);
+    return tensors_value(cx, (const Tensor *[]){values, inverse, counts}, call->op->schema.n_results);
+}
+
+/* Sizes from the greatest element */
+
+/* One more than the greatest of indices that must not be negative; 0 if there are none. */
+static Expr count_classes(Context *cx, const Tensor *t, Expr at_least)
+{
+    Snapshot snapshot = snapshot_of(t);
+    Expr least, greatest, empty = expr_eq(cx, numel_of(t), INT(0));
+
+    if (proves(cx, empty))
+        return at_least;
+    if (has_contents(t) && snapshot_extremes(cx, &snapshot, &least, &greatest)) {
+        require(cx, expr_or(cx, empty, expr_ge(cx, least, INT(0))), "the element %E is negative", least);
+        return expr_select(cx, empty, at_least, expr_max(cx, expr_add(cx, greatest, INT(1)), at_least));
+    }
+    require_data(cx, t);
+    greatest = tensor_greatest(t);
+    return symbol_new_size(cx, expr_max(cx, expr_min(cx, numel_of(t), INT(1)), at_least),
+                           greatest ? expr_max(cx, expr_add(cx, greatest, INT(1)), at_least) : NULL);
+}
+
+static Value bincount(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *weights = arg_optional(call, 1);
+
+    require_rank(cx, self, 1, "self");
+    require_at_least(cx, arg_number(call, 2), INT(0), "minlength");
+    bool weighted = weights && !choose(cx, CONDITION_ASSUMED, expr_eq(cx, self->sizes[0], INT(0)));
+    if (weighted)
+        require_sizes(cx, weights, sizes_of(self), "weights");
+    DType dtype = !weighted ? DTYPE_INT64 : weights->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+    const Tensor *counts = new_typed(cx, self, dtype, INTS(count_classes(cx, self, arg_number(call, 2))));
+    if (!weighted)
+        tensor_note(cx, contents_bound(cx, counts, INT(0), self->sizes[0]), NOTE_SUM, self->sizes[0]);
+    return tensor_value(counts);
+}
+
+static Value one_hot(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    Expr classes = arg_number(call, 1);
+    Shape shape;
+
+    if (is_minus_one(cx, classes, INTS(classes))) {
+        require(cx, expr_gt(cx, numel_of(self), INT(0)), "the number of classes cannot be inferred from no elements");
+        classes = count_classes(cx, self, INT(0));
+    } else {
+        require_positive(cx, classes, "num_classes");
+        require_indices(cx, self, INT(0), classes);
+    }
+    shape_set(cx, &shape, sizes_of(self));
+    shape_push(cx, &shape, classes);
+    return tensor_value(contents_bound(cx, new_contiguous(cx, self, shape_ints(&shape)), INT(0), INT(1)));
+}
+
+/* Sizes from a sum */
+
+static Expr total_repeats(Context *cx, const Tensor *repeats, Value given)
+{
+    Snapshot snapshot = snapshot_of(repeats);
+    Expr least = tensor_least(repeats), greatest = tensor_greatest(repeats), n = numel_of(repeats);
+    Expr total = has_contents(repeats) || n == INT(0) ? snapshot_sum(cx, &snapshot) : NULL, lowest, highest;
+
+    require_dtype(cx, repeats, INDICES, "repeats");
+    if (has_contents(repeats) && snapshot_extremes(cx, &snapshot, &lowest, &highest))
+        require(cx, expr_or(cx, expr_ge(cx, lowest, INT(0)), expr_eq(cx, n, INT(0))), "the repeat count %E is negative", lowest);
+    if (given.kind == VALUE_NONE && total)
+        require_at_least(cx, total, INT(0), "the sum of the repeat counts");
+    if (given.kind == VALUE_NONE)
+        return total ? total
+                     : noted_size(cx, repeats, NOTE_SUM, least ? expr_mul(cx, n, expr_max(cx, least, INT(0))) : INT(0),
+                                  greatest ? expr_mul(cx, n, greatest) : NULL);
+    require_at_least(cx, given.number, INT(0), "output_size");
+    if (total)
+        require_equal(cx, given.number, total, "output_size and the sum of the repeat counts");
+    return given.number;
+}
+
+static Value repeated_positions(Context *cx, const Call *call)
+{
+    const Tensor *repeats = arg_tensor(call, 0);
+
+    require_rank(cx, repeats, 1, "repeats");
+    const Tensor *result = new_contiguous(cx, repeats, INTS(total_repeats(cx, repeats, call->args[1])));
+    return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, repeats->sizes[0], INT(1))));
+}
+
+static Value repeat_interleave(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *repeats = arg_tensor(call, 1);
+    int dim = arg_given(call, 2) ? arg_dim(cx, call, 2, self) : 0;
+    Shape shape;
+
+    self = arg_given(call, 2) ? self : new_contiguous(cx, self, INTS(numel_of(self)));
+    require_min_rank(cx, self, 1, "self");
+    require_rank_between(cx, repeats, 0, 1, "repeats");
+    Expr n = self->sizes[dim], length;
+    require_broadcasts_to(cx, sizes_of(repeats), INTS(n), "repeats");
+    if (numel_of(repeats) != INT(1) && choose_usual(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(repeats), n))) {
+        length = total_repeats(cx, repeats, call->args[3]);
+    } else if (arg_given(call, 3)) {
+        length = total_repeats(cx, tensor_expand(cx, repeats, INTS(n)), call->args[3]);
+    } else {
+        require_dtype(cx, repeats, INDICES, "repeats");
+        length = expr_mul(cx, n, tensor_read(cx, repeats));
+        require_at_least(cx, length, INT(0), "the result's length");
+    }
+    return tensor_value(new_contiguous(cx, self, with_size(self, dim, length, &shape)));
+}
+
+/* Truth values */
+
+static Value equal(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *other = arg_tensor(call, 1);
+    Expr same = refine(cx, same_sizes(cx, sizes_of(self), sizes_of(other))), least, greatest;
+
+    if (same == EXPR_FALSE)
+        return number_value(same);
+    if (same == EXPR_TRUE && has_contents(self) && has_contents(other)) {
+        Snapshot matches = snapshot_of(tensor_apply(cx, ELEMENT_EQ, self, other));
+        if (snapshot_extremes(cx, &matches, &least, &greatest))
+            return number_value(expr_or(cx, least, expr_eq(cx, numel_of(self), INT(0))));
+    }
+    return number_value(expr_and(cx, same, symbol_new_value(cx, TYPE_BOOL, RANGE_ALL)));
+}
+
+static Value allclose(Context *cx, const Call *call)
+{
+    require_same_dtype(cx, arg_tensor(call, 0), arg_tensor(call, 1));
+    elementwise(cx, DTYPE_BOOL, TENSORS(arg_tensor(call, 0), arg_tensor(call, 1)));
+    return number_value(symbol_new_value(cx, TYPE_BOOL, RANGE_ALL));
+}
+
+const Row data_rows[] = {
+    {"nonzero argwhere", nonzero},
+    {"nonzero_numpy where", nonzero_by_dim},
+    {"nonzero_static", nonzero_static},
+    {"masked_select", masked_select},
+    {"_unique _unique2 unique_dim", unique, ORDERED | WIDE_UNSIGNED},
+    {"unique_consecutive unique_dim_consecutive", unique, ORDERED | WIDE_UNSIGNED, .variant = true},
+    {"bincount", bincount, INTEGERS},
+    {"one_hot", one_hot, DTYPE_BIT(DTYPE_INT64)},
+    {"repeat_interleave.Tensor", repeated_positions},
+    {"repeat_interleave.self_Tensor", repeat_interleave},
+    {"equal", equal},
+    {"allclose", allclose},
+    {NULL},
+};

@@ -1,0 +1,220 @@
+/* Products of matrices and vectors. Their results are contiguous. */
+#include "ops/rules.h"
+
+static void require_factors(Context *cx, const Tensor *a, int a_rank, const Tensor *b, int b_rank)
+{
+    require_rank(cx, a, a_rank, "the first factor");
+    require_rank(cx, b, b_rank, "the second factor");
+    require_equal(cx, a->sizes[a_rank - 1], b->sizes[MAX(b_rank - 2, 0)], "inner sizes");
+    if (a_rank == 3)
+        require_equal(cx, a->sizes[0], b->sizes[0], "batch sizes");
+    require_same_dtype(cx, a, b);
+    if (numel_of(a) != INT(0) && numel_of(b) != INT(0))
+        require_kernel(cx, a->dtype, a->device.type == DEVICE_CUDA ? INEXACT : NUMBERS);
+}
+
+/* A row's variant is the ranks of the factors. */
+enum { DOT = 0x11, MV = 0x21, MM = 0x22, BMM = 0x33, SUMS_BATCH = 0x100 };
+
+/* [b, n, k] @ [b, k, m] -> [b, n, m], or the same with fewer dimensions. */
+static Tensor *product(Context *cx, const Call *call, int first)
+{
+    const Tensor *a = arg_tensor(call, first), *b = arg_tensor(call, first + 1);
+    int variant = variant_of(call);
+    Shape shape;
+
+    require_factors(cx, a, variant >> 4 & 0xf, b, variant & 0xf);
+    shape_set(cx, &shape, sizes_between(a, variant & SUMS_BATCH ? 1 : 0, a->rank - 1));
+    if (b->rank > 1)
+        shape_push(cx, &shape, b->sizes[b->rank - 1]);
+    bool has_dtype = call->op->schema.n_params > first + 2 && call->args[first + 2].kind == VALUE_DTYPE;
+    return new_typed(cx, a, has_dtype ? call->args[first + 2].dtype : a->dtype, shape_ints(&shape));
+}
+
+static Value multiply(Context *cx, const Call *call)
+{
+    return tensor_value(product(cx, call, 0));
+}
+
+/* beta*self + alpha*(a @ b) */
+static Value multiply_and_add(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *result = product(cx, call, 1);
+
+    require_broadcasts_to(cx, sizes_of(self), sizes_of(result), "what is added");
+    if (self->dtype != result->dtype)
+        require_same_dtype(cx, self, arg_tensor(call, 1));
+    return tensor_value(result);
+}
+
+static Value int_mm(Context *cx, const Call *call)
+{
+    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1);
+
+    require_rank(cx, a, 2, "the first factor");
+    require_rank(cx, b, 2, "the second factor");
+    require_dtype(cx, b, DTYPE_BIT(DTYPE_INT8), "the second factor");
+    require_equal(cx, a->sizes[1], b->sizes[0], "inner sizes");
+    return tensor_value(new_typed(cx, a, DTYPE_INT32, INTS(a->sizes[0], b->sizes[1])));
+}
+
+const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b)
+{
+    Shape shape;
+
+    require_min_rank(cx, a, 1, "the first factor");
+    require_min_rank(cx, b, 1, "the second factor");
+    require_equal(cx, a->sizes[a->rank - 1], b->sizes[MAX(b->rank - 2, 0)], "inner sizes");
+    require_same_dtype(cx, a, b);
+    if (numel_of(a) != INT(0) && numel_of(b) != INT(0))
+        require_kernel(cx, a->dtype, a->device.type == DEVICE_CUDA ? INEXACT : NUMBERS);
+    shape_set(cx, &shape, sizes_between(a, 0, a->rank - 2));
+    if (b->rank > 2)
+        broadcast_into(cx, &shape, sizes_between(b, 0, b->rank - 2));
+    if (a->rank > 1)
+        shape_push(cx, &shape, a->sizes[a->rank - 2]);
+    if (b->rank > 1)
+        shape_push(cx, &shape, b->sizes[b->rank - 1]);
+    return new_contiguous(cx, a, shape_ints(&shape));
+}
+
+static Value matmul(Context *cx, const Call *call)
+{
+    return tensor_value(tensor_matmul(cx, arg_tensor(call, 0), arg_tensor(call, 1)));
+}
+
+/* input @ weight.T + bias */
+static Value linear(Context *cx, const Call *call)
+{
+    const Tensor *input = arg_tensor(call, 0), *weight = arg_tensor(call, 1), *bias = arg_optional(call, 2);
+
+    require_rank_between(cx, weight, 1, 2, "the weight");
+    const Tensor *result = tensor_matmul(cx, input, tensor_transpose(cx, weight, 0, weight->rank - 1));
+    if (!bias)
+        return tensor_value(result);
+    require_broadcasts_to(cx, sizes_of(bias), sizes_of(result), "the bias");
+    /* Where the sum is fused with the product the dtypes must be the same; elsewhere it is an add_(). */
+    if (bias->dtype != result->dtype &&
+        (input->rank == 2 || !dtype_can_cast(bias->dtype, result->dtype) ||
+         (bias->rank == 1 && choose(cx, CONDITION_ASSUMED, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS)))))
+        require_same_dtype(cx, input, bias);
+    return tensor_value(result);
+}
+
+static const Tensor *outer_product(Context *cx, const Tensor *a, const Tensor *b)
+{
+    require_rank(cx, a, 1, "the first vector");
+    require_rank(cx, b, 1, "the second vector");
+    return tensor_apply(cx, ELEMENT_MUL, tensor_unsqueeze(cx, a, 1), b);
+}
+
+static Value outer(Context *cx, const Call *call)
+{
+    return tensor_value(outer_product(cx, arg_tensor(call, 0), arg_tensor(call, 1)));
+}
+
+static Value addr(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *a = arg_tensor(call, 1), *b = arg_tensor(call, 2);
+    Ints sizes = sizes_of(outer_product(cx, a, b));
+
+    require_broadcasts_to(cx, sizes_of(self), sizes, "what is added");
+    self = tensor_expand(cx, self, sizes);
+    DType dtype = tensor_result_type(cx, TENSORS(self, a, b));
+    for (int i = 3; i < 5; i++) {
+        Category category = dtype_category(scalar_dtype(call->args[i]));
+        if (category == CATEGORY_BOOL ? dtype != DTYPE_BOOL : category > CATEGORY_INT && dtype_is_integral(dtype))
+            refuse(cx, "a factor is %s, but the result is %s", value_describe(call->args[i]), dtype_name(dtype));
+    }
+    return tensor_value(elementwise(cx, dtype, TENSORS(self, tensor_unsqueeze(cx, a, 1), b)));
+}
+
+/* A dimension of length 1 is summed against any length. */
+static const Tensor *contract(Context *cx, const Tensor *a, const Tensor *b, Ints a_dims, Ints b_dims)
+{
+    DimSet of_a = wrap_dims(cx, a_dims, a->rank), of_b = wrap_dims(cx, b_dims, b->rank);
+    Shape shape, rest;
+
+    require_length(cx, b_dims, a_dims.n, "dims_other");
+    require_same_dtype(cx, a, b);
+    require_kernel(cx, a->dtype, NUMBERS);
+    for (int i = 0; i < a_dims.n; i++) {
+        require_min_rank(cx, a->rank ? b : a, 1, "a tensor that is contracted");
+        Expr x = a->sizes[wrap_dim(cx, a_dims.at[i], a->rank)], y = b->sizes[wrap_dim(cx, b_dims.at[i], b->rank)];
+        require(cx, expr_or(cx, expr_eq(cx, x, y), expr_or(cx, expr_eq(cx, x, INT(1)), expr_eq(cx, y, INT(1)))),
+                "contracted sizes differ: %E and %E", x, y);
+    }
+    reduced_shape(a, of_a, false, &shape);
+    reduced_shape(b, of_b, false, &rest);
+    shape_extend(cx, &shape, shape_ints(&rest));
+    return new_contiguous(cx, a, shape_ints(&shape));
+}
+
+static Value tensordot(Context *cx, const Call *call)
+{
+    return tensor_value(contract(cx, arg_tensor(call, 0), arg_tensor(call, 1), arg_ints(call, 2), arg_ints(call, 3)));
+}
+
+static Value inner(Context *cx, const Call *call)
+{
+    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1);
+
+    if (a->rank == 0 || b->rank == 0)
+        return tensor_value(tensor_apply(cx, ELEMENT_MUL, a, b));
+    require_equal(cx, a->sizes[a->rank - 1], b->sizes[b->rank - 1], "the last sizes");
+    return tensor_value(contract(cx, a, b, INTS(INT(-1)), INTS(INT(-1))));
+}
+
+static Value kron(Context *cx, const Call *call)
+{
+    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1);
+    Shape shape = {.n = MAX(a->rank, b->rank)};
+
+    for (int i = 1; i <= shape.n; i++)
+        shape.at[shape.n - i] = expr_mul(cx, i <= a->rank ? a->sizes[a->rank - i] : INT(1), i <= b->rank ? b->sizes[b->rank - i] : INT(1));
+    DType dtype = shape.n ? dtype_promote(a->dtype, b->dtype) : tensor_result_type(cx, TENSORS(a, b));
+    require_kernel(cx, dtype, ANY_DTYPE);
+    return tensor_value(new_typed(cx, a, dtype, shape_ints(&shape)));
+}
+
+static Value bilinear(Context *cx, const Call *call)
+{
+    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1), *weight = arg_tensor(call, 2), *bias = arg_optional(call, 3);
+    Shape shape;
+
+    require_min_rank(cx, a, 1, "the first input");
+    require_rank(cx, weight, 3, "the weight");
+    require_sizes(cx, a, with_size(a, a->rank - 1, weight->sizes[1], &shape), "the first input");
+    require_sizes(cx, b, with_size(a, a->rank - 1, weight->sizes[2], &shape), "the second input");
+    require_same_dtype(cx, a, b);
+    require_same_dtype(cx, a, weight);
+    const Tensor *result = new_contiguous(cx, a, with_size(a, a->rank - 1, weight->sizes[0], &shape));
+    if (!bias)
+        return tensor_value(result);
+    require_min_rank(cx, bias, 1, "the bias");
+    require_equal(cx, bias->sizes[0], weight->sizes[0], "the bias's and the weight's first size");
+    return tensor_value(tensor_apply(cx, ELEMENT_ADD, result, bias));
+}
+
+#define LOWER .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}
+
+const Row matmul_rows[] = {
+    {"mm.*", multiply, .variant = MM, LOWER},
+    {"bmm.*", multiply, .variant = BMM, LOWER},
+    {"mv", multiply, .variant = MV, .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}},
+    {"dot vdot", multiply, .variant = DOT, .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}},
+    {"addmm.* _addmm_activation", multiply_and_add, .variant = MM, LOWER},
+    {"baddbmm.*", multiply_and_add, .variant = BMM, LOWER},
+    {"addbmm", multiply_and_add, .variant = BMM | SUMS_BATCH, LOWER},
+    {"addmv", multiply_and_add, .variant = MV, .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}},
+    {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8)},
+    {"matmul linalg_matmul", matmul, LOWER},
+    {"linear", linear, LOWER},
+    {"outer ger", outer, .flags = CASTS_TO_OUT},
+    {"addr", addr, .flags = CASTS_TO_OUT, .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}},
+    {"tensordot", tensordot, LOWER},
+    {"inner", inner, LOWER},
+    {"kron", kron, .flags = CASTS_TO_OUT},
+    {"bilinear", bilinear, .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}},
+    {NULL},
+};

@@ -1,0 +1,614 @@
+/* Elementwise operators: broadcasting, type promotion and TensorIterator's choice of strides. */
+#include "ops/bind.h"
+#include "ops/rules.h"
+
+#include <math.h>
+
+/* A row's variant is how many leading arguments are operands, plus how the result's dtype comes about. */
+enum {
+    UNARY = 1,
+    BINARY = 2,
+    TERNARY = 3,
+    ARITY = 3,
+    TO_FLOAT = 1 << 2,   /* integers are computed in float32 */
+    TO_BOOL = 1 << 3,    /* a predicate */
+    TO_REAL = 1 << 4,    /* a complex operand gives a real result */
+    TO_DOUBLE = 1 << 5,  /* computed in float64 or complex128 */
+    TO_COMPLEX = 1 << 6, /* real operands give a complex result */
+    SAME_DTYPE = 1 << 7, /* operands are not promoted */
+    PRESERVES = 1 << 8,  /* laid out as empty_like(self) */
+    REVERSED = 1 << 9,   /* the first two operands swap */
+};
+
+enum { MAX_ARITY = 8 };
+
+/* `in_place` is the tensor whose sizes the result must have, or NULL. */
+static Tensor *new_elementwise(Context *cx, DType dtype, const Tensor *const *operands, int n, const Tensor *in_place)
+{
+    const Layout *layouts[MAX_ARITY];
+    Device device = CPU;
+    Shape shape;
+    int n_layouts = 0;
+
+    shape.n = 0;
+    for (int i = 0; i < n; i++) {
+        const Tensor *t = operands[i];
+        if (!t)
+            continue;
+        if (in_place)
+            require_broadcasts_to(cx, sizes_of(t), sizes_of(in_place), "an operand");
+        else if (n_layouts == 0 || t->layout != layouts[0])
+            broadcast_into(cx, &shape, sizes_of(t));
+        layouts[n_layouts++] = t->layout;
+        device = t->device.type == DEVICE_CPU ? device : t->device;
+    }
+    return tensor_new(cx, dtype, device,
+                      in_place ? in_place->layout : layout_elementwise(cx, shape_ints(&shape), layouts, n_layouts));
+}
+
+Tensor *elementwise(Context *cx, DType dtype, const Tensor *const *operands, int n)
+{
+    return new_elementwise(cx, dtype, operands, n, NULL);
+}
+
+static Tensor *new_result(Context *cx, const Call *call, DType dtype, const Tensor *const *operands, int n)
+{
+    return new_elementwise(cx, dtype, operands, n, call->in_place ? call->destination : NULL);
+}
+
+/* Contents */
+
+typedef struct {
+    ElementOp op;
+    DType dtype;
+    int rank;
+    Snapshot operands[3];
+} Formula;
+
+static Expr operand_at(Context *cx, const Formula *formula, int i, const Expr *index)
+{
+    return snapshot_broadcast_element(cx, &formula->operands[i], index, formula->rank);
+}
+
+static Expr applied_element(Context *cx, const void *data, const Expr *index)
+{
+    const Formula *formula = data;
+    Expr a = operand_at(cx, formula, 0, index);
+    Expr b = a && element_op_is_binary(formula->op) ? operand_at(cx, formula, 1, index) : NULL;
+
+    return element_apply(cx, formula->op, formula->dtype, a, b);
+}
+
+static Expr selected_element(Context *cx, const void *data, const Expr *index)
+{
+    const Formula *formula = data;
+    Expr condition = element_cast(cx, operand_at(cx, formula, 0, index), DTYPE_BOOL);
+
+    if (!condition)
+        return NULL;
+    condition = refine(cx, condition);
+    Expr then = condition == EXPR_FALSE ? NULL : element_cast(cx, operand_at(cx, formula, 1, index), formula->dtype);
+    Expr otherwise = condition == EXPR_TRUE ? NULL : element_cast(cx, operand_at(cx, formula, 2, index), formula->dtype);
+    if (!expr_is_node(condition))
+        return condition == EXPR_TRUE ? then : otherwise;
+    return then && otherwise ? expr_select(cx, condition, then, otherwise) : NULL;
+}
+
+static const Tensor *define(Context *cx, const Tensor *result, ElementFunc element, ElementOp op, DType dtype,
+                            const Tensor *const *operands, int n)
+{
+    Formula *formula = arena_new(&cx->arena, Formula, 1);
+
+    formula->op = op;
+    formula->dtype = dtype;
+    formula->rank = result->rank;
+    for (int i = 0; i < n; i++)
+        formula->operands[i] = snapshot_of(operands[i]);
+    return contents_define(cx, result, element, formula);
+}
+
+static const Tensor *define_applied(Context *cx, const Tensor *result, ElementOp op, DType dtype, const Tensor *a,
+                                    const Tensor *b)
+{
+    if (op == ELEMENT_UNKNOWN || !has_contents(a) || (b && !has_contents(b)))
+        return result;
+    /* CUDA divides by a CPU scalar by multiplying with its reciprocal. */
+    if (op == ELEMENT_DIV && result->device.type == DEVICE_CUDA && b->device.type == DEVICE_CPU)
+        return define_applied(cx, result, ELEMENT_MUL, dtype, a,
+                              tensor_apply(cx, ELEMENT_RECIPROCAL, tensor_cast(cx, b, dtype), NULL));
+    return define(cx, result, applied_element, op, dtype, (const Tensor *[]){a, b}, b ? 2 : 1);
+}
+
+const Tensor *tensor_apply(Context *cx, ElementOp op, const Tensor *a, const Tensor *b)
+{
+    DType common = tensor_result_type(cx, TENSORS(a, b));
+
+    if (op == ELEMENT_DIV || op == ELEMENT_RECIPROCAL || op == ELEMENT_SQRT)
+        common = dtype_to_float(common);
+    DType dtype = op >= ELEMENT_AND || op == ELEMENT_NOT ? DTYPE_BOOL : common;
+    return define_applied(cx, elementwise(cx, dtype, TENSORS(a, b)), op, common, a, b);
+}
+
+/* Rules */
+
+/* The i-th argument as an operand; NULL for None. */
+static const Tensor *arg_operand(Context *cx, const Call *call, int i)
+{
+    Value arg = call->args[i];
+    return arg.kind == VALUE_TENSOR ? arg.tensor : arg.kind == VALUE_NONE ? NULL : number_to_tensor(cx, arg);
+}
+
+static DType computation_dtype(Context *cx, const Call *call, const Tensor *const *operands, int n)
+{
+    int variant = variant_of(call);
+    DType dtype = n == 1 && !operands[0]->is_wrapped ? operands[0]->dtype : tensor_result_type(cx, operands, n);
+
+    for (int i = 1; i < n && variant & SAME_DTYPE; i++)
+        require_same_dtype(cx, operands[0], operands[i]);
+    if (variant & TO_DOUBLE)
+        return dtype_is_complex(dtype) ? DTYPE_COMPLEX128 : DTYPE_FLOAT64;
+    return variant & TO_FLOAT ? dtype_to_float(dtype) : dtype;
+}
+
+static const Tensor *apply_row(Context *cx, const Call *call, const Tensor *const *operands, ElementOp op, DType common)
+{
+    int variant = variant_of(call), n = variant & ARITY;
+    DType dtype = variant & TO_BOOL      ? DTYPE_BOOL
+                  : variant & TO_REAL    ? dtype_to_real(common)
+                  : variant & TO_COMPLEX ? dtype_to_complex(common)
+                                         : common;
+
+    require_kernel(cx, common, call->op->row->dtypes);
+    const Tensor *result = variant & PRESERVES
+                               ? tensor_new(cx, dtype, operands[0]->device, layout_preserved(cx, operands[0]->layout))
+                               : new_result(cx, call, dtype, operands, n);
+    return define_applied(cx, result, op, common, operands[0], n > 1 ? operands[1] : NULL);
+}
+
+static DType collect_operands(Context *cx, const Call *call, const Tensor **operands)
+{
+    int variant = variant_of(call), n = variant & ARITY;
+
+    for (int i = 0; i < n; i++)
+        operands[i] = arg_operand(cx, call, variant & REVERSED && i < 2 ? 1 - i : i);
+    return computation_dtype(cx, call, operands, n);
+}
+
+static Value pointwise(Context *cx, const Call *call)
+{
+    const Tensor *operands[3] = {NULL};
+    DType common = collect_operands(cx, call, operands);
+
+    return tensor_value(apply_row(cx, call, operands, call->op->row->element, common));
+}
+
+/* self + alpha*other, and the same for subtraction. */
+static Value add_or_sub(Context *cx, const Call *call)
+{
+    const Tensor *operands[3] = {NULL};
+    DType common = collect_operands(cx, call, operands);
+    ElementOp op = call->op->row->element;
+    Value alpha = arg_role(call, ROLE_ALPHA);
+
+    if (op == ELEMENT_SUB && (operands[0]->dtype == DTYPE_BOOL || operands[1]->dtype == DTYPE_BOOL))
+        refuse(cx, "bools cannot be subtracted");
+    if (alpha.kind != VALUE_NUMBER || alpha.number != INT(1)) {
+        Category category = dtype_category(scalar_dtype(alpha));
+        if (category == CATEGORY_BOOL ? common != DTYPE_BOOL : category > MAX(dtype_category(common), CATEGORY_INT))
+            refuse(cx, "alpha is %s, but the result is %s", value_describe(alpha), dtype_name(common));
+        /* Whether a kernel fuses the multiplication and the addition of floats is up to its compiler. */
+        if (dtype_is_integral(common) && has_contents(operands[1]))
+            operands[1] = define_applied(cx, tensor_new(cx, common, operands[1]->device, operands[1]->layout),
+                                         ELEMENT_MUL, common, operands[1], number_to_tensor(cx, alpha));
+        else
+            op = ELEMENT_UNKNOWN;
+    }
+    return tensor_value(apply_row(cx, call, operands, op, common));
+}
+
+static const Tensor *divide_rounding(Context *cx, const Call *call, const Tensor *const *operands, ElementOp op,
+                                     DType common)
+{
+    const Tensor *result = apply_row(cx, call, operands, op, common);
+
+    if (dtype_is_integral(common) && result->device.type == DEVICE_CPU && numel_of(operands[1]) == INT(1)) {
+        Expr divisor = element_cast(cx, tensor_peek(cx, operands[1]), common);
+        if (divisor)
+            require(cx, expr_or(cx, expr_ne(cx, divisor, INT(0)), expr_eq(cx, numel_of(result), INT(0))),
+                    "integer division by zero");
+    }
+    return result;
+}
+
+static Value remainder_like(Context *cx, const Call *call)
+{
+    const Tensor *operands[3] = {NULL};
+    DType common = collect_operands(cx, call, operands);
+
+    return tensor_value(divide_rounding(cx, call, operands, call->op->row->element, common));
+}
+
+static Value div_with_mode(Context *cx, const Call *call)
+{
+    const Tensor *operands[3] = {NULL};
+    DType common = collect_operands(cx, call, operands);
+    const char *mode = arg_string(call, 2);
+
+    if (!mode)
+        return tensor_value(apply_row(cx, call, operands, ELEMENT_DIV, dtype_to_float(common)));
+    require_kernel(cx, common, REALS);
+    ElementOp op = require_choice(cx, mode, "trunc floor", "rounding_mode") ? ELEMENT_FLOOR_DIV : ELEMENT_TRUNC_DIV;
+    return tensor_value(divide_rounding(cx, call, operands, op, common));
+}
+
+static Value power(Context *cx, const Call *call)
+{
+    const Tensor *operands[3] = {NULL};
+    DType common = collect_operands(cx, call, operands);
+    Expr exponent = arg_number(call, 1);
+
+    if (call->args[0].kind != VALUE_TENSOR)
+        return tensor_value(define_applied(cx, new_typed(cx, operands[1], common, sizes_of(operands[1])), ELEMENT_POW,
+                                           common, operands[0], operands[1]));
+    if (exponent && expr_type(exponent) == TYPE_INT && dtype_is_integral(operands[0]->dtype))
+        require(cx, expr_ge(cx, exponent, INT(0)), "integers cannot be raised to the negative power %E", exponent);
+    if (call->args[1].kind == VALUE_TENSOR)
+        return tensor_value(apply_row(cx, call, operands, ELEMENT_POW, common));
+    return tensor_value(define_applied(cx, new_result(cx, call, common, operands, 1), ELEMENT_POW, common, operands[0],
+                                       operands[1]));
+}
+
+static Value square(Context *cx, const Call *call)
+{
+    const Tensor *operands[3] = {arg_tensor(call, 0)};
+    DType dtype = operands[0]->dtype == DTYPE_BOOL ? DTYPE_INT64 : operands[0]->dtype;
+
+    return tensor_value(apply_row(cx, call, operands, ELEMENT_SQUARE, dtype));
+}
+
+/* clamp(self, min, max), where either bound may be missing. Number bounds have no say in the layout. */
+static const Tensor *clamp_between(Context *cx, const Call *call, const Tensor *low, const Tensor *high)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    DType dtype = tensor_result_type(cx, TENSORS(self, low, high));
+
+    if (!low && !high)
+        refuse(cx, "min and max are both None");
+    bool by_numbers = (low ? low : high)->is_wrapped;
+    require_kernel(cx, dtype, by_numbers || (low && high) ? REALS : ORDERED);
+    const Tensor *result = new_result(cx, call, dtype, (const Tensor *[]){self, low, high}, by_numbers ? 1 : 3);
+    if (!has_contents(self))
+        return result;
+    const Tensor *raised = low ? define_applied(cx, new_like(cx, result, result->layout), ELEMENT_MAX, dtype, self, low) : self;
+    return high ? define_applied(cx, result, ELEMENT_MIN, dtype, raised, high) : contents_copy(cx, result, raised);
+}
+
+static Value clamp(Context *cx, const Call *call)
+{
+    ElementOp only = call->op->row->element;
+
+    return tensor_value(clamp_between(cx, call, only == ELEMENT_MIN ? NULL : arg_operand(cx, call, 1),
+                                      only == ELEMENT_MAX ? NULL : arg_operand(cx, call, only == ELEMENT_MIN ? 1 : 2)));
+}
+
+static const Tensor *define_selected(Context *cx, const Tensor *result, const Tensor *condition, const Tensor *then,
+                                     const Tensor *otherwise)
+{
+    if (!has_contents(condition) || !(has_contents(then) || has_contents(otherwise)))
+        return result;
+    return define(cx, result, selected_element, ELEMENT_UNKNOWN, result->dtype, TENSORS(condition, then, otherwise));
+}
+
+static Value where(Context *cx, const Call *call)
+{
+    const Tensor *condition = arg_tensor(call, 0), *then = arg_operand(cx, call, 1), *otherwise = arg_operand(cx, call, 2);
+    DType dtype = tensor_result_type(cx, TENSORS(then, otherwise));
+
+    require_dtype(cx, condition, BOOLS | DTYPE_BIT(DTYPE_UINT8), "the condition");
+    const Tensor *result = elementwise(cx, dtype, TENSORS(tensor_cast(cx, condition, DTYPE_BOOL), then, otherwise));
+    return tensor_value(define_selected(cx, result, condition, then, otherwise));
+}
+
+static Value masked_fill(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *mask = arg_tensor(call, 1), *value = arg_operand(cx, call, 2);
+    Shape shape;
+
+    require_dtype(cx, mask, BOOLS, "the mask");
+    require_rank(cx, value, 0, "the value");
+    if (value->is_wrapped && call->args[2].kind != VALUE_TENSOR)
+        require_representable(cx, call->args[2], self->dtype);
+    shape_set(cx, &shape, sizes_of(self));
+    if (call->in_place)
+        require_broadcasts_to(cx, sizes_of(mask), sizes_of(self), "the mask");
+    else
+        broadcast_into(cx, &shape, sizes_of(mask));
+    return tensor_value(define_selected(cx, new_contiguous(cx, self, shape_ints(&shape)), mask, value, self));
+}
+
+static Value lerp(Context *cx, const Call *call)
+{
+    const Tensor *start = arg_tensor(call, 0), *end = arg_tensor(call, 1), *weight = arg_optional(call, 2);
+
+    require_same_dtype(cx, start, end);
+    if (weight && weight->rank > 0)
+        require_same_dtype(cx, start, weight);
+    if (!weight)
+        require_representable(cx, call->args[2], dtype_accumulator(start->dtype));
+    DType dtype = tensor_result_type(cx, TENSORS(start, end, weight));
+    require_kernel(cx, dtype, INEXACT);
+    return tensor_value(new_result(cx, call, dtype, TENSORS(start, end, weight)));
+}
+
+static Value addcmul_or_div(Context *cx, const Call *call)
+{
+    bool divides = call->op->row->dtypes == INEXACT;
+
+    if (divides && dtype_is_integral(arg_tensor(call, 1)->dtype) && dtype_is_integral(arg_tensor(call, 2)->dtype))
+        refuse(cx, "it does not divide integers");
+    Value result = pointwise(cx, call);
+    require_representable(cx, call->args[3], dtype_accumulator(result.tensor->dtype));
+    return result;
+}
+
+/* self * 2**other */
+static Value ldexp_rule(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *other = arg_tensor(call, 1);
+
+    if (dtype_is_float(self->dtype) && dtype_category(other->dtype) == CATEGORY_INT)
+        return tensor_value(new_result(cx, call, self->dtype, TENSORS(self, other)));
+    bool narrow = self->dtype == DTYPE_FLOAT32 || dtype_is_integral(self->dtype);
+    const Tensor *two = narrow ? number_to_tensor(cx, number_value(expr_real(cx, 2))) : new_contiguous(cx, self, NO_INTS);
+    DType dtype = tensor_result_type(cx, TENSORS(two, other));
+    const Tensor *scale = narrow ? new_typed(cx, other, dtype, sizes_of(other)) : elementwise(cx, dtype, TENSORS(two, other));
+    return tensor_value(new_result(cx, call, tensor_result_type(cx, TENSORS(self, scale)), TENSORS(self, scale)));
+}
+
+static Value frexp_rule(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    const Layout *layout = layout_preserved(cx, self->layout);
+
+    return tuple(cx, new_like(cx, self, layout), tensor_new(cx, DTYPE_INT32, self->device, layout));
+}
+
+static Value polygamma(Context *cx, const Call *call)
+{
+    int n = call->args[0].kind == VALUE_TENSOR;
+    const Tensor *self = arg_tensor(call, 1 - n);
+
+    require_at_least(cx, arg_number(call, n), INT(0), "n");
+    const Tensor *result = apply_row(cx, call, (const Tensor *[3]){self}, ELEMENT_UNKNOWN, dtype_to_float(self->dtype));
+    if (n == 0)
+        return tensor_value(result);
+    require_same_dtype(cx, self, result);
+    return tensor_value(contents_forget(cx, self));
+}
+
+static Value mvlgamma(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    require_at_least(cx, arg_number(call, 1), INT(1), "p");
+    return tensor_value(new_typed(cx, self, dtype_to_float(self->dtype), sizes_of(self)));
+}
+
+static Value gelu(Context *cx, const Call *call)
+{
+    require_choice(cx, arg_string(call, variant_of(call) & ARITY), "none tanh", "approximate");
+    return pointwise(cx, call);
+}
+
+static Value softshrink(Context *cx, const Call *call)
+{
+    if (arg_number(call, 1))
+        require_within(cx, arg_number(call, 1), 0, INFINITY, "lambd");
+    return pointwise(cx, call);
+}
+
+/* A real operand is its own conjugate, and has no imaginary part to be infinite or zero. */
+static Value conj_physical(Context *cx, const Call *call)
+{
+    return dtype_is_complex(arg_tensor(call, 0)->dtype) ? pointwise(cx, call) : call->args[0];
+}
+
+static Value contiguous_like(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+}
+
+/* The second result is a buffer for the backward pass, which CUDA leaves empty. */
+static Value log_sigmoid_forward(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    if (self->device.type == DEVICE_CUDA)
+        return tuple(cx, elementwise(cx, self->dtype, &self, 1), new_contiguous(cx, self, INTS(INT(0))));
+    return tuple(cx, new_contiguous(cx, self, sizes_of(self)), new_contiguous(cx, self, sizes_of(self)));
+}
+
+static Value prelu(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *weight = arg_tensor(call, 1);
+    Shape shape = {.n = self->rank};
+
+    require_same_dtype(cx, self, weight);
+    require_rank_between(cx, weight, 0, 1, "the weight");
+    Expr channels = self->rank > 1 ? self->sizes[1] : INT(1);
+    require(cx, expr_or(cx, expr_eq(cx, numel_of(weight), INT(1)), expr_eq(cx, numel_of(weight), channels)),
+            "there are %E weights for %E channels", numel_of(weight), channels);
+    for (int d = 0; d < self->rank; d++)
+        shape.at[d] = d == 1 ? numel_of(weight) : INT(1);
+    return tensor_value(elementwise(cx, self->dtype, TENSORS(self, new_contiguous(cx, self, shape_ints(&shape)))));
+}
+
+static Value prelu_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1), *weight = arg_tensor(call, 2);
+
+    require_same_dtype(cx, self, weight);
+    require_same_dtype(cx, self, grad);
+    const Tensor *result = elementwise(cx, self->dtype, TENSORS(self, weight, grad));
+    return tuple(cx, result, new_like(cx, result, result->layout));
+}
+
+/* The two halves of a dimension, of which one gates the other. */
+static const Tensor *gated_half(Context *cx, const Tensor *self, Expr dim)
+{
+    require_min_rank(cx, self, 1, "self");
+    int d = wrap_dim(cx, dim, self->rank);
+    require(cx, expr_eq(cx, expr_mod(cx, self->sizes[d], INT(2)), INT(0)), "dimension %d has the odd size %E", d,
+            self->sizes[d]);
+    return tensor_narrow(cx, self, d, INT(0), expr_floordiv(cx, self->sizes[d], INT(2)));
+}
+
+static Value glu(Context *cx, const Call *call)
+{
+    const Tensor *half = gated_half(cx, arg_tensor(call, 0), arg_number(call, 1));
+    return tensor_value(elementwise(cx, half->dtype, TENSORS(half, half)));
+}
+
+static Value glu_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1);
+
+    require_same_dtype(cx, grad, self);
+    require_sizes(cx, grad, sizes_of(gated_half(cx, self, arg_number(call, 2))), "the gradient");
+    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+}
+
+enum {
+    POINTWISE = TAKES_NUMBERS | CASTS_TO_OUT | OWN_DTYPE_CHECK,
+    BITS = INTEGERS | BOOLS | WIDE_UNSIGNED,
+    COMPLEX32 = DTYPE_BIT(DTYPE_COMPLEX32),
+};
+
+#define F32_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}
+#define WIDEST_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}
+
+const Row pointwise_rows[] = {
+    /* Arithmetic */
+    {"add.*", add_or_sub, STANDARD | COMPLEX32, BINARY, POINTWISE, ELEMENT_ADD},
+    {"sub.* subtract.*", add_or_sub, NUMBERS | COMPLEX32, BINARY, POINTWISE, ELEMENT_SUB},
+    {"rsub.*", add_or_sub, NUMBERS, BINARY | REVERSED, POINTWISE, ELEMENT_SUB},
+    {"mul.* multiply.*", pointwise, ANY_DTYPE, BINARY, POINTWISE, ELEMENT_MUL},
+    {"div.* divide.* true_divide.*", pointwise, INEXACT, BINARY | TO_FLOAT, POINTWISE, ELEMENT_DIV},
+    {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", div_with_mode, NUMBERS, BINARY, POINTWISE},
+    {"floor_divide.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_FLOOR_DIV},
+    {"remainder.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_MOD},
+    {"fmod.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_FMOD},
+    {"pow.*", power, NUMBERS, BINARY, POINTWISE, F32_ON_CUDA},
+    {"float_power.*", pointwise, INEXACT, BINARY | TO_DOUBLE, OWN_DTYPE_CHECK},
+    {"square", square, NUMBERS, UNARY, POINTWISE, F32_ON_CUDA},
+    {"neg negative", pointwise, NUMBERS | COMPLEX32, UNARY, OWN_DTYPE_CHECK, ELEMENT_NEG},
+    {"abs absolute", pointwise, NUMBERS | COMPLEX32, UNARY | TO_REAL, OWN_DTYPE_CHECK, ELEMENT_ABS},
+    {"sign", pointwise, ORDERED, UNARY, OWN_DTYPE_CHECK, ELEMENT_SIGN},
+    {"sgn", pointwise, STANDARD, UNARY, OWN_DTYPE_CHECK, ELEMENT_SIGN},
+    {"floor", pointwise, REALS | WIDE_UNSIGNED, UNARY, OWN_DTYPE_CHECK, ELEMENT_FLOOR},
+    {"ceil", pointwise, REALS | WIDE_UNSIGNED, UNARY, OWN_DTYPE_CHECK, ELEMENT_CEIL},
+    {"trunc fix", pointwise, REALS | WIDE_UNSIGNED, UNARY, OWN_DTYPE_CHECK, ELEMENT_TRUNC},
+    {"round", pointwise, REALS | WIDE_UNSIGNED, UNARY, OWN_DTYPE_CHECK, ELEMENT_ROUND},
+    {"round.decimals special_round frac", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK},
+    {"gcd lcm", pointwise, INTEGERS, BINARY, POINTWISE},
+    {"maximum max.other", pointwise, ORDERED, BINARY, POINTWISE, ELEMENT_MAX},
+    {"minimum min.other", pointwise, ORDERED, BINARY, POINTWISE, ELEMENT_MIN},
+    {"fmax fmin", pointwise, ORDERED, BINARY, POINTWISE},
+    {"clamp.* clip.*", clamp, REALS, .flags = POINTWISE},
+    {"clamp_min.*", clamp, REALS, .flags = POINTWISE, ELEMENT_MAX},
+    {"clamp_max.*", clamp, REALS, .flags = POINTWISE, ELEMENT_MIN},
+    {"addcmul", addcmul_or_div, NUMBERS, TERNARY, POINTWISE, WIDEST_ON_CUDA},
+    {"addcdiv", addcmul_or_div, INEXACT, TERNARY, POINTWISE, WIDEST_ON_CUDA},
+    {"lerp.*", lerp, .flags = CASTS_TO_OUT},
+    {"ldexp.Tensor", ldexp_rule, .flags = CASTS_TO_OUT},
+    {"frexp.Tensor", frexp_rule, FLOATS},
+    {"heaviside", pointwise, ORDERED, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"hypot nextafter igamma igammac special_gammainc special_gammaincc logaddexp2", pointwise, FLOATS, BINARY, POINTWISE},
+    {"logaddexp", pointwise, INEXACT, BINARY, POINTWISE},
+    {"nan_to_num", pointwise, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
+
+    /* Bits, logic and comparisons */
+    {"bitwise_and.* __and__.*", pointwise, BITS, BINARY, POINTWISE, ELEMENT_BIT_AND},
+    {"bitwise_or.* __or__.*", pointwise, BITS, BINARY, POINTWISE, ELEMENT_BIT_OR},
+    {"bitwise_xor.* __xor__.*", pointwise, BITS, BINARY, POINTWISE, ELEMENT_BIT_XOR},
+    {"bitwise_not", pointwise, INTEGERS | BOOLS, UNARY, OWN_DTYPE_CHECK, ELEMENT_INVERT},
+    {"bitwise_left_shift.* __lshift__.*", pointwise, INTEGERS, BINARY, POINTWISE, ELEMENT_SHIFT_LEFT},
+    {"bitwise_right_shift.* __rshift__.*", pointwise, INTEGERS, BINARY, POINTWISE, ELEMENT_SHIFT_RIGHT},
+    {"logical_and", pointwise, STANDARD, BINARY | TO_BOOL, POINTWISE, ELEMENT_AND},
+    {"logical_or", pointwise, STANDARD, BINARY | TO_BOOL, POINTWISE, ELEMENT_OR},
+    {"logical_xor", pointwise, STANDARD, BINARY | TO_BOOL, POINTWISE, ELEMENT_XOR},
+    {"logical_not", pointwise, STANDARD, UNARY | TO_BOOL, POINTWISE, ELEMENT_NOT},
+    {"eq.*", pointwise, ANY_DTYPE, BINARY | TO_BOOL, POINTWISE, ELEMENT_EQ},
+    {"ne.* not_equal.*", pointwise, ANY_DTYPE, BINARY | TO_BOOL, POINTWISE, ELEMENT_NE},
+    {"lt.* less.*", pointwise, ORDERED, BINARY | TO_BOOL, POINTWISE, ELEMENT_LT},
+    {"le.* less_equal.*", pointwise, ORDERED, BINARY | TO_BOOL, POINTWISE, ELEMENT_LE},
+    {"gt.* greater.*", pointwise, ORDERED, BINARY | TO_BOOL, POINTWISE, ELEMENT_GT},
+    {"ge.* greater_equal.*", pointwise, ORDERED, BINARY | TO_BOOL, POINTWISE, ELEMENT_GE},
+    {"isnan isinf isfinite isreal", pointwise, ANY_DTYPE, UNARY | TO_BOOL, OWN_DTYPE_CHECK},
+    {"isposinf isneginf signbit", pointwise, ORDERED | WIDE_UNSIGNED, UNARY | TO_BOOL, OWN_DTYPE_CHECK},
+    {"isclose", pointwise, ANY_DTYPE, BINARY | TO_BOOL | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"where.self where.Scalar where.ScalarSelf where.ScalarOther", where},
+    {"masked_fill.*", masked_fill, .flags = MAY_OVERLAP},
+
+    /* Complex numbers */
+    {"complex polar", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX, OWN_DTYPE_CHECK},
+    {"angle", pointwise, INEXACT, UNARY | TO_FLOAT | TO_REAL, POINTWISE},
+    {"conj_physical", conj_physical, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
+    {"_conj_physical", pointwise, STANDARD | COMPLEX32, UNARY | PRESERVES, OWN_DTYPE_CHECK},
+
+    /* Functions of real analysis */
+    {"sqrt", pointwise, INEXACT, UNARY | TO_FLOAT, POINTWISE, ELEMENT_SQRT},
+    {"reciprocal", pointwise, INEXACT, UNARY | TO_FLOAT, POINTWISE, ELEMENT_RECIPROCAL, F32_ON_CUDA},
+    {"acos arccos asin arcsin cosh sinh tan exp expm1 special_expm1 log log10 log2 log1p special_log1p rsqrt", pointwise,
+     INEXACT, UNARY | TO_FLOAT, POINTWISE, F32_ON_CUDA},
+    {"acosh arccosh asinh arcsinh atan arctan atanh arctanh cos sin tanh exp2 special_exp2 sigmoid special_expit sinc "
+     "special_sinc",
+     pointwise, INEXACT, UNARY | TO_FLOAT, POINTWISE},
+    {"erfinv special_erfinv", pointwise, FLOATS, UNARY | TO_FLOAT, POINTWISE, F32_ON_CUDA},
+    {"erf special_erf erfc special_erfc lgamma special_gammaln digamma special_digamma special_psi i0 special_i0 "
+     "special_i0e special_i1 special_i1e logit special_logit special_entr special_ndtr",
+     pointwise, FLOATS, UNARY | TO_FLOAT, POINTWISE},
+    {"deg2rad rad2deg", pointwise, FLOATS, UNARY | TO_FLOAT | PRESERVES, POINTWISE},
+    {"special_airy_ai special_bessel_j0 special_bessel_j1 special_bessel_y0 special_bessel_y1 special_erfcx "
+     "special_log_ndtr special_ndtri special_modified_bessel_i0 special_modified_bessel_i1 special_modified_bessel_k0 "
+     "special_modified_bessel_k1 special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1 "
+     "special_spherical_bessel_j0",
+     pointwise, FULL_FLOATS, UNARY | TO_FLOAT, POINTWISE},
+    {"atan2 arctan2", pointwise, FLOATS, BINARY | TO_FLOAT, POINTWISE, WIDEST_ON_CUDA},
+    {"copysign.* xlogy.* special_xlogy.* special_xlog1py.*", pointwise, FLOATS, BINARY | TO_FLOAT, POINTWISE},
+    {"special_zeta.* special_chebyshev_polynomial_t.* special_chebyshev_polynomial_u.* special_chebyshev_polynomial_v.* "
+     "special_chebyshev_polynomial_w.* special_shifted_chebyshev_polynomial_t.* special_shifted_chebyshev_polynomial_u.* "
+     "special_shifted_chebyshev_polynomial_v.* special_shifted_chebyshev_polynomial_w.* special_hermite_polynomial_h.* "
+     "special_hermite_polynomial_he.* special_laguerre_polynomial_l.* special_legendre_polynomial_p.*",
+     pointwise, FULL_FLOATS, BINARY | TO_FLOAT, POINTWISE},
+    {"polygamma polygamma_ special_polygamma", polygamma, FLOATS, UNARY, POINTWISE},
+    {"mvlgamma special_multigammaln", mvlgamma, REALS | WIDE_UNSIGNED, .flags = CASTS_TO_OUT},
+
+    /* Activations and their gradients */
+    {"relu", pointwise, REALS, UNARY, OWN_DTYPE_CHECK, ELEMENT_RELU},
+    {"relu6 hardtanh", pointwise, REALS, UNARY | PRESERVES, OWN_DTYPE_CHECK},
+    {"threshold", pointwise, REALS, UNARY, POINTWISE},
+    {"elu celu selu leaky_relu mish hardshrink hardsigmoid hardswish", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK},
+    {"softplus", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK, F32_ON_CUDA},
+    {"silu", pointwise, INEXACT, UNARY, OWN_DTYPE_CHECK},
+    {"gelu", gelu, FLOATS, UNARY, OWN_DTYPE_CHECK},
+    {"softshrink", softshrink, FLOATS, UNARY, OWN_DTYPE_CHECK},
+    {"log_sigmoid", contiguous_like, FLOATS},
+    {"log_sigmoid_forward", log_sigmoid_forward, FLOATS},
+    {"prelu", prelu, FLOATS, .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}},
+    {"_prelu_kernel", pointwise, FLOATS, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"glu", glu, FLOATS},
+    {"threshold_backward", pointwise, REALS, BINARY | REVERSED, POINTWISE},
+    {"gelu_backward", gelu, FLOATS, BINARY, POINTWISE},
+    {"sigmoid_backward tanh_backward silu_backward", pointwise, INEXACT, BINARY, POINTWISE},
+    {"hardshrink_backward softshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward logit_backward "
+     "mish_backward softplus_backward rrelu_with_noise_backward",
+     pointwise, FLOATS, BINARY, POINTWISE},
+    {"leaky_relu_backward", pointwise, FLOATS, BINARY | REVERSED, POINTWISE},
+    {"log_sigmoid_backward", pointwise, FLOATS, BINARY | REVERSED | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"native_dropout_backward", pointwise, INEXACT, BINARY | TO_FLOAT, POINTWISE},
+    {"_prelu_kernel_backward", prelu_backward, FLOATS},
+    {"glu_backward", glu_backward, FLOATS},
+    {NULL},
+};

@@ -1,0 +1,171 @@
+/* Random numbers and dropout. */
+#include "ops/rules.h"
+
+#include <math.h>
+
+static Value random_floats(Context *cx, const Call *call)
+{
+    const Tensor *result = new_by_arguments(cx, call, DTYPE_FLOAT32);
+
+    require_kernel(cx, result->dtype, INEXACT);
+    return tensor_value(result);
+}
+
+static Value randint(Context *cx, const Call *call)
+{
+    const Tensor *result = new_by_arguments(cx, call, DTYPE_INT64);
+    Value low = arg_named(call, "low"), high = arg_named(call, "high");
+    Expr least = low.kind == VALUE_NUMBER ? low.number : INT(0);
+
+    require_kernel(cx, result->dtype, ORDERED | WIDE_UNSIGNED);
+    if (high.kind == VALUE_TENSOR)
+        require_equal(cx, numel_of(high.tensor), INT(1), "the number of elements of high and 1");
+    if (high.kind != VALUE_NUMBER)
+        return tensor_value(result);
+    require(cx, expr_lt(cx, least, high.number), "there is no integer from %E up to %E", least, high.number);
+    Expr greatest = expr_sub(cx, high.number, INT(1));
+    if (result->dtype == DTYPE_BOOL)
+        require(cx, expr_between(cx, INT(0), greatest, INT(1)), "a bool cannot hold %E", greatest);
+    require_representable(cx, number_value(greatest), result->dtype);
+    return tensor_value(contents_bound(cx, result, least, greatest));
+}
+
+static Value randperm(Context *cx, const Call *call)
+{
+    Expr n = arg_number(call, 0);
+
+    require_at_least(cx, n, INT(0), "n");
+    const Tensor *result = tensor_new(cx, arg_dtype(call, DTYPE_INT64), arg_device(call, CPU), layout_contiguous(cx, INTS(n)));
+    return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, n, INT(1))));
+}
+
+/* A row's variant says which parameter of its distribution is restricted. */
+enum { FREE, POSITIVE_FIRST, POSITIVE_SECOND, DEVIATION, PROBABILITY, INTERVAL };
+
+/* Draws in the place of a tensor's elements. */
+static Value draw_like(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *probabilities = arg_optional(call, 1);
+
+    if (probabilities) {
+        require_dtype(cx, probabilities, FLOATS, "p");
+        require_broadcasts_to(cx, sizes_of(probabilities), sizes_of(self), "p");
+    } else if (variant_of(call) == POSITIVE_FIRST || variant_of(call) == POSITIVE_SECOND) {
+        require_positive(cx, arg_number(call, variant_of(call)), call->op->schema.params[variant_of(call)].name);
+    } else if (variant_of(call) == DEVIATION) {
+        require_within(cx, arg_number(call, 2), 0, INFINITY, "std");
+    } else if (variant_of(call) == PROBABILITY) {
+        require_within(cx, arg_number(call, 1), 0, 1, "p");
+    } else if (variant_of(call) == INTERVAL) {
+        require(cx, number_apply(cx, ELEMENT_LE, arg_number(call, 1), arg_number(call, 2)), "from is above to");
+    }
+    return tensor_value(call->op->written_params ? contents_forget(cx, self) : new_like(cx, self, layout_preserved(cx, self->layout)));
+}
+
+static Value draw_contiguous(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+}
+
+static Value normal(Context *cx, const Call *call)
+{
+    const Tensor *mean = arg_optional(call, 0), *deviation = arg_optional(call, 1);
+    Shape shape = {0};
+
+    if (!deviation)
+        require_within(cx, arg_number(call, 1), 0, INFINITY, "std");
+    if (!mean && !deviation)
+        return random_floats(cx, call);
+    require_dtype(cx, deviation, FLOATS | (mean ? INTEGERS | BOOLS : 0), "std");
+    require_dtype(cx, mean, INEXACT, "mean");
+    for (int i = 0; i < 2; i++)
+        if (arg_optional(call, i))
+            broadcast_into(cx, &shape, sizes_of(arg_tensor(call, i)));
+    return tensor_value(new_contiguous(cx, mean ? mean : deviation, shape_ints(&shape)));
+}
+
+static Value multinomial(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    Expr samples = arg_number(call, 1);
+    Shape shape;
+
+    require_rank_between(cx, self, 1, 2, "the probabilities");
+    require_at_least(cx, samples, INT(1), "num_samples");
+    Expr categories = self->sizes[self->rank - 1];
+    require_at_least(cx, categories, arg_flag(cx, call, 2) ? INT(1) : samples, "the number of categories");
+    const Tensor *result = new_typed(cx, self, DTYPE_INT64, with_size(self, self->rank - 1, samples, &shape));
+    return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, categories, INT(1))));
+}
+
+static Value rrelu(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *noise = arg_optional(call, 1);
+    int first = noise ? 2 : 1;
+
+    if (noise)
+        require_sizes(cx, contents_forget(cx, noise), sizes_of(self), "noise");
+    else if (arg_number(call, 1) && arg_number(call, 2))
+        require(cx, expr_float_binary(cx, EXPR_FLOAT_LE, expr_convert(cx, arg_number(call, first), TYPE_FLOAT),
+                                      expr_convert(cx, arg_number(call, first + 1), TYPE_FLOAT)), "lower is above upper");
+    return tensor_value(call->op->written_params & 1 ? contents_forget(cx, self) : new_contiguous(cx, self, sizes_of(self)));
+}
+
+/* The input times noise, one draw for each element or with the variant for each channel. Nothing to drop gives
+ * the input itself. */
+static Value dropout(Context *cx, const Call *call)
+{
+    const Tensor *input = arg_tensor(call, 0);
+    Expr p = arg_number(call, 1);
+    Shape shape;
+
+    require_within(cx, p, 0, 1, "p");
+    if (!arg_flag(cx, call, 2) || !choose(cx, CONDITION_LAYOUT, expr_convert(cx, p, TYPE_BOOL)) || numel_of(input) == INT(0))
+        return call->args[0];
+    if (expr_is_constant(p) && p->real == 1)
+        return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, NO_INTS))));
+    require_kernel(cx, input->dtype, FLOATS);
+    if (!variant_of(call))
+        return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_like(cx, input, layout_preserved(cx, input->layout)))));
+    require_min_rank(cx, input, 2, "the input");
+    reduced_shape(input, ~(DimSet)3, true, &shape);
+    return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, shape_ints(&shape)))));
+}
+
+static Value native_dropout(Context *cx, const Call *call)
+{
+    const Tensor *input = arg_tensor(call, 0);
+    bool training = !arg_given(call, 2) || arg_flag(cx, call, 2);
+    const Layout *layout = layout_preserved(cx, input->layout);
+
+    if (numel_of(input) == INT(0) && input->device.type == DEVICE_CPU)
+        return tuple(cx, input, new_like(cx, input, layout));
+    const Tensor *mask = tensor_new(cx, DTYPE_BOOL, input->device, layout);
+    if (!training)
+        return tuple(cx, tensor_clone(cx, input, FORMAT_PRESERVE), mask);
+    require_within(cx, arg_number(call, 1), 0, 1, "p");
+    require_kernel(cx, input->dtype, INEXACT);
+    return tuple(cx, elementwise(cx, input->dtype, TENSORS(input, mask)), mask);
+}
+
+const Row random_rows[] = {
+    {"rand.* randn.* rand_like.* randn_like.*", random_floats},
+    {"randint.* randint_like.*", randint, .flags = MIXES_DEVICES},
+    {"randperm.*", randperm},
+    {"uniform", draw_like, INEXACT, INTERVAL},
+    {"normal_ normal_functional", draw_like, INEXACT, DEVIATION},
+    {"exponential", draw_like, FLOATS, POSITIVE_FIRST},
+    {"cauchy log_normal", draw_like, FLOATS, POSITIVE_SECOND},
+    {"geometric", draw_like, REALS, PROBABILITY},
+    {"bernoulli.p bernoulli.Tensor bernoulli_.float bernoulli_.Tensor", draw_like, ORDERED, PROBABILITY},
+    {"random.*", draw_like, ORDERED | WIDE_UNSIGNED, FREE},
+    {"bernoulli poisson _standard_gamma", draw_contiguous, FLOATS},
+    {"normal.*", normal},
+    {"multinomial", multinomial, FLOATS},
+    {"rrelu rrelu_with_noise rrelu_with_noise_", rrelu, FLOATS},
+    {"dropout alpha_dropout", dropout, .flags = MAY_OVERLAP},
+    {"feature_dropout feature_alpha_dropout", dropout, .variant = true, MAY_OVERLAP},
+    {"native_dropout", native_dropout},
+    {NULL},
+};

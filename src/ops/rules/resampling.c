@@ -1,0 +1,127 @@
+/* Interpolation to other sizes, and sampling at a grid of positions. */
+#include "ops/rules.h"
+
+/* A row's variant is its number of resampled dimensions. */
+
+static Ints resampled_sizes(Context *cx, int n, Ints input, Ints output, Shape *shape)
+{
+    require_length(cx, input, n + 2, "the input's size");
+    require_length(cx, output, n, "output_size");
+    for (int i = 0; i < n; i++)
+        require(cx, expr_and(cx, expr_gt(cx, input.at[2 + i], INT(0)), expr_gt(cx, output.at[i], INT(0))),
+                "sizes %I cannot be resampled to %I", input, output);
+    shape_set(cx, shape, ints_slice(input, 0, 2));
+    shape_extend(cx, shape, output);
+    return shape_ints(shape);
+}
+
+static Value upsample(Context *cx, const Call *call)
+{
+    const Tensor *input = arg_tensor(call, 0);
+    int n = variant_of(call);
+    Value factors = call->args[call->op->schema.n_params - 1];
+    Ints output = arg_ints(call, 1);
+    Expr scaled[3];
+    Shape shape;
+
+    require_rank(cx, input, n + 2, "the input");
+    require_at_least(cx, input->sizes[1], INT(1), "the number of channels");
+    if (arg_given(call, 1) == (factors.kind == VALUE_LIST))
+        refuse(cx, "exactly one of output_size and scale_factors must be given");
+    if (factors.kind == VALUE_LIST) {
+        if (factors.n != n)
+            refuse(cx, "there are %d scale factors for %d dimensions", factors.n, n);
+        for (int i = 0; i < n; i++)
+            scaled[i] = expr_convert(cx, expr_float_binary(cx, EXPR_FLOAT_MUL, expr_convert(cx, input->sizes[2 + i], TYPE_FLOAT),
+                                                           factors.items[i].number), TYPE_INT);
+        output = (Ints){scaled, n};
+    }
+    return tensor_value(new_suggested(cx, input, resampled_sizes(cx, n, sizes_of(input), output, &shape)));
+}
+
+static Value upsample_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0);
+    Shape shape;
+
+    require_sizes(cx, grad, resampled_sizes(cx, variant_of(call), arg_ints(call, 2), arg_ints(call, 1), &shape), "the gradient");
+    return tensor_value(new_suggested(cx, grad, arg_ints(call, 2)));
+}
+
+/* [N, C, ...] sampled at [N, ..., n] gives [N, C, ...] with the grid's sides. The input is at `first`. */
+static Ints sampled_sizes(Context *cx, const Call *call, int first, Shape *shape)
+{
+    const Tensor *input = arg_tensor(call, first), *grid = arg_tensor(call, first + 1);
+    int n = variant_of(call);
+
+    require_rank_between(cx, input, n ? n + 2 : 4, n ? n + 2 : 5, "the input");
+    require_rank(cx, grid, input->rank, "the grid");
+    require_same_dtype(cx, input, grid);
+    require_equal(cx, input->sizes[0], grid->sizes[0], "batch sizes");
+    require_equal(cx, grid->sizes[grid->rank - 1], INT(input->rank - 2), "the grid's last size and the number of sampled dimensions");
+    require_nonempty(cx, input, 2, "the input");
+    require_within(cx, arg_number(call, first + 2), 0, input->rank == 4 ? 2 : 1, "interpolation_mode");
+    shape_set(cx, shape, sizes_between(input, 0, 2));
+    shape_extend(cx, shape, sizes_between(grid, 1, grid->rank - 1));
+    return shape_ints(shape);
+}
+
+static Value grid_sampler(Context *cx, const Call *call)
+{
+    Shape shape;
+    return tensor_value(new_contiguous(cx, arg_tensor(call, 0), sampled_sizes(cx, call, 0, &shape)));
+}
+
+static Value grid_sampler_backward(Context *cx, const Call *call)
+{
+    const Tensor *input = arg_tensor(call, 1), *grid = arg_tensor(call, 2);
+    Shape shape;
+
+    require_sizes(cx, arg_tensor(call, 0), sampled_sizes(cx, call, 1, &shape), "the gradient");
+    require_same_dtype(cx, arg_tensor(call, 0), input);
+    bool wants_input = call->args[6].n > 0 && value_flag(cx, call->args[6].items[0]);
+    return tuple(cx, wants_input ? new_contiguous(cx, input, sizes_of(input)) : NULL, new_contiguous(cx, grid, sizes_of(grid)));
+}
+
+static Value affine_grid(Context *cx, const Call *call)
+{
+    const Tensor *theta = arg_tensor(call, 0);
+    Ints size = arg_ints(call, 1);
+    Shape shape;
+
+    if (size.n != 4)
+        require_length(cx, size, 5, "size");
+    require_valid_sizes(cx, size);
+    require_sizes(cx, theta, INTS(size.at[0], INT(size.n - 2), INT(size.n - 1)), "theta");
+    shape_set(cx, &shape, INTS(size.at[0]));
+    shape_extend(cx, &shape, ints_slice(size, 2, size.n));
+    shape_push(cx, &shape, INT(size.n - 2));
+    return tensor_value(new_contiguous(cx, theta, shape_ints(&shape)));
+}
+
+enum { PIXELS = FLOATS | DTYPE_BIT(DTYPE_UINT8) };
+
+#define F32_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}
+#define SAMPLING .autocast = {AUTOCAST_FLOAT32, AUTOCAST_WIDEST}
+
+const Row resampling_rows[] = {
+    {"upsample_nearest1d.* _upsample_nearest_exact1d.*", upsample, PIXELS, 1, F32_ON_CUDA},
+    {"upsample_linear1d.*", upsample, FLOATS, 1, F32_ON_CUDA},
+    {"upsample_nearest2d.* _upsample_nearest_exact2d.* upsample_bilinear2d.* upsample_bicubic2d.* _upsample_bilinear2d_aa.* "
+     "_upsample_bicubic2d_aa.* _upsample_lanczos2d_aa.*",
+     upsample, PIXELS, 2, F32_ON_CUDA},
+    {"upsample_nearest3d.* _upsample_nearest_exact3d.*", upsample, PIXELS, 3, F32_ON_CUDA},
+    {"upsample_trilinear3d.*", upsample, FLOATS, 3, F32_ON_CUDA},
+    {"upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward", upsample_backward, FLOATS, 1},
+    {"upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward upsample_bicubic2d_backward "
+     "_upsample_bilinear2d_aa_backward _upsample_bicubic2d_aa_backward",
+     upsample_backward, FLOATS, 2},
+    {"upsample_nearest3d_backward _upsample_nearest_exact3d_backward upsample_trilinear3d_backward", upsample_backward, FLOATS, 3},
+    {"grid_sampler", grid_sampler, FLOATS, 0, SAMPLING},
+    {"grid_sampler_2d", grid_sampler, FLOATS, 2, SAMPLING},
+    {"grid_sampler_3d", grid_sampler, FLOATS, 3, SAMPLING},
+    {"grid_sampler_2d_backward", grid_sampler_backward, FLOATS, 2},
+    {"grid_sampler_3d_backward", grid_sampler_backward, FLOATS, 3},
+    {"affine_grid_generator", affine_grid, FLOATS},
+    {NULL},
+};

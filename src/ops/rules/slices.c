@@ -1,0 +1,301 @@
+/* Views of a part of one dimension, and the operators that cut a dimension into such parts. */
+#include "expr/evaluate.h"
+#include "ops/bind.h"
+#include "ops/rules.h"
+
+enum { MAX_PIECES = 1 << 20 };
+
+static const Tensor *part_of(Context *cx, const Tensor *t, int dim, Expr start, Expr length, Expr step)
+{
+    Expr strides[MAX_RANK];
+    Shape shape;
+
+    memcpy(strides, t->strides, sizeof(Expr) * t->rank);
+    strides[dim] = expr_mul(cx, strides[dim], step);
+    return tensor_view(cx, t, layout_new(cx, with_size(t, dim, length, &shape), strides),
+                       expr_add(cx, t->offset, expr_mul(cx, start, t->strides[dim])));
+}
+
+Expr wrap_index(Context *cx, Expr index, Expr size)
+{
+    Expr negative = expr_lt(cx, index, INT(0));
+    return negative == EXPR_FALSE ? index : expr_select(cx, negative, expr_add(cx, index, size), index);
+}
+
+/* An end of a slice as a position in [0, size]. */
+static Expr clamp_end(Context *cx, Expr end, Expr size)
+{
+    /* No size reaches 2^62, and graphs write an open end as the largest integer. */
+    if (expr_is(end, EXPR_CONSTANT))
+        return end->value > 0 ? size : INT(0);
+    Truth negative = decide(cx, expr_lt(cx, end, INT(0)));
+    Expr from_back = negative == TRUTH_FALSE ? NULL : expr_max(cx, expr_add(cx, end, size), INT(0));
+    Expr from_front = negative == TRUTH_TRUE ? NULL : expr_min(cx, end, size);
+    if (negative == TRUTH_UNKNOWN)
+        return expr_select(cx, expr_ge(cx, end, INT(0)), from_front, from_back);
+    return from_front ? from_front : from_back;
+}
+
+const Tensor *tensor_slice(Context *cx, const Tensor *t, int dim, Expr start, Expr end, Expr step)
+{
+    require_min_rank(cx, t, 1, "a tensor that is sliced");
+    require_at_least(cx, step, INT(1), "the step");
+
+    Expr size = t->sizes[dim];
+    start = start ? clamp_end(cx, start, size) : INT(0);
+    end = end ? clamp_end(cx, end, size) : size;
+    if (start == INT(0) && end == size && step == INT(1))
+        return tensor_alias(cx, t);
+    Expr span = expr_max(cx, expr_sub(cx, end, start), INT(0));
+    if (expr_is(step, EXPR_CONSTANT))
+        return part_of(cx, t, dim, start, expr_min(cx, span, INT(1)), INT(1));
+    return part_of(cx, t, dim, start, step == INT(1) ? span : expr_ceildiv(cx, span, step), step);
+}
+
+const Tensor *tensor_narrow(Context *cx, const Tensor *t, int dim, Expr start, Expr length)
+{
+    require_at_least(cx, length, INT(0), "the length");
+    require(cx, expr_le(cx, expr_add(cx, start, length), t->sizes[dim]),
+            "%E elements from %E on do not fit in a dimension of %E", length, start, t->sizes[dim]);
+    return part_of(cx, t, dim, start, length, INT(1));
+}
+
+const Tensor *tensor_select(Context *cx, const Tensor *t, int dim, Expr index)
+{
+    require_min_rank(cx, t, 1, "a tensor that is indexed");
+    Expr size = t->sizes[dim];
+    require(cx, expr_and(cx, expr_ge(cx, index, expr_neg(cx, size)), expr_lt(cx, index, size)),
+            "index %E is out of range for a dimension of %E", index, size);
+
+    Tensor *view = (Tensor *)tensor_drop_dims(cx, t, (DimSet)1 << dim);
+    view->offset = expr_add(cx, t->offset, expr_mul(cx, wrap_index(cx, index, size), t->strides[dim]));
+    return view;
+}
+
+static Value slice(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    return tensor_value(tensor_slice(cx, self, arg_dim(cx, call, 1, self), arg_number(call, 2), arg_number(call, 3),
+                                     arg_number(call, 4)));
+}
+
+static Value select_rule(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    return tensor_value(tensor_select(cx, self, arg_dim(cx, call, 1, self), arg_number(call, 2)));
+}
+
+static Value narrow(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *start_tensor = arg_optional(call, 2);
+
+    require_min_rank(cx, self, 1, "self");
+    if (start_tensor) {
+        require_rank(cx, start_tensor, 0, "start");
+        require_dtype(cx, start_tensor, INTEGERS, "start");
+    }
+    int dim = arg_dim(cx, call, 1, self);
+    Expr start = start_tensor ? tensor_read(cx, start_tensor) : arg_number(call, 2), size = self->sizes[dim];
+    require(cx, expr_between(cx, expr_neg(cx, size), start, size), "start %E is out of range for a dimension of %E",
+            start, size);
+    return tensor_value(tensor_narrow(cx, self, dim, wrap_index(cx, start, size), arg_number(call, 3)));
+}
+
+/* Pieces */
+
+/* How many results there are cannot stay symbolic. Without an example size, the number that the program goes on to
+ * use is the best guess. The caller records the condition. */
+static int guess_count(Context *cx, const Call *call, Expr count)
+{
+    Number probe = number_int(call->n_unpacked);
+
+    if ((!expr_has(count, HAS_UNHINTED) || call->n_unpacked == 0 ||
+         decide(cx, expr_eq(cx, count, INT(call->n_unpacked))) == TRUTH_FALSE) &&
+        !expr_evaluate(count, NULL, &probe))
+        probe = number_int(1);
+    if (probe.integer > MAX_PIECES)
+        context_fail(cx, ERROR_UNSUPPORTED, "there would be more than %d results", MAX_PIECES);
+    return (int)MAX(probe.integer, 0);
+}
+
+static void assume_count(Context *cx, Expr statement, Expr count)
+{
+    if (!condition_add(cx, CONDITION_ASSUMED, statement))
+        context_fail(cx, ERROR_UNSUPPORTED, "the number of results is %E, which has no example value", count);
+}
+
+static Tensors new_pieces(Context *cx, gint64 n)
+{
+    if (n > MAX_PIECES)
+        context_fail(cx, ERROR_UNSUPPORTED, "there would be more than %d results", MAX_PIECES);
+    return (Tensors){arena_new(&cx->arena, const Tensor *, n), (int)n};
+}
+
+static Value unbind(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    require_min_rank(cx, self, 1, "self");
+    int dim = arg_dim(cx, call, 1, self);
+    Tensors pieces = new_pieces(cx, guess_count(cx, call, self->sizes[dim]));
+    assume_count(cx, expr_eq(cx, self->sizes[dim], INT(pieces.n)), self->sizes[dim]);
+    for (int i = 0; i < pieces.n; i++)
+        pieces.at[i] = tensor_select(cx, self, dim, INT(i));
+    return tensors_value(cx, pieces.at, pieces.n);
+}
+
+/* Pieces of one length, but for a shorter last one. An empty dimension gives `if_empty` of them. */
+static Value split_evenly(Context *cx, const Call *call, int dim, Expr length, gint64 if_empty)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    Expr size = self->sizes[dim];
+    Tensors pieces;
+
+    if (choose(cx, CONDITION_ASSUMED, if_empty == 1 ? expr_le(cx, size, length) : expr_eq(cx, size, INT(0)))) {
+        pieces = new_pieces(cx, if_empty);
+    } else {
+        Expr count = expr_ceildiv(cx, size, length);
+        pieces = new_pieces(cx, guess_count(cx, call, count));
+        assume_count(cx,
+                     expr_and(cx, expr_gt(cx, size, expr_mul(cx, length, INT(pieces.n - 1))),
+                              expr_le(cx, size, expr_mul(cx, length, INT(pieces.n)))),
+                     count);
+    }
+    for (int i = 0; i < pieces.n; i++) {
+        Expr start = expr_mul(cx, length, INT(i));
+        pieces.at[i] = part_of(cx, self, dim, start, i < pieces.n - 1 ? length : expr_sub(cx, size, start), INT(1));
+    }
+    return tensors_value(cx, pieces.at, pieces.n);
+}
+
+static int split_dim(Context *cx, const Call *call)
+{
+    require_min_rank(cx, arg_tensor(call, 0), 1, "self");
+    return arg_dim(cx, call, 2, arg_tensor(call, 0));
+}
+
+static Value split(Context *cx, const Call *call)
+{
+    int dim = split_dim(cx, call);
+    Expr length = arg_number(call, 1), size = arg_tensor(call, 0)->sizes[dim];
+
+    require_at_least(cx, length, INT(0), "split_size");
+    require(cx, expr_or(cx, expr_gt(cx, length, INT(0)), expr_eq(cx, size, INT(0))),
+            "split_size is 0 for a dimension of %E", size);
+    if (call->n_unpacked == 1 && expr_has(size, HAS_UNHINTED))
+        choose_usual(cx, CONDITION_ASSUMED, expr_le(cx, size, length));
+    return split_evenly(cx, call, dim, length, 1);
+}
+
+static Value chunk(Context *cx, const Call *call)
+{
+    int dim = split_dim(cx, call);
+    gint64 chunks = arg_constant(cx, call, 1);
+
+    require_at_least(cx, arg_number(call, 1), INT(1), "chunks");
+    return split_evenly(cx, call, dim, expr_ceildiv(cx, arg_tensor(call, 0)->sizes[dim], expr_int(cx, chunks)), chunks);
+}
+
+static Value split_with_sizes(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    int dim = split_dim(cx, call);
+    Ints lengths = arg_ints(call, 1);
+    Tensors pieces = new_pieces(cx, lengths.n);
+    Expr start = INT(0);
+
+    require_valid_sizes(cx, lengths);
+    for (int i = 0; i < lengths.n; i++) {
+        pieces.at[i] = part_of(cx, self, dim, start, lengths.at[i], INT(1));
+        start = expr_add(cx, start, lengths.at[i]);
+    }
+    require(cx, expr_eq(cx, start, self->sizes[dim]), "the lengths %I add up to %E, not to %E", lengths, start,
+            self->sizes[dim]);
+    return tensors_value(cx, pieces.at, pieces.n);
+}
+
+/* The first size % sections pieces are one longer, so piece i has (size + sections - 1 - i)//sections elements. */
+static Value split_in_sections(Context *cx, const Tensor *t, int dim, Expr sections)
+{
+    require_at_least(cx, sections, INT(1), "the number of sections");
+    Tensors pieces = new_pieces(cx, constant_int(cx, sections));
+    Expr start = INT(0);
+
+    for (int i = 0; i < pieces.n; i++) {
+        Expr length = expr_floordiv(cx, expr_add(cx, t->sizes[dim], INT(pieces.n - 1 - i)), INT(pieces.n));
+        pieces.at[i] = part_of(cx, t, dim, start, length, INT(1));
+        start = expr_add(cx, start, length);
+    }
+    /* True by construction, but hard to find out again when the pieces are joined. */
+    if (decide(cx, expr_eq(cx, start, t->sizes[dim])) == TRUTH_UNKNOWN)
+        facts_add(cx, expr_eq(cx, start, t->sizes[dim]));
+    return tensors_value(cx, pieces.at, pieces.n);
+}
+
+static Value split_at(Context *cx, const Tensor *t, int dim, Ints cuts)
+{
+    Tensors pieces = new_pieces(cx, (gint64)cuts.n + 1);
+
+    for (int i = 0; i < pieces.n; i++)
+        pieces.at[i] = tensor_slice(cx, t, dim, i ? cuts.at[i - 1] : NULL, i < cuts.n ? cuts.at[i] : NULL, INT(1));
+    return tensors_value(cx, pieces.at, pieces.n);
+}
+
+static Value tensor_split(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *cuts = arg_optional(call, 1);
+    int dim = split_dim(cx, call);
+
+    if (!cuts)
+        return arg_number(call, 1) ? split_in_sections(cx, self, dim, arg_number(call, 1))
+                                   : split_at(cx, self, dim, arg_ints(call, 1));
+    require_dtype(cx, cuts, DTYPE_BIT(DTYPE_INT64), "the tensor of indices");
+    require_rank_between(cx, cuts, 0, 1, "the tensor of indices");
+    if (cuts->device.type != DEVICE_CPU)
+        refuse(cx, "the tensor of indices must be on the CPU");
+    if (cuts->rank == 0) {
+        Expr sections = tensor_read(cx, cuts);
+        assume_count(cx, expr_eq(cx, sections, INT(guess_count(cx, call, sections))), sections);
+        return split_in_sections(cx, self, dim, expr_current(cx, sections));
+    }
+    int n = guess_count(cx, call, expr_add(cx, cuts->sizes[0], INT(1))) - 1;
+    assume_count(cx, expr_eq(cx, cuts->sizes[0], INT(n)), cuts->sizes[0]);
+    Expr *positions = arena_new(&cx->arena, Expr, n);
+    for (int i = 0; i < n; i++)
+        positions[i] = tensor_read(cx, tensor_select(cx, cuts, 0, INT(i)));
+    return split_at(cx, self, dim, (Ints){positions, n});
+}
+
+/* vsplit, hsplit and dsplit, along the dimension that the variant gives. */
+static Value split_along(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    int dim = variant_of(call);
+    Expr sections = arg_number(call, 1);
+
+    require_min_rank(cx, self, dim == 1 ? 1 : MAX(dim + 1, 2), "self");
+    dim = MIN(dim, self->rank - 1);
+    if (!sections)
+        return split_at(cx, self, dim, arg_ints(call, 1));
+    require_at_least(cx, sections, INT(1), "the number of sections");
+    require(cx, expr_eq(cx, expr_mod(cx, self->sizes[dim], sections), INT(0)), "%E does not divide %E", sections,
+            self->sizes[dim]);
+    return split_in_sections(cx, self, dim, sections);
+}
+
+const Row slices_rows[] = {
+    {"slice.Tensor", slice},
+    {"select.int", select_rule},
+    {"narrow", narrow},
+    {"narrow.Tensor", narrow, .flags = MIXES_DEVICES | READS_DATA},
+    {"unbind.int", unbind},
+    {"split.Tensor unsafe_split.Tensor", split},
+    {"split_with_sizes split.sizes unsafe_split_with_sizes", split_with_sizes},
+    {"chunk unsafe_chunk", chunk},
+    {"tensor_split.*", tensor_split, .flags = MIXES_DEVICES | READS_DATA},
+    {"vsplit.*", split_along, .variant = 0},
+    {"hsplit.*", split_along, .variant = 1},
+    {"dsplit.*", split_along, .variant = 2},
+    {NULL},
+};

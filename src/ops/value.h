@@ -1,0 +1,110 @@
+/* What operators take and give. The same type holds a program's operands, which belong to no context and so use
+ * the last few kinds in place of expression nodes and tensors. Binding turns operands into values. */
+#pragma once
+
+#include "tensor/tensor.h"
+
+typedef enum {
+    VALUE_NONE,
+    VALUE_TENSOR,
+    VALUE_NUMBER, /* an int, bool or float, as an expression */
+    VALUE_COMPLEX,
+    VALUE_INTS,
+    VALUE_LIST, /* or a tuple */
+    VALUE_STRING,
+    VALUE_DTYPE,
+    VALUE_DEVICE,
+    VALUE_FORMAT,
+    VALUE_STRIDED, /* torch.strided, the only layout */
+    VALUE_SLICE,   /* three items */
+    VALUE_ELLIPSIS,
+    VALUE_GRAPH,
+    /* operands only */
+    VALUE_REAL,
+    VALUE_WIDE, /* an integer past 63 bits */
+    VALUE_REF,  /* the value of the node with index `n` */
+} ValueKind;
+
+typedef struct Value {
+    ValueKind kind;
+    int n;
+    union {
+        const Tensor *tensor;
+        Expr number;
+        const double *parts; /* real and imaginary */
+        const Expr *ints;
+        const struct Value *items;
+        const char *string;
+        DType dtype;
+        Device device;
+        MemoryFormat format;
+        const struct Graph *graph;
+        double real;
+        gint64 wide;
+    };
+} Value;
+
+#define NONE ((Value){.kind = VALUE_NONE})
+
+/* NULL gives None. */
+static inline Value tensor_value(const Tensor *t)
+{
+    return (Value){t ? VALUE_TENSOR : VALUE_NONE, .tensor = t};
+}
+
+static inline Value number_value(Expr number)
+{
+    return (Value){VALUE_NUMBER, .number = number};
+}
+
+static inline Value list_value(const Value *items, int n)
+{
+    return (Value){VALUE_LIST, n, .items = items};
+}
+
+static inline Value ints_value(Ints ints)
+{
+    return (Value){VALUE_INTS, ints.n, .ints = ints.at};
+}
+
+static inline Value dtype_value(DType dtype)
+{
+    return (Value){VALUE_DTYPE, .dtype = dtype};
+}
+
+static inline Value integer_operand(gint64 value)
+{
+    return fits_small(value) ? number_value(INT(value)) : (Value){VALUE_WIDE, .wide = value};
+}
+
+static inline Value real_operand(double value)
+{
+    return (Value){VALUE_REAL, .real = value};
+}
+
+static inline Value ref_operand(int node)
+{
+    return (Value){VALUE_REF, .n = node};
+}
+
+static inline bool value_is_list(Value value)
+{
+    return value.kind == VALUE_LIST || value.kind == VALUE_INTS;
+}
+
+static inline Value value_item(Value list, int i)
+{
+    return list.kind == VALUE_INTS ? number_value(list.ints[i]) : list.items[i];
+}
+
+/* Whether `items` is in use. */
+static inline bool value_has_items(Value value)
+{
+    return value.kind == VALUE_LIST || value.kind == VALUE_SLICE;
+}
+
+/* The dtype of a Python number: bool, int64, float64 or complex128. */
+DType scalar_dtype(Value scalar);
+
+/* "a tensor", "an int" and so on, for messages. */
+const char *value_describe(Value value);
