@@ -1,0 +1,38 @@
+project(
+  'symshape',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'b_lto=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wmissing-prototypes',
+    '-Wvla',
+    # Rules share one signature, and table rows leave out the columns that they do not use.
+    '-Wno-unused-parameter',
+    '-Wno-missing-field-initializers',
+    # Sizes follow from floats as the kernels round them, one operation at a time.
+    '-ffp-contract=off',
+  ),
+  '-DSYMSHAPE_VERSION="@0@"'.format(meson.project_version()),
+  language: 'c',
+)
+
+subdir('src')
+
+symshape = executable(
+  'symshape',
+  files(
+    'tools/symshape/bench.c',
+    'tools/symshape/command.c',
+    'tools/symshape/main.c',
+    'tools/symshape/ops.c',
+    'tools/symshape/shapes.c',
+  ),
+  dependencies: engine_dep,
+  install: true,
+)

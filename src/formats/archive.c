@@ -1,0 +1,197 @@
+#include "formats/archive.h"
+
+#include <zip.h>
+
+/* PyTorch stores its entries as they are, so a vast ratio is no model. */
+enum { MAX_COMPRESSION_RATIO = 1100 };
+
+struct Archive {
+    char *path;
+    GBytes *bytes;
+    zip_t *zip;
+    char *root; /* with its slash */
+    GPtrArray *entries;
+    GMutex lock; /* libzip is not thread-safe */
+};
+
+static void archive_clear(void *data)
+{
+    Archive *archive = data;
+
+    if (archive->zip)
+        zip_discard(archive->zip);
+    g_mutex_clear(&archive->lock);
+    g_ptr_array_unref(archive->entries);
+    g_bytes_unref(archive->bytes);
+    g_free(archive->root);
+    g_free(archive->path);
+}
+
+Archive *archive_ref(Archive *archive)
+{
+    return g_atomic_rc_box_acquire(archive);
+}
+
+void archive_unref(Archive *archive)
+{
+    g_atomic_rc_box_release_full(archive, archive_clear);
+}
+
+static void list_entries(Archive *archive)
+{
+    zip_int64_t n = zip_get_num_entries(archive->zip, 0);
+
+    for (zip_int64_t i = 0; i < n && !archive->root; i++) {
+        const char *name = zip_get_name(archive->zip, (zip_uint64_t)i, ZIP_FL_ENC_RAW);
+        if (name && (strcmp(name, "archive_format") == 0 || g_str_has_suffix(name, "/archive_format")))
+            archive->root = g_strndup(name, strlen(name) - strlen("archive_format"));
+    }
+    if (!archive->root)
+        archive->root = g_strdup("");
+    for (zip_int64_t i = 0; i < n; i++) {
+        const char *name = zip_get_name(archive->zip, (zip_uint64_t)i, ZIP_FL_ENC_RAW);
+        if (name && g_str_has_prefix(name, archive->root) && !g_str_has_suffix(name, "/"))
+            g_ptr_array_add(archive->entries, (char *)name + strlen(archive->root));
+    }
+    g_ptr_array_add(archive->entries, NULL);
+}
+
+Archive *archive_open(const char *path, GBytes *bytes, GError **error)
+{
+    g_autoptr(Archive) archive = g_atomic_rc_box_new0(Archive);
+    zip_error_t cause;
+
+    archive->path = g_strdup(path);
+    archive->bytes = g_bytes_ref(bytes);
+    archive->entries = g_ptr_array_new();
+    g_mutex_init(&archive->lock);
+    zip_error_init(&cause);
+    zip_source_t *source = zip_source_buffer_create(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0, &cause);
+    archive->zip = source ? zip_open_from_source(source, ZIP_RDONLY, &cause) : NULL;
+    if (archive->zip) {
+        list_entries(archive);
+    } else {
+        error_set(error, ERROR_INPUT, "%s: it starts like an archive, but is damaged or cut off: %s", path, zip_error_strerror(&cause));
+        zip_source_free(source);
+    }
+    zip_error_fini(&cause);
+    return archive->zip ? g_steal_pointer(&archive) : NULL;
+}
+
+const char *archive_path(const Archive *archive)
+{
+    return archive->path;
+}
+
+const char *const *archive_entries(const Archive *archive)
+{
+    return (const char *const *)archive->entries->pdata;
+}
+
+static bool find_entry(Archive *archive, const char *entry, zip_stat_t *status)
+{
+    g_autofree char *name = g_strconcat(archive->root, entry, NULL);
+    return zip_stat(archive->zip, name, 0, status) == 0;
+}
+
+gint64 archive_entry_size(Archive *archive, const char *entry)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
+    zip_stat_t status;
+
+    return find_entry(archive, entry, &status) ? (gint64)MIN(status.size, (zip_uint64_t)G_MAXINT64) : -1;
+}
+
+static GBytes *load_entry(Archive *archive, const char *entry, const char **cause)
+{
+    zip_stat_t status;
+
+    if (!find_entry(archive, entry, &status)) {
+        *cause = "the archive has no such entry";
+        return NULL;
+    }
+    bool plausible = status.size / MAX_COMPRESSION_RATIO <= g_bytes_get_size(archive->bytes);
+    g_autofree char *data = plausible ? g_try_malloc(status.size + 1) : NULL;
+    if (!data) {
+        *cause = plausible ? "there is not enough memory for it" : "its recorded size is impossible";
+        return NULL;
+    }
+    zip_file_t *file = zip_fopen_index(archive->zip, status.index, 0);
+    if (!file) {
+        *cause = zip_strerror(archive->zip);
+        return NULL;
+    }
+    /* Reading past the end makes libzip compare the checksum. */
+    bool whole = zip_fread(file, data, status.size) == (zip_int64_t)status.size && zip_fread(file, data + status.size, 1) == 0;
+    zip_fclose(file);
+    *cause = "it is damaged: its length or checksum is wrong";
+    return whole ? g_bytes_new_take(g_steal_pointer(&data), status.size) : NULL;
+}
+
+GBytes *archive_load(Archive *archive, const char *entry, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
+    const char *cause = NULL;
+    GBytes *bytes = load_entry(archive, entry, &cause);
+
+    if (!bytes)
+        error_set(error, ERROR_INPUT, "%s: %s: %s", archive->path, entry, cause);
+    return bytes;
+}
+
+Json *archive_load_json(Archive *archive, const char *entry, Arena *arena, const char *const *skipped, GError **error)
+{
+    g_autoptr(GBytes) bytes = archive_load(archive, entry, error);
+    Json *json = bytes ? json_parse(arena, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), skipped, error) : NULL;
+
+    if (bytes && !json)
+        g_prefix_error(error, "%s: %s: ", archive->path, entry);
+    return json;
+}
+
+/* PyTorch maps an archive's tensors from the file, and expects them to be stored as they are. */
+static bool add_entry(zip_t *zip, const char *name, zip_source_t *source)
+{
+    zip_int64_t index = source ? zip_file_add(zip, name, source, 0) : -1;
+
+    if (index < 0)
+        zip_source_free(source);
+    return index >= 0 && zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_STORE, 0) == 0;
+}
+
+static zip_source_t *entry_source(zip_t *into, zip_t *from, zip_uint64_t index)
+{
+#if LIBZIP_VERSION_MAJOR > 1 || LIBZIP_VERSION_MINOR >= 10
+    return zip_source_zip_file(into, from, index, 0, 0, -1, NULL);
+#else
+    return zip_source_zip(into, from, index, 0, 0, -1);
+#endif
+}
+
+bool archive_save_with(Archive *archive, const char *path, const char *entry, GBytes *contents, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
+    int code = 0;
+    /* libzip writes to a temporary file and renames it when it is closed. */
+    zip_t *zip = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, &code);
+    bool ok = zip;
+
+    for (const char *const *each = archive_entries(archive); *each && ok; each++) {
+        g_autofree char *name = g_strconcat(archive->root, *each, NULL);
+        zip_stat_t status;
+        ok = find_entry(archive, *each, &status) &&
+             add_entry(zip, name,
+                       strcmp(*each, entry) == 0 ? zip_source_buffer(zip, g_bytes_get_data(contents, NULL), g_bytes_get_size(contents), 0)
+                                                 : entry_source(zip, archive->zip, status.index));
+    }
+    if (ok && zip_close(zip) == 0)
+        return true;
+
+    zip_error_t cause;
+    zip_error_init_with_code(&cause, code);
+    error_set(error, ERROR_INPUT, "%s: cannot write it: %s", path, zip ? zip_strerror(zip) : zip_error_strerror(&cause));
+    zip_error_fini(&cause);
+    if (zip)
+        zip_discard(zip);
+    return false;
+}

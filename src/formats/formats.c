@@ -1,0 +1,56 @@
+#include "formats/formats.h"
+
+#include "formats/archive.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+
+GBytes *file_read(const char *path, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    GStatBuf status;
+    char *contents;
+    gsize length;
+
+    if (g_stat(path, &status) != 0 || S_ISDIR(status.st_mode)) {
+        error_set(error, ERROR_INPUT, "%s: %s", path, g_file_test(path, G_FILE_TEST_IS_DIR) ? "it is a folder" : g_strerror(errno));
+        return NULL;
+    }
+    g_autoptr(GMappedFile) mapped = S_ISREG(status.st_mode) && status.st_size > 0 ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+    if (mapped)
+        return g_mapped_file_get_bytes(mapped);
+    if (g_file_get_contents(path, &contents, &length, &cause))
+        return g_bytes_new_take(contents, length);
+    error_set(error, ERROR_INPUT, "%s: %s", path, cause->message);
+    return NULL;
+}
+
+static GPtrArray *read_text(const char *path, const char *data, size_t length, GError **error)
+{
+    bool is_utf16 = length >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
+    g_autofree char *converted = is_utf16 ? g_convert(data, (gssize)length, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
+
+    if (converted)
+        return text_read(path, converted, strlen(converted), error);
+    if (length == 0 || memchr(data, '\0', length)) {
+        error_set(error, ERROR_INPUT, "%s: %s", path, length ? "it is neither a .pt2 archive nor FX text" : "the file is empty");
+        return NULL;
+    }
+    /* Other encodings can only differ in comments and messages. */
+    converted = g_utf8_make_valid(data, (gssize)length);
+    return text_read(path, converted, strlen(converted), error);
+}
+
+GPtrArray *programs_read(const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = file_read(path, error);
+    gsize length;
+
+    if (!bytes)
+        return NULL;
+    const char *data = g_bytes_get_data(bytes, &length);
+    if (length < 4 || memcmp(data, "PK\3\4", 4) != 0)
+        return read_text(path, data, length, error);
+    g_autoptr(Archive) archive = archive_open(path, bytes, error);
+    return archive ? archive_read(archive, error) : NULL;
+}

@@ -1,0 +1,15 @@
+/* Reading programs. Each reader returns an array of Programs, which owns them, or NULL with an input error. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* Recognises the format by the file's content. */
+GPtrArray *programs_read(const char *path, GError **error);
+
+/* `path` is only for messages. The text is valid UTF-8 without NUL. */
+GPtrArray *text_read(const char *path, const char *text, size_t length, GError **error);
+
+GPtrArray *archive_read(Archive *archive, GError **error);
+
+/* A whole file, mapped if it can be. The error is an input error that names the path. */
+GBytes *file_read(const char *path, GError **error);

@@ -1,0 +1,194 @@
+#include "formats/json.h"
+
+#include "base/error.h"
+
+#include <yajl/yajl_parse.h>
+
+enum { MAX_DEPTH = 120 };
+
+typedef struct {
+    Arena *arena;
+    const char *const *skipped;
+    Json *root;
+    struct {
+        Json *container, *last;
+    } open[MAX_DEPTH];
+    int depth;
+    const char *key;
+    int skipping; /* 1 before a skipped value, and one more for each bracket that is open inside it */
+} TreeBuilder;
+
+static Json *add(TreeBuilder *builder, JsonKind kind)
+{
+    Json *json = arena_new(builder->arena, Json, 1);
+
+    *json = (Json){.kind = kind, .key = builder->key};
+    builder->key = NULL;
+    if (builder->depth == 0)
+        return builder->root = json;
+    Json *container = builder->open[builder->depth - 1].container, **last = &builder->open[builder->depth - 1].last;
+    *(*last ? &(*last)->next : &container->first) = json;
+    container->n++;
+    return *last = json;
+}
+
+static int on_scalar(TreeBuilder *builder, JsonKind kind, const char *text, size_t length)
+{
+    if (builder->skipping == 0)
+        add(builder, kind)->text = text ? arena_strndup(builder->arena, text, length) : NULL;
+    builder->skipping -= builder->skipping == 1;
+    return true;
+}
+
+static int on_null(void *data)
+{
+    return on_scalar(data, JSON_NULL, NULL, 0);
+}
+
+static int on_boolean(void *data, int value)
+{
+    return on_scalar(data, value ? JSON_TRUE : JSON_FALSE, NULL, 0);
+}
+
+static int on_number(void *data, const char *text, size_t length)
+{
+    return on_scalar(data, JSON_NUMBER, text, length);
+}
+
+static int on_string(void *data, const unsigned char *text, size_t length)
+{
+    return on_scalar(data, JSON_STRING, (const char *)text, length);
+}
+
+static int on_key(void *data, const unsigned char *text, size_t length)
+{
+    TreeBuilder *builder = data;
+
+    if (builder->skipping > 0)
+        return true;
+    for (const char *const *key = builder->skipped; key && *key && !builder->skipping; key++)
+        builder->skipping = strlen(*key) == length && memcmp(*key, text, length) == 0;
+    builder->key = builder->skipping ? NULL : arena_strndup(builder->arena, (const char *)text, length);
+    return true;
+}
+
+static int on_open(TreeBuilder *builder, JsonKind kind)
+{
+    if (builder->skipping > 0)
+        return ++builder->skipping;
+    if (builder->depth == MAX_DEPTH)
+        return false;
+    Json *container = add(builder, kind);
+    builder->open[builder->depth].container = container;
+    builder->open[builder->depth++].last = NULL;
+    return true;
+}
+
+static int on_open_object(void *data)
+{
+    return on_open(data, JSON_OBJECT);
+}
+
+static int on_open_array(void *data)
+{
+    return on_open(data, JSON_ARRAY);
+}
+
+static int on_close(void *data)
+{
+    TreeBuilder *builder = data;
+
+    if (builder->skipping > 0)
+        builder->skipping -= builder->skipping == 2 ? 2 : 1;
+    else
+        builder->depth--;
+    return true;
+}
+
+Json *json_parse(Arena *arena, const char *text, size_t length, const char *const *skipped, GError **error)
+{
+    static const yajl_callbacks callbacks = {on_null, on_boolean, NULL, NULL, on_number, on_string,
+                                             on_open_object, on_key, on_close, on_open_array, on_close};
+    TreeBuilder builder = {.arena = arena, .skipped = skipped};
+    yajl_handle parser = yajl_alloc(&callbacks, NULL, &builder);
+    yajl_status status = yajl_parse(parser, (const unsigned char *)text, length);
+    size_t position = status == yajl_status_ok ? length : yajl_get_bytes_consumed(parser);
+
+    if (status == yajl_status_ok)
+        status = yajl_complete_parse(parser);
+    if (status == yajl_status_client_canceled) {
+        error_set(error, ERROR_INPUT, "the JSON is nested more than %d deep at byte %zu", MAX_DEPTH, position);
+    } else if (status != yajl_status_ok) {
+        unsigned char *cause = yajl_get_error(parser, false, NULL, 0);
+        error_set(error, ERROR_INPUT, "the JSON is broken at byte %zu: %s", position, g_strchomp((char *)cause));
+        yajl_free_error(parser, cause);
+    }
+    yajl_free(parser);
+    return status == yajl_status_ok ? builder.root : NULL;
+}
+
+Json *json_get(const Json *object, const char *key)
+{
+    FOR_EACH_ITEM (member, object)
+        if (member->key && strcmp(member->key, key) == 0)
+            return member;
+    return NULL;
+}
+
+const char *json_string(const Json *json)
+{
+    return json && json->kind == JSON_STRING ? json->text : NULL;
+}
+
+bool json_integer(const Json *json, gint64 *value)
+{
+    return json && json->kind == JSON_NUMBER && g_ascii_string_to_signed(json->text, 10, G_MININT64, G_MAXINT64, value, NULL);
+}
+
+Json *json_variant(const Json *json)
+{
+    return json && json->kind == JSON_OBJECT ? json->first : NULL;
+}
+
+static void append_output(void *out, const char *text, size_t length)
+{
+    g_string_append_len(out, text, (gssize)length);
+}
+
+yajl_gen json_generator(GString *out)
+{
+    yajl_gen generator = yajl_gen_alloc(NULL);
+
+    yajl_gen_config(generator, yajl_gen_print_callback, append_output, out);
+    return generator;
+}
+
+void json_put_string(yajl_gen generator, const char *text)
+{
+    g_autofree char *repaired = text && !g_utf8_validate(text, -1, NULL) ? g_utf8_make_valid(text, -1) : NULL;
+
+    text = repaired ? repaired : text;
+    if (text)
+        yajl_gen_string(generator, (const unsigned char *)text, strlen(text));
+    else
+        yajl_gen_null(generator);
+}
+
+void json_put_tree(yajl_gen generator, const Json *json)
+{
+    switch (json->kind) {
+    case JSON_FALSE:
+    case JSON_TRUE: yajl_gen_bool(generator, json->kind == JSON_TRUE); return;
+    case JSON_NUMBER: yajl_gen_number(generator, json->text, strlen(json->text)); return;
+    case JSON_NULL:
+    case JSON_STRING: json_put_string(generator, json->text); return;
+    default: break;
+    }
+    (json->kind == JSON_OBJECT ? yajl_gen_map_open : yajl_gen_array_open)(generator);
+    FOR_EACH_ITEM (item, json) {
+        if (json->kind == JSON_OBJECT)
+            json_put_string(generator, item->key);
+        json_put_tree(generator, item);
+    }
+    (json->kind == JSON_OBJECT ? yajl_gen_map_close : yajl_gen_array_close)(generator);
+}

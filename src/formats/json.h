@@ -1,0 +1,39 @@
+/* JSON as a tree in an arena, built from yajl's callbacks. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+#include <yajl/yajl_gen.h>
+
+typedef enum { JSON_NULL, JSON_FALSE, JSON_TRUE, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT } JsonKind;
+
+typedef struct Json {
+    JsonKind kind;
+    int n;            /* items */
+    const char *key;  /* within an object */
+    const char *text; /* a string, or a number as it was written */
+    struct Json *first, *next;
+} Json;
+
+#define FOR_EACH_ITEM(item, parent) for (Json *item = (parent) ? (parent)->first : NULL; item; item = item->next)
+
+/* The values of members whose keys are in `skipped`, which may be NULL, are left out. The error's message does not
+ * name the file. */
+Json *json_parse(Arena *arena, const char *text, size_t length, const char *const *skipped, GError **error);
+
+/* These take NULL for a missing value, and give NULL or false for it and for a value of another kind. */
+Json *json_get(const Json *object, const char *key);
+const char *json_string(const Json *json);
+bool json_integer(const Json *json, gint64 *value);
+
+/* The first member of an object; the archive schema spells its unions as objects of one member. */
+Json *json_variant(const Json *json);
+
+/* Writing. The generator appends to `out`. */
+yajl_gen json_generator(GString *out);
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(yajl_gen, yajl_gen_free, NULL)
+
+/* NULL is written as null, and invalid UTF-8 is repaired. */
+void json_put_string(yajl_gen generator, const char *text);
+void json_put_tree(yajl_gen generator, const Json *json);

@@ -1,0 +1,400 @@
+/* Reading FX text: each forward() is a list of assignments, which become nodes. */
+#include "formats/annotation.h"
+#include "formats/formats.h"
+#include "formats/outline.h"
+#include "formats/spelling.h"
+
+typedef struct {
+    Trap trap;
+    Arena scratch;
+    Outline outline;
+    const char *path;
+    Program *program;
+    const Function *top;
+    GPtrArray *scopes; /* kept here so that a failure frees them */
+} Reader;
+
+/* One function being read. */
+typedef struct {
+    Reader *reader;
+    const Function *function;
+    Parser parser;
+    Builder builder;
+    GHashTable *scope; /* name -> Value */
+    int line;
+} Body;
+
+static const Graph *read_function(Reader *reader, const Function *function);
+static Value lower(Body *body, const Ast *ast);
+
+static Arena *arena_of(Body *body)
+{
+    return &body->reader->program->arena;
+}
+
+static void bind_name(Body *body, const char *name, Value value)
+{
+    name = arena_strdup(arena_of(body), name);
+    if (value.kind != VALUE_GRAPH)
+        value = builder_name(&body->builder, value, name);
+    g_hash_table_insert(body->scope, (char *)name, arena_copy(&body->reader->scratch, &value, sizeof value));
+}
+
+static Input read_annotation(Body *body, const Ast *annotation, const char *name)
+{
+    Reader *reader = body->reader;
+    const char *type = ast_path(&reader->scratch, annotation);
+
+    if (g_strcmp0(type, "int") == 0 || g_strcmp0(type, "torch.SymInt") == 0 || g_strcmp0(type, "float") == 0)
+        return number_input(reader->program, name, *type == 'f' ? TYPE_FLOAT : TYPE_INT);
+    if (annotation->kind != AST_LITERAL || annotation->literal.kind != VALUE_STRING)
+        parser_fail(&body->parser, annotation->start, "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"", name, name);
+
+    Parser parser = {&reader->scratch, &reader->trap, .at = annotation->literal.string,
+                     .place = arena_printf(&reader->scratch, "%s:%d: in the annotation of %s", reader->path, body->line + 1, name)};
+    return parse_annotation(&parser, reader->program);
+}
+
+/* Expressions */
+
+static Value lower_items(Body *body, const Ast *ast, ValueKind kind)
+{
+    Value *items = arena_new(arena_of(body), Value, ast->n);
+
+    for (int i = 0; i < ast->n; i++)
+        items[i] = lower(body, ast->items[i]);
+    return (Value){kind, ast->n, .items = items};
+}
+
+/* `object`, if it is not NULL, goes in front. */
+static Arguments lower_arguments(Body *body, const Ast *object, const Ast *const *items, int n)
+{
+    Argument *arguments = arena_new(&body->reader->scratch, Argument, n + 1);
+    int count = 0;
+
+    if (object)
+        arguments[count++] = (Argument){NULL, lower(body, object)};
+    for (int i = 0; i < n; i++) {
+        bool named = items[i]->kind == AST_KEYWORD;
+        arguments[count++] = (Argument){named ? items[i]->text : NULL, lower(body, named ? items[i]->items[0] : items[i])};
+    }
+    return (Arguments){arguments, count};
+}
+
+/* The dotted name of something that is not one of the graph's values; else NULL. */
+static const char *global_path(Body *body, const Ast *ast)
+{
+    const Ast *root = ast;
+
+    while (root->kind == AST_ATTRIBUTE)
+        root = root->items[0];
+    return root->kind == AST_NAME && !g_hash_table_contains(body->scope, root->text) ? ast_path(&body->reader->scratch, ast) : NULL;
+}
+
+static const Function *find_subgraph(Body *body, const char *path)
+{
+    if (!path || !g_str_has_prefix(path, "self."))
+        return NULL;
+    for (const Function *function = body->function->next; function; function = function->next)
+        if (function->parent == body->function && strcmp(function->class_name, path + strlen("self.")) == 0)
+            return function;
+    return NULL;
+}
+
+static Value lower_global(Body *body, const Ast *ast, const char *path)
+{
+    const Function *subgraph = find_subgraph(body, path);
+    Value value;
+
+    if (subgraph)
+        return (Value){VALUE_GRAPH, .graph = read_function(body->reader, subgraph)};
+    if (spell_constant(path, &value))
+        return value;
+    if (g_str_has_prefix(path, "torch."))
+        return builder_unknown(&body->builder, path, (Arguments){NULL, 0});
+    parser_fail(&body->parser, ast->start, "%s is not defined", path);
+}
+
+static Value device_literal(Body *body, const Ast *call, Arguments arguments)
+{
+    Value device = {.kind = VALUE_DEVICE}, index = arguments.n > 1 ? arguments.at[1].value : NONE;
+
+    if (arguments.n == 0 || arguments.at[0].value.kind != VALUE_STRING || !device_parse(arguments.at[0].value.string, &device.device))
+        parser_fail(&body->parser, call->start, "the device is none of cpu, cuda and meta");
+    if (device.device.type == DEVICE_CUDA && index.kind == VALUE_NUMBER && expr_is_small(index.number))
+        device.device.index = (guint8)expr_small(index.number);
+    return device;
+}
+
+static double real_literal(Body *body, const Ast *call, Value value)
+{
+    if (value.kind == VALUE_NUMBER && expr_is_small(value.number))
+        return (double)expr_small(value.number);
+    if (value.kind == VALUE_STRING)
+        return g_ascii_strtod(value.string, NULL);
+    if (value.kind != VALUE_REAL)
+        parser_fail(&body->parser, call->start, "expected a literal number");
+    return value.real;
+}
+
+/* The calls that are just how Python prints a constant. */
+static bool lower_constructor(Body *body, const Ast *call, const char *path, Arguments arguments, Value *value)
+{
+    Value first = arguments.n > 0 ? arguments.at[0].value : NONE;
+
+    if (strcmp(path, "device") == 0 || strcmp(path, "torch.device") == 0) {
+        *value = device_literal(body, call, arguments);
+    } else if (strcmp(path, "slice") == 0 && arguments.n >= 1 && arguments.n <= 3) {
+        Value *items = arena_new0(arena_of(body), Value, 3);
+        for (int i = 0; i < arguments.n; i++)
+            items[i + (arguments.n == 1)] = arguments.at[i].value;
+        *value = (Value){VALUE_SLICE, 3, .items = items};
+    } else if (strcmp(path, "complex") == 0 && arguments.n == 2) {
+        double parts[] = {real_literal(body, call, first), real_literal(body, call, arguments.at[1].value)};
+        *value = (Value){VALUE_COMPLEX, .parts = arena_copy(arena_of(body), parts, sizeof parts)};
+    } else if (strcmp(path, "float") == 0 && first.kind == VALUE_STRING) {
+        *value = real_operand(real_literal(body, call, first));
+    } else if ((strcmp(path, "torch.Size") == 0 || strcmp(path, "list") == 0 || strcmp(path, "tuple") == 0) && arguments.n == 1) {
+        *value = first;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static Value lower_call(Body *body, const Ast *ast)
+{
+    const Ast *callee = ast->items[0];
+    const char *path = global_path(body, callee);
+    Value value;
+
+    if (!path && callee->kind != AST_ATTRIBUTE)
+        parser_fail(&body->parser, ast->start, "this is not a function that can be called");
+    Arguments arguments = lower_arguments(body, path ? NULL : callee->items[0], ast->items + 1, ast->n - 1);
+    if (!path)
+        return spell_method(&body->builder, callee->text, arguments);
+    return lower_constructor(body, ast, path, arguments, &value) ? value : spell_function(&body->builder, path, arguments);
+}
+
+static Value lower(Body *body, const Ast *ast)
+{
+    Builder *builder = &body->builder;
+    const char *path = ast->kind == AST_NAME || ast->kind == AST_ATTRIBUTE ? global_path(body, ast) : NULL;
+
+    if (path)
+        return lower_global(body, ast, path);
+    switch (ast->kind) {
+    case AST_NAME: return *(const Value *)g_hash_table_lookup(body->scope, ast->text);
+    case AST_ATTRIBUTE: return spell_attribute(builder, lower(body, ast->items[0]), ast->text);
+    case AST_CALL: return lower_call(body, ast);
+    case AST_SLICE: return lower_items(body, ast, VALUE_SLICE);
+    case AST_LIST:
+    case AST_TUPLE: return lower_items(body, ast, VALUE_LIST);
+    case AST_OPERATOR: return spell_operator(builder, ast->text, lower_arguments(body, NULL, ast->items, ast->n));
+    case AST_CONDITIONAL: return builder_python(builder, "ite", lower_arguments(body, NULL, ast->items, ast->n));
+    case AST_SUBSCRIPT: {
+        Value object = lower(body, ast->items[0]);
+        return spell_subscript(builder, object, lower(body, ast->items[1]), ast->items[1]->kind == AST_TUPLE);
+    }
+    case AST_LITERAL:
+        if (ast->literal.kind == VALUE_STRING)
+            return (Value){VALUE_STRING, .string = arena_strdup(arena_of(body), ast->literal.string)};
+        if (ast->literal.kind == VALUE_COMPLEX)
+            return (Value){VALUE_COMPLEX, .parts = arena_copy(arena_of(body), ast->literal.parts, 2 * sizeof(double))};
+        return ast->literal;
+    default: return builder_unknown(builder, "a dict as an argument", (Arguments){NULL, 0});
+    }
+}
+
+/* Statements */
+
+static void assign(Body *body, const Ast *target, Value value)
+{
+    if (target->kind == AST_NAME) {
+        bind_name(body, target->text, value);
+    } else if (target->kind == AST_SUBSCRIPT) {
+        Value object = lower(body, target->items[0]);
+        spell_assignment(&body->builder, object, lower(body, target->items[1]), target->items[1]->kind == AST_TUPLE, value);
+    } else if (target->kind == AST_TUPLE || target->kind == AST_LIST) {
+        for (int i = 0; i < target->n; i++)
+            assign(body, target->items[i], spell_subscript(&body->builder, value, number_value(INT(i)), false));
+    } else {
+        parser_fail(&body->parser, target->start, "this cannot be assigned to");
+    }
+}
+
+static bool is_none(const Ast *ast)
+{
+    return ast->kind == AST_LITERAL && ast->literal.kind == VALUE_NONE;
+}
+
+static void locate_statement(Body *body, const char *start)
+{
+    const char *end = body->parser.at;
+
+    while (end > start && g_ascii_isspace(end[-1]))
+        end--;
+    body->builder.location.text = arena_strndup(arena_of(body), start, (size_t)(end - start));
+    body->builder.location.line = body->line + 1;
+}
+
+static bool read_augmented(Body *body, const Ast *target)
+{
+    static const char *const operators[][2] = {{"+=", "iadd"}, {"-=", "isub"}, {"*=", "imul"}, {"/=", "itruediv"}, {"//=", "ifloordiv"},
+                                               {"%=", "imod"}, {"**=", "ipow"}, {"&=", "iand"}, {"|=", "ior"}, {"^=", "ixor"},
+                                               {"<<=", "ilshift"}, {">>=", "irshift"}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(operators); i++) {
+        if (!parser_accept(&body->parser, operators[i][0]))
+            continue;
+        const Ast *operand = parse_expression(&body->parser);
+        locate_statement(body, target->start);
+        assign(body, target, spell_operator(&body->builder, operators[i][1], lower_arguments(body, target, &operand, 1)));
+        return true;
+    }
+    return false;
+}
+
+static void read_statement(Body *body)
+{
+    Parser *parser = &body->parser;
+    const Ast *target = parse_expressions(parser), *annotation = parser_accept(parser, ":") ? parse_expression(parser) : NULL;
+
+    if (!parser_accept(parser, "=")) {
+        if (!read_augmented(body, target)) {
+            locate_statement(body, target->start);
+            lower(body, target);
+        }
+        return;
+    }
+    const Ast *source = parse_expressions(parser);
+    bool chained = false;
+    for (; parser_accept(parser, "="); chained = true)
+        source = parse_expressions(parser);
+    /* FX frees values with `a = b = None`, which changes no result. */
+    if (is_none(source) && (chained || (target->kind == AST_NAME && g_hash_table_contains(body->scope, target->text))))
+        return;
+    if (chained)
+        parser_fail(parser, target->start, "only None can be assigned to several names");
+    locate_statement(body, target->start);
+
+    /* A tensor that the module holds is not in the text, so it is one more input. */
+    const char *path = global_path(body, source);
+    if (annotation && target->kind == AST_NAME && path && g_str_has_prefix(path, "self.") && !find_subgraph(body, path) && !body->function->parent) {
+        Input input = read_annotation(body, annotation, target->text);
+        input.role = INPUT_BUFFER;
+        bind_name(body, target->text, builder_input(&body->builder, &input));
+    } else {
+        assign(body, target, lower(body, source));
+    }
+}
+
+/* "# File: model.py:37 in forward, code: y = x + 1" holds for the statements after it. */
+static void read_comment(Body *body, const char *start)
+{
+    const char *comment = arena_strndup(&body->reader->scratch, start, strcspn(start, "\n"));
+    const char *file = strstr(comment, "File: "), *in = file ? strstr(file, " in ") : NULL, *code = in ? strstr(in, "code: ") : NULL;
+
+    if (in) {
+        file += strlen("File: ");
+        body->builder.location.origin = arena_strndup(arena_of(body), file, (size_t)MAX(in - file, 0));
+        body->builder.location.code = code ? arena_strdup(arena_of(body), code + strlen("code: ")) : NULL;
+    } else if (strstr(comment, "No stacktrace")) {
+        body->builder.location.origin = body->builder.location.code = NULL;
+    }
+}
+
+static void read_parameters(Body *body)
+{
+    Parser *parser = &body->parser;
+
+    parser_expect(parser, "def");
+    parse_name(parser);
+    parser_expect(parser, "(");
+    for (bool first = true; !parser_accept(parser, ")"); first = false) {
+        if (!first) {
+            parser_expect(parser, ",");
+            if (parser_accept(parser, ")"))
+                break;
+        }
+        const Ast *name = parse_expression(parser), *annotation = parser_accept(parser, ":") ? parse_expression(parser) : name;
+        if (name->kind != AST_NAME)
+            parser_fail(parser, name->start, "expected the name of a parameter");
+        if (first && strcmp(name->text, "self") == 0)
+            continue;
+        /* A subgraph gets its inputs from its caller, so all that matters is which are numbers. */
+        bool is_number = annotation->literal.kind == VALUE_STRING && g_str_has_prefix(annotation->literal.string, "Sym(");
+        Input input = body->function->parent ? (Input){.kind = is_number ? INPUT_NUMBER : INPUT_TENSOR, .shares_with = -1}
+                                             : read_annotation(body, annotation, name->text);
+        body->builder.location.line = body->line + 1;
+        bind_name(body, name->text, builder_input(&body->builder, &input));
+    }
+    if (parser_accept(parser, "->"))
+        parse_expression(parser);
+    parser_expect(parser, ":");
+}
+
+/* Moves to the next statement; false at the end of the function. */
+static bool next_statement(Body *body)
+{
+    const Line *lines = body->reader->outline.lines;
+    Parser *parser = &body->parser;
+
+    while (parser_at_end(parser)) {
+        while (body->line < body->function->end_line && lines[body->line].start <= parser->at)
+            body->line++;
+        if (body->line == body->function->end_line)
+            return false;
+        parser->at = lines[body->line].start;
+        if (*parser->at == '#')
+            read_comment(body, parser->at);
+    }
+    return true;
+}
+
+static const Graph *read_function(Reader *reader, const Function *function)
+{
+    const char *start = reader->outline.lines[function->first_line].start;
+    Body body = {reader, function, {&reader->scratch, &reader->trap, reader->path, reader->outline.source, start},
+                 {.program = reader->program}, g_hash_table_new(g_str_hash, g_str_equal), function->first_line};
+
+    g_ptr_array_add(reader->scopes, body.scope);
+    read_parameters(&body);
+    while (next_statement(&body)) {
+        if (parser_accept(&body.parser, "return")) {
+            Value outputs = parser_at_end(&body.parser) ? list_value(NULL, 0) : lower(&body, parse_expressions(&body.parser));
+            bool is_named = function->parent && python_is_name(function->class_name);
+            return builder_finish(&body.builder, is_named ? arena_strdup(arena_of(&body), function->class_name) : "GraphModule", outputs);
+        }
+        read_statement(&body);
+        if (!parser_at_end(&body.parser))
+            parser_expect(&body.parser, ";");
+    }
+    parser_fail(&body.parser, start, "forward() has no return statement; is the text cut off?");
+}
+
+static void read_program(void *data)
+{
+    Reader *reader = data;
+    reader->program->graph = read_function(reader, reader->top);
+}
+
+GPtrArray *text_read(const char *path, const char *text, size_t length, GError **error)
+{
+    Reader reader = {.path = path, .scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
+    g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);
+    bool ok = true;
+
+    reader.outline = outline_new(&reader.scratch, text, length);
+    for (reader.top = reader.outline.functions; reader.top && ok; reader.top = reader.top->next) {
+        if (reader.top->parent)
+            continue;
+        g_ptr_array_add(programs, reader.program = program_new(path));
+        ok = trap_run(&reader.trap, read_program, &reader, error);
+    }
+    g_ptr_array_unref(reader.scopes);
+    arena_clear(&reader.scratch);
+    if (ok && programs->len == 0)
+        ok = error_set(error, ERROR_INPUT, "%s: there is no graph in it: no line starts with \"def forward(\"", path);
+    return ok ? g_steal_pointer(&programs) : NULL;
+}

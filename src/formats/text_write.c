@@ -1,0 +1,283 @@
+#include "formats/text_write.h"
+
+#include "expr/print.h"
+#include "formats/spelling.h"
+
+typedef struct {
+    GString *out;
+    const Graph *graph;
+} Writer;
+
+static void write_escaped(GString *out, const char *text, const char *also)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    for (const char *c = valid; *c; c = g_utf8_next_char(c)) {
+        gunichar code = g_utf8_get_char(c);
+        if (code < 0x80 && strchr(also, (int)code))
+            g_string_append_printf(out, "\\%c", *c);
+        else if (g_unichar_isprint(code) && g_unichar_type(code) != G_UNICODE_LINE_SEPARATOR)
+            g_string_append_unichar(out, code);
+        else
+            g_string_append_printf(out, code < 0x100 ? "\\x%02x" : "\\U%08x", code);
+    }
+}
+
+void text_write_printable(GString *out, const char *text)
+{
+    write_escaped(out, text, "");
+}
+
+static void write_operand(const Writer *writer, Value operand);
+
+static void write_items(const Writer *writer, Value list)
+{
+    for (int i = 0; i < list.n; i++) {
+        g_string_append(writer->out, i ? ", " : "");
+        write_operand(writer, value_item(list, i));
+    }
+}
+
+static void write_tuple(const Writer *writer, Value list)
+{
+    g_string_append_c(writer->out, '(');
+    write_items(writer, list);
+    g_string_append(writer->out, list.n == 1 ? ",)" : ")");
+}
+
+static void write_operand(const Writer *writer, Value operand)
+{
+    GString *out = writer->out;
+
+    switch (operand.kind) {
+    case VALUE_REF: g_string_append(out, writer->graph->nodes[operand.n].name); break;
+    case VALUE_NUMBER: expr_print(out, operand.number); break;
+    case VALUE_WIDE: g_string_append_printf(out, "%" G_GINT64_FORMAT, operand.wide); break;
+    case VALUE_REAL: print_real(out, operand.real); break;
+    case VALUE_DTYPE: g_string_append_printf(out, "torch.%s", dtype_name(operand.dtype)); break;
+    case VALUE_DEVICE: g_string_append_printf(out, "torch.device('%s')", device_name(operand.device).text); break;
+    case VALUE_FORMAT: g_string_append_printf(out, "torch.%s", format_name(operand.format)); break;
+    case VALUE_STRIDED: g_string_append(out, "torch.strided"); break;
+    case VALUE_ELLIPSIS: g_string_append(out, "Ellipsis"); break;
+    case VALUE_GRAPH: g_string_append_printf(out, "self.%s", operand.graph->name); break;
+    case VALUE_COMPLEX:
+        print_real(g_string_append(out, "complex("), operand.parts[0]);
+        print_real(g_string_append(out, ", "), operand.parts[1]);
+        g_string_append_c(out, ')');
+        break;
+    case VALUE_STRING:
+        write_escaped(g_string_append_c(out, '\''), operand.string, "\\'");
+        g_string_append_c(out, '\'');
+        break;
+    case VALUE_SLICE:
+        g_string_append(out, "slice");
+        write_tuple(writer, operand);
+        break;
+    case VALUE_INTS:
+    case VALUE_LIST:
+        g_string_append_c(out, '[');
+        write_items(writer, operand);
+        g_string_append_c(out, ']');
+        break;
+    default: g_string_append(out, "None");
+    }
+}
+
+/* An argument is passed by position if all before it are. */
+static void write_arguments(const Writer *writer, const Node *node)
+{
+    const Schema *schema = &node->op->schema;
+    bool by_position = true, first = true;
+
+    g_string_append_c(writer->out, '(');
+    for (int i = 0; i < schema->n_params; i++) {
+        bool spread = i == schema->n_params - 1 && operator_takes_varargs(node->op);
+        by_position &= node->given >> i & 1 && !schema->params[i].is_keyword_only;
+        if (!(node->given >> i & 1) || (spread && node->args[i].n == 0))
+            continue;
+        g_string_append(writer->out, first ? "" : ", ");
+        first = false;
+        if (!by_position)
+            g_string_append_printf(writer->out, "%s = ", schema->params[i].name);
+        if (spread)
+            write_items(writer, node->args[i]);
+        else if (node->op->form == FORM_HIGHER_ORDER && value_is_list(node->args[i]))
+            write_tuple(writer, node->args[i]);
+        else
+            write_operand(writer, node->args[i]);
+    }
+    g_string_append_c(writer->out, ')');
+}
+
+/* A negative literal binds less tightly than ** does. */
+static void write_left_operand(const Writer *writer, Value operand, const char *token)
+{
+    bool guarded = operand.kind != VALUE_REF && strcmp(token, "**") == 0;
+
+    g_string_append(writer->out, guarded ? "(" : "");
+    write_operand(writer, operand);
+    g_string_append_printf(writer->out, "%s %s ", guarded ? ")" : "", token);
+}
+
+/* In a pattern, a digit is that argument and T is argument 1 as a tuple. */
+static bool write_by_pattern(const Writer *writer, const Node *node, const char *name)
+{
+    static const char *const patterns[][2] = {
+        {"getitem", "0[1]"},  {"identity", "0"},      {"subscript", "0[T]"}, {"assign", "0[T] = 2"}, {"size", "0.size()"},
+        {"stride", "0.stride()"}, {"dim", "0.dim()"}, {"dtype", "0.dtype"},  {"device", "0.device"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        if (strcmp(patterns[i][0], name) != 0)
+            continue;
+        for (const char *c = patterns[i][1]; *c; c++) {
+            if (*c == 'T')
+                write_tuple(writer, node->args[1]);
+            else if (g_ascii_isdigit(*c))
+                write_operand(writer, node->args[*c - '0']);
+            else
+                g_string_append_c(writer->out, *c);
+        }
+        return true;
+    }
+    return false;
+}
+
+static void write_python(const Writer *writer, const Node *node, const char *name)
+{
+    const char *token = operator_token(name);
+
+    if (write_by_pattern(writer, node, name))
+        return;
+    if (!token || strcmp(name, "not_") == 0) {
+        g_string_append(writer->out, python_function_path(name));
+        write_arguments(writer, node);
+        return;
+    }
+    if (node->op->schema.n_params == 2)
+        write_left_operand(writer, node->args[0], token);
+    else
+        g_string_append(writer->out, token);
+    write_operand(writer, node->args[node->op->schema.n_params - 1]);
+}
+
+static void write_call(const Writer *writer, const Node *node)
+{
+    const char *name = node->op->schema.name;
+
+    if (g_str_has_prefix(name, "python::")) {
+        write_python(writer, node, name + strlen("python::"));
+        return;
+    }
+    if (node->op->form == FORM_HIGHER_ORDER)
+        g_string_append_printf(writer->out, "torch.ops.higher_order.%s", name + strlen("higher_order::"));
+    else
+        text_write_printable(g_string_append(writer->out, strstr(name, "::") ? "torch.ops." : ""), node->op->label);
+    write_arguments(writer, node);
+}
+
+static void write_target(const Writer *writer, int index, Annotator annotate, void *data)
+{
+    GString *out = writer->out;
+
+    g_string_append(out, writer->graph->nodes[index].name);
+    gsize plain = out->len;
+    g_string_append(out, ": \"");
+    if (annotate)
+        annotate(out, writer->graph, index, data);
+    if (out->len == plain + strlen(": \""))
+        g_string_truncate(out, plain);
+    else
+        g_string_append_c(out, '"');
+}
+
+static void write_statement(const Writer *writer, const Node *node, Annotator annotate, void *data)
+{
+    if (!node_is(node, "python::assign")) {
+        write_target(writer, (int)(node - writer->graph->nodes), annotate, data);
+        g_string_append(writer->out, " = ");
+    }
+    write_call(writer, node);
+}
+
+void text_write_statement(GString *out, const Graph *graph, const Node *node)
+{
+    write_statement(&(Writer){out, graph}, node, NULL, NULL);
+}
+
+static GString *new_line(GString *out, int depth)
+{
+    g_string_append_printf(out, "\n%*s", 4 * depth, "");
+    return out;
+}
+
+static void write_origin(GString *out, const Location *location, const Location *previous, int depth)
+{
+    if (g_strcmp0(location->origin, previous ? previous->origin : NULL) == 0)
+        return;
+    g_string_append(out, previous ? "\n" : "");
+    if (!location->origin) {
+        g_string_append(new_line(out, depth), "# No stacktrace found for following nodes");
+        return;
+    }
+    text_write_printable(g_string_append(new_line(out, depth), "# File: "), location->origin);
+    text_write_printable(g_string_append(out, " in forward, code: "), location->code ? location->code : "");
+}
+
+static void collect_subgraph(Value operand, const Param *param, void *subgraphs)
+{
+    for (guint i = 0; operand.kind == VALUE_GRAPH && i < ((GPtrArray *)subgraphs)->len; i++)
+        if (strcmp(((const Graph *)g_ptr_array_index((GPtrArray *)subgraphs, i))->name, operand.graph->name) == 0)
+            return;
+    if (operand.kind == VALUE_GRAPH)
+        g_ptr_array_add(subgraphs, (Graph *)operand.graph);
+}
+
+/* A nested class is only a name until the module makes an instance of it. */
+static void write_constructor(GString *out, const GPtrArray *subgraphs, int depth)
+{
+    g_string_append(new_line(out, depth), "def __init__(self):");
+    g_string_append(new_line(out, depth + 1), "super().__init__()");
+    for (guint i = 0; i < subgraphs->len; i++) {
+        const char *name = ((const Graph *)g_ptr_array_index(subgraphs, i))->name;
+        g_string_append_printf(new_line(out, depth + 1), "self.%s = self.%s().forward", name, name);
+    }
+    g_string_append_c(out, '\n');
+}
+
+static void write_class(GString *out, const Graph *graph, Annotator annotate, void *data, int depth)
+{
+    g_autoptr(GPtrArray) subgraphs = g_ptr_array_new();
+    Writer writer = {out, graph};
+    const Location *previous = NULL;
+
+    for (int i = 0; i < graph->n_nodes; i++)
+        node_visit_operands(&graph->nodes[i], collect_subgraph, subgraphs);
+    g_string_append_printf(out, "class %s(torch.nn.Module):", graph->name);
+    if (subgraphs->len > 0)
+        write_constructor(out, subgraphs, depth + 1);
+    g_string_append(new_line(out, depth + 1), "def forward(self");
+    for (int i = 0; i < graph->n_inputs; i++) {
+        g_string_append(out, ", ");
+        write_target(&writer, graph->inputs[i], annotate, data);
+    }
+    g_string_append(out, "):");
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++) {
+        if (!node->op)
+            continue;
+        write_origin(out, &node->location, previous, depth + 2);
+        previous = &node->location;
+        new_line(out, depth + 2);
+        write_statement(&writer, node, annotate, data);
+    }
+    g_string_append(new_line(out, depth + 2), "return ");
+    (graph->returns_bare ? write_items : write_tuple)(&writer, graph->outputs);
+    for (guint i = 0; i < subgraphs->len; i++)
+        write_class(new_line(g_string_append_c(out, '\n'), depth + 1), g_ptr_array_index(subgraphs, i), annotate, data, depth + 1);
+}
+
+void text_write_graph(GString *out, const Graph *graph, Annotator annotate, void *data)
+{
+    write_class(out, graph, annotate, data, 0);
+    g_string_append_c(out, '\n');
+}

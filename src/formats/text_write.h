@@ -1,0 +1,15 @@
+/* Writing graphs as the Python that PyTorch prints for them, which both Python and text_read() accept. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* Appends a node's annotation, such as f32[n, 3], or nothing. */
+typedef void (*Annotator)(GString *out, const Graph *graph, int node, void *data);
+
+void text_write_graph(GString *out, const Graph *graph, Annotator annotate, void *data);
+
+/* One node as a statement, without an annotation. */
+void text_write_statement(GString *out, const Graph *graph, const Node *node);
+
+/* Text from a file, with what could drive a terminal or end a line spelled as escapes. */
+void text_write_printable(GString *out, const char *text);

@@ -1,0 +1,203 @@
+#include "graph/builder.h"
+
+#include "ops/bind.h"
+
+static Value append(Builder *builder, Node node)
+{
+    if (builder->n_nodes == builder->capacity) {
+        Node *old = builder->nodes;
+        builder->capacity = MAX(4 * builder->capacity, 16);
+        builder->nodes = arena_new(&builder->program->arena, Node, builder->capacity);
+        if (old)
+            memcpy(builder->nodes, old, sizeof(Node) * (size_t)builder->n_nodes);
+    }
+    builder->nodes[builder->n_nodes] = node;
+    return ref_operand(builder->n_nodes++);
+}
+
+Sort builder_sort(const Builder *builder, Value operand)
+{
+    static const ParamType numbers[] = {[TYPE_INT] = PARAM_INT, [TYPE_BOOL] = PARAM_BOOL, [TYPE_FLOAT] = PARAM_FLOAT};
+
+    switch (operand.kind) {
+    case VALUE_REF: return builder->nodes[operand.n].sort;
+    case VALUE_NUMBER: return (Sort){numbers[expr_type(operand.number)]};
+    case VALUE_WIDE: return (Sort){PARAM_INT};
+    case VALUE_REAL: return (Sort){PARAM_FLOAT};
+    case VALUE_COMPLEX: return (Sort){PARAM_SCALAR};
+    case VALUE_INTS: return (Sort){PARAM_INT, true};
+    case VALUE_LIST: return (Sort){operand.n ? builder_sort(builder, operand.items[0]).type : PARAM_ANY, true};
+    case VALUE_STRING: return (Sort){PARAM_STRING};
+    case VALUE_DTYPE: return (Sort){PARAM_DTYPE};
+    case VALUE_DEVICE: return (Sort){PARAM_DEVICE};
+    case VALUE_FORMAT: return (Sort){PARAM_FORMAT};
+    case VALUE_STRIDED: return (Sort){PARAM_LAYOUT};
+    default: return (Sort){PARAM_OPAQUE};
+    }
+}
+
+/* What the last graph among a higher-order call's arguments returns in that place. */
+static Sort region_item_sort(const Node *call, gint64 index)
+{
+    for (int i = call->op->schema.n_params - 1; i >= 0; i--) {
+        const Graph *graph = call->args[i].kind == VALUE_GRAPH ? call->args[i].graph : NULL;
+        if (graph && index >= 0 && index < graph->outputs.n)
+            return builder_sort(&(Builder){.nodes = (Node *)graph->nodes}, graph->outputs.items[index]);
+    }
+    return (Sort){PARAM_TENSOR};
+}
+
+static Sort item_sort(Builder *builder, Value sequence, Value index)
+{
+    Sort sort = builder_sort(builder, sequence);
+    Node *source = sequence.kind == VALUE_REF ? &builder->nodes[sequence.n] : NULL;
+    gint64 position = index.kind == VALUE_NUMBER && expr_is_small(index.number) ? expr_small(index.number) : -1;
+
+    if (source && position >= 0 && position < G_MAXINT)
+        source->n_unpacked = MAX(source->n_unpacked, (int)position + 1);
+    if (index.kind == VALUE_SLICE)
+        return sort;
+    if (source && source->op && source->op->form == FORM_HIGHER_ORDER)
+        return region_item_sort(source, position);
+    if (source && source->op && source->op->schema.n_results > MAX(position, 1) && position >= 0)
+        return (Sort){source->op->schema.results[position].type, source->op->schema.results[position].is_list};
+    return (Sort){sort.type};
+}
+
+static Sort result_sort(Builder *builder, const Node *node)
+{
+    const Schema *schema = &node->op->schema;
+
+    if (node_is(node, "python::identity"))
+        return builder_sort(builder, node->args[0]);
+    if (node_is(node, "python::getitem"))
+        return item_sort(builder, node->args[0], node->args[1]);
+    if (schema->n_results == 0)
+        return (Sort){PARAM_OPAQUE};
+    return (Sort){schema->results[0].type, schema->n_results > 1 || schema->results[0].is_list};
+}
+
+static Value append_call(Builder *builder, Node node, const Value *operands)
+{
+    const Schema *schema = &node.op->schema;
+    Value *args = arena_copy(&builder->program->arena, operands, sizeof(Value) * (size_t)schema->n_params);
+
+    node.args = args;
+    node.unbound = 0;
+    for (int i = 0; i < schema->n_params; i++)
+        node.unbound |= (guint32)!operand_prepare(&builder->program->arena, &schema->params[i], &args[i]) << i;
+    node.sort = result_sort(builder, &node);
+    return append(builder, node);
+}
+
+static Node new_node(const Builder *builder, const Operator *op)
+{
+    return (Node){.op = op, .is_temporary = true, .location = builder->location, .source_index = -1};
+}
+
+Value builder_input(Builder *builder, const Input *input)
+{
+    Node node = new_node(builder, NULL);
+
+    node.input = arena_copy(&builder->program->arena, input, sizeof *input);
+    node.sort = input->kind == INPUT_LITERAL ? builder_sort(builder, input->literal)
+                                             : (Sort){input->kind == INPUT_TENSOR ? PARAM_TENSOR : PARAM_SCALAR};
+    return append(builder, node);
+}
+
+/* The regions take their operands one by one, where their schemas have a list. */
+static Arguments gather_operands(Builder *builder, const Schema *schema, Arguments arguments)
+{
+    int fixed = schema->n_params - 1;
+
+    if (arguments.n < fixed)
+        return arguments;
+    Argument *gathered = arena_new(&builder->program->arena, Argument, fixed + 1);
+    Value *operands = arena_new(&builder->program->arena, Value, arguments.n - fixed);
+    for (int i = 0; i < arguments.n; i++) {
+        if (i < fixed)
+            gathered[i] = arguments.at[i];
+        else
+            operands[i - fixed] = arguments.at[i].value;
+    }
+    gathered[fixed] = (Argument){NULL, list_value(operands, arguments.n - fixed)};
+    return (Arguments){gathered, fixed + 1};
+}
+
+Value builder_call(Builder *builder, const Operator *op, Arguments arguments)
+{
+    Node node = new_node(builder, op);
+    Value args[MAX_PARAMS];
+
+    if (operator_takes_varargs(op))
+        arguments = gather_operands(builder, &op->schema, arguments);
+    node.fault = match_arguments(&builder->program->arena, &op->schema, arguments, args, &node.given);
+    return append_call(builder, node, args);
+}
+
+Value builder_python(Builder *builder, const char *name, Arguments arguments)
+{
+    char full_name[32];
+
+    g_snprintf(full_name, sizeof full_name, "python::%s", name);
+    return builder_call(builder, operator_find(builder->program->operators, full_name, ""), arguments);
+}
+
+Value builder_unknown(Builder *builder, const char *label, Arguments arguments)
+{
+    return builder_call(builder, operator_unknown(builder->program->operators, label), arguments);
+}
+
+Value builder_copy(Builder *builder, const Node *model, const Value *args)
+{
+    return model->op ? append_call(builder, *model, args) : append(builder, *model);
+}
+
+Value builder_name(Builder *builder, Value value, const char *name)
+{
+    if (value.kind != VALUE_REF || !builder->nodes[value.n].is_temporary)
+        value = builder_python(builder, "identity", ARGUMENTS({NULL, value}));
+    builder->nodes[value.n].name = name;
+    builder->nodes[value.n].is_temporary = false;
+    return value;
+}
+
+/* A temporary is named for its operator, with a leading underscore and a number that no other node has. */
+static void name_temporaries(Builder *builder)
+{
+    g_autoptr(GHashTable) taken = NULL;
+    int count = 0;
+
+    for (Node *node = builder->nodes; node < builder->nodes + builder->n_nodes; node++) {
+        if (node->name)
+            continue;
+        if (!taken) {
+            taken = g_hash_table_new(g_str_hash, g_str_equal);
+            for (int i = 0; i < builder->n_nodes; i++)
+                g_hash_table_add(taken, (char *)(builder->nodes[i].name ? builder->nodes[i].name : ""));
+        }
+        const char *stem = node->op ? strstr(node->op->schema.name, "::") : NULL;
+        do
+            node->name = arena_printf(&builder->program->arena, "_%s_%d", stem ? stem + 2 : "value", count++);
+        while (g_hash_table_contains(taken, node->name));
+    }
+}
+
+const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
+{
+    Arena *arena = &builder->program->arena;
+    Graph *graph = arena_new(arena, Graph, 1);
+    int n_inputs = 0;
+
+    name_temporaries(builder);
+    for (int i = 0; i < builder->n_nodes; i++)
+        n_inputs += !builder->nodes[i].op;
+    int *inputs = arena_new(arena, int, n_inputs);
+    for (int i = 0, next = 0; i < builder->n_nodes; i++)
+        if (!builder->nodes[i].op)
+            inputs[next++] = i;
+    bool bare = outputs.kind != VALUE_LIST;
+    *graph = (Graph){name, builder->nodes, builder->n_nodes, inputs, n_inputs,
+                     bare ? list_value(arena_copy(arena, &outputs, sizeof outputs), 1) : outputs, bare};
+    return graph;
+}

@@ -1,0 +1,149 @@
+/* A program: graphs of operator calls in single-assignment form. It belongs to no context and is not changed by
+ * propagating it, so many threads may propagate one program. */
+#pragma once
+
+#include "ops/operator.h"
+
+/* An integer over the program's symbols, as a file declares an input's size. */
+typedef struct Formula {
+    enum { FORMULA_CONSTANT, FORMULA_SYMBOL, FORMULA_APPLY } kind;
+    ElementOp op;
+    gint64 value; /* the constant, or the symbol's index */
+    const struct Formula *a, *b;
+} Formula;
+
+typedef struct {
+    const char *name;
+    ExprType type;
+    Range range;
+    bool has_hint;
+    gint64 hint;
+} SymbolDecl;
+
+typedef enum {
+    INPUT_USER,
+    INPUT_PARAMETER,
+    INPUT_BUFFER,
+    INPUT_CONSTANT, /* its elements are part of the program */
+} InputRole;
+
+/* Where in an archive a tensor's storage is. */
+typedef struct {
+    const char *entry;
+    gint64 bytes;
+} Payload;
+
+typedef struct {
+    InputRole role;
+    enum { INPUT_TENSOR, INPUT_NUMBER, INPUT_LITERAL } kind;
+
+    DType dtype;
+    Device device;
+    int rank;
+    const Formula *sizes;
+    const Formula *strides; /* NULL for contiguous */
+    Formula offset;
+    const Value *elements; /* of a small constant, as operands in row-major order; else NULL */
+    Payload payload;
+    int shares_with; /* the earlier input node whose storage it lies in, or -1 */
+
+    Formula number;
+    Value literal;
+} Input;
+
+/* What a value is, as far as choosing among overloads needs to know. */
+typedef struct {
+    ParamType type;
+    bool is_list;
+} Sort;
+
+typedef struct {
+    const char *text;   /* the statement, if the file is text */
+    int line;           /* of that statement; 0 in an archive */
+    const char *origin; /* "model.py:41", if the file says which line was traced */
+    const char *code;   /* that line */
+} Location;
+
+typedef struct {
+    const Operator *op; /* NULL for an input */
+    const Value *args;  /* an operand for each parameter */
+    guint32 unbound;    /* a bit for each argument that has to be bound in each context */
+    int n_unpacked;     /* one more than the last item that is taken from its result */
+    const char *fault;  /* why the arguments do not fit the schema, or NULL */
+    const Input *input;
+
+    guint32 given; /* a bit for each argument that is not just the default */
+    Sort sort;
+    bool is_temporary; /* it has no name in the file, being part of a longer expression */
+    const char *name;
+    Location location;
+    int source_index; /* its place among the nodes of an archive's graph, or -1 */
+} Node;
+
+typedef struct Graph {
+    const char *name;
+    const Node *nodes;
+    int n_nodes;
+    const int *inputs; /* node indices */
+    int n_inputs;
+    Value outputs;     /* a list of operands */
+    bool returns_bare; /* one value, not a tuple of one */
+} Graph;
+
+typedef struct Archive Archive;
+
+typedef struct {
+    Arena arena;
+    OperatorTable *operators;
+    char *path;
+    const Graph *graph;
+    GArray *symbols; /* of SymbolDecl */
+
+    Archive *archive; /* what it was read from, for the weights; or NULL */
+    const char *model_name;
+    GDestroyNotify release_archive;
+} Program;
+
+Program *program_new(const char *path);
+void program_free(Program *program);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
+
+/* -1 if there is none. */
+int program_find_symbol(const Program *program, const char *name);
+
+/* The index of the symbol of that name, which is declared if it is new. */
+int program_declare_symbol(Program *program, const char *name, ExprType type);
+
+static inline SymbolDecl *program_symbol(const Program *program, gint64 index)
+{
+    return &g_array_index(program->symbols, SymbolDecl, index);
+}
+
+/* -1 if no node has that name. */
+int graph_find_node(const Graph *graph, const char *name);
+
+static inline bool node_is(const Node *node, const char *name)
+{
+    return node->op && strcmp(node->op->schema.name, name) == 0;
+}
+
+/* Calls visit() for each operand within a node's arguments that is not itself a list or a slice. */
+typedef void (*OperandVisitor)(Value operand, const Param *param, void *data);
+void node_visit_operands(const Node *node, OperandVisitor visit, void *data);
+void operand_visit(Value operand, const Param *param, OperandVisitor visit, void *data);
+
+/* For each node, the last node that uses it: n_nodes for an output, and its own index if nothing does. The caller
+ * frees the array. */
+int *graph_last_uses(const Graph *graph);
+
+/* Whether a tensor in this parameter is converted to a number. */
+static inline bool param_reads_tensors(const Param *param)
+{
+    return param->type != PARAM_TENSOR && param->type != PARAM_ANY;
+}
+
+/* `symbols` has an expression for each of the program's symbols. */
+Expr formula_evaluate(Context *cx, const Formula *formula, const Expr *symbols);
+
+/* If the formula is scale*symbol + shift, finds the symbol's value for which it is `value`. */
+bool formula_solve(const Formula *formula, gint64 value, int *symbol, gint64 *solution);

@@ -1,0 +1,143 @@
+#include "interp/interp.h"
+
+#include "ops/bind.h"
+
+enum { MAX_CALL_DEPTH = 64 };
+
+Propagation *propagation_new(const Program *program)
+{
+    Context *cx = context_new();
+    Propagation *propagation = arena_new0(&cx->arena, Propagation, 1);
+
+    propagation->program = program;
+    propagation->cx = cx;
+    return propagation;
+}
+
+void propagation_free(Propagation *propagation)
+{
+    g_clear_error(&propagation->error);
+    context_free(propagation->cx);
+}
+
+const Frame *propagation_frame(const Propagation *propagation, const Graph *graph)
+{
+    const Frame *frame = propagation->frames;
+
+    while (frame && frame->graph != graph)
+        frame = frame->older;
+    return frame;
+}
+
+static void list_unsupported(const Graph *graph, GPtrArray *labels);
+
+static void list_in_subgraph(Value operand, const Param *param, void *labels)
+{
+    if (operand.kind == VALUE_GRAPH)
+        list_unsupported(operand.graph, labels);
+}
+
+static void list_unsupported(const Graph *graph, GPtrArray *labels)
+{
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++) {
+        if (node->op && node->op->form == FORM_UNSUPPORTED && !g_ptr_array_find_with_equal_func(labels, node->op->label, g_str_equal, NULL))
+            g_ptr_array_add(labels, (char *)node->op->label);
+        node_visit_operands(node, list_in_subgraph, labels);
+    }
+}
+
+/* Names them all, so that the user does not meet them one at a time. */
+G_NORETURN static void fail_on_unsupported(Propagation *propagation)
+{
+    GPtrArray *labels = g_ptr_array_new();
+
+    list_unsupported(propagation->program->graph, labels);
+    g_ptr_array_add(labels, NULL);
+    char *list = g_strjoinv(", ", (char **)labels->pdata), *message = g_strconcat("there is no rule for ", list, NULL);
+    g_free(list);
+    g_ptr_array_unref(labels);
+    trap_raise(&propagation->cx->trap, ERROR_UNSUPPORTED, message);
+}
+
+void node_bind(Propagation *propagation, const Node *node, Value *args)
+{
+    Context *cx = propagation->cx;
+    const Operator *op = node->op;
+    const Value *frame = propagation->current->values;
+
+    cx->subject = node;
+    cx->assumed = EXPR_TRUE;
+    cx->doubts = 0;
+    if (G_UNLIKELY(op->form == FORM_UNSUPPORTED))
+        fail_on_unsupported(propagation);
+    if (G_UNLIKELY(node->fault))
+        context_fail(cx, ERROR_SHAPE, "%s", node->fault);
+    for (int i = 0; i < op->schema.n_params; i++)
+        args[i] = node->unbound >> i & 1 ? bind_argument(cx, op, &op->schema.params[i], node->args[i], frame) : node->args[i];
+}
+
+Value node_apply(Propagation *propagation, const Node *node, const Value *args)
+{
+    if (G_UNLIKELY(node->op->form == FORM_HIGHER_ORDER))
+        return control_apply(propagation, node, args);
+    return operator_apply(propagation->cx, &(Call){node->op, args, propagation->modes, node->n_unpacked});
+}
+
+Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs)
+{
+    Context *cx = propagation->cx;
+    Frame *frame = arena_new(&cx->arena, Frame, 1);
+
+    if (inputs.n != graph->n_inputs)
+        context_fail(cx, ERROR_SHAPE, "%s takes %d inputs, but is given %d", graph->name, graph->n_inputs, inputs.n);
+    if (propagation->depth == MAX_CALL_DEPTH)
+        context_fail(cx, ERROR_UNSUPPORTED, "graphs are nested more than %d deep", MAX_CALL_DEPTH);
+    *frame = (Frame){graph, arena_new(&cx->arena, Value, graph->n_nodes), 0, propagation->frames};
+    for (int i = 0; i < inputs.n; i++)
+        frame->values[graph->inputs[i]] = value_item(inputs, i);
+    propagation->top = propagation->top ? propagation->top : frame;
+    propagation->depth++;
+    return propagation->frames = propagation->current = frame;
+}
+
+Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs)
+{
+    Context *cx = propagation->cx;
+    Frame *caller = propagation->current, *frame = frame_enter(propagation, graph, inputs);
+    const void *call = cx->subject;
+    Value args[MAX_PARAMS];
+
+    for (; frame->n_done < graph->n_nodes; frame->n_done++) {
+        const Node *node = &graph->nodes[frame->n_done];
+        if (!node->op)
+            continue;
+        node_bind(propagation, node, args);
+        frame->values[frame->n_done] = node_apply(propagation, node, args);
+    }
+    cx->subject = call;
+    cx->assumed = EXPR_TRUE;
+    propagation->current = caller;
+    propagation->depth--;
+    return operand_resolve(cx, graph->outputs, frame->values);
+}
+
+typedef struct {
+    Propagation *propagation;
+    const Options *options;
+} Request;
+
+static void propagate_request(void *data)
+{
+    const Request *request = data;
+    const Graph *graph = request->propagation->program->graph;
+
+    graph_apply(request->propagation, graph, list_value(make_inputs(request->propagation, request->options), graph->n_inputs));
+}
+
+Propagation *propagate(const Program *program, const Options *options)
+{
+    Request request = {propagation_new(program), options};
+
+    trap_run(&request.propagation->cx->trap, propagate_request, &request, &request.propagation->error);
+    return request.propagation;
+}

@@ -1,0 +1,85 @@
+/* The symbolic interpreter: it carries fake tensors through a program. */
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/call.h"
+
+typedef struct {
+    const char *name;
+    gint64 value;
+} Dim;
+
+typedef struct {
+    const Dim *dims; /* input symbols that are bound to a value */
+    int n_dims;
+    bool dynamic;     /* each constant size of a user's input becomes a symbol, but for 0 */
+} Options;
+
+/* The values of one graph, by node, each as it was when it was made. */
+typedef struct Frame {
+    const Graph *graph;
+    Value *values;
+    int n_done;
+    struct Frame *older;
+} Frame;
+
+typedef struct {
+    const Program *program;
+    Context *cx;
+    Modes modes;
+    const Expr *symbols; /* for each of the program's symbols, a symbol of the context or a constant */
+
+    const Frame *top;
+    Frame *frames; /* the top graph's and each subgraph's, newest first */
+    Frame *current;
+    int depth;
+
+    GError *error; /* why it stopped at cx->subject, a node of `current`; or NULL */
+} Propagation;
+
+/* The result describes the values that were reached, even if it holds an error. It borrows the program. */
+Propagation *propagate(const Program *program, const Options *options);
+void propagation_free(Propagation *propagation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Propagation, propagation_free)
+
+/* The latest frame of a graph; NULL if it was never entered. */
+const Frame *propagation_frame(const Propagation *propagation, const Graph *graph);
+
+/* The pieces, for interpreters with a loop of their own. All but the first raise to the context's trap. */
+
+Propagation *propagation_new(const Program *program);
+
+/* Declares the program's symbols and makes a value for each of the top graph's inputs. */
+const Value *make_inputs(Propagation *propagation, const Options *options);
+
+/* Makes a frame for the graph, with these inputs, the current one. */
+Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs);
+
+/* Binds the arguments of a node of the current frame, and checks that it can be applied. */
+void node_bind(Propagation *propagation, const Node *node, Value *args);
+
+/* The result of a bound node. */
+Value node_apply(Propagation *propagation, const Node *node, const Value *args);
+
+/* Runs a graph on a list of inputs, and returns the list of its outputs. */
+Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs);
+
+/* control.c */
+
+typedef enum { CONTROL_COND, CONTROL_WHILE_LOOP, CONTROL_AUTOCAST, CONTROL_GRAD_MODE } Control;
+
+Control control_of(const Operator *op);
+Value control_apply(Propagation *propagation, const Node *node, const Value *args);
+
+/* These check an argument of a higher-order operator. */
+const Graph *control_graph(Context *cx, Value arg);
+Expr control_predicate(Context *cx, Value arg);
+
+/* The modes inside a region with these arguments. */
+Modes control_modes(Context *cx, Modes outside, const Node *node, const Value *args);
+
+/* A graph's list of outputs as its caller sees them. */
+static inline Value control_result(const Graph *graph, Value outputs)
+{
+    return graph->returns_bare ? outputs.items[0] : outputs;
+}

@@ -1,0 +1,39 @@
+/* What the subcommands share. */
+#pragma once
+
+#include "interp/interp.h"
+
+typedef enum { STATUS_FINE, STATUS_WRONG, STATUS_USAGE, STATUS_UNSUPPORTED } Status;
+
+typedef struct {
+    const char *name, *operands, *summary, *examples;
+    Status (*run)(int argc, char **argv);
+} Command;
+
+extern const Command shapes_command, run_command, fold_command, ops_command, bench_command;
+
+/* --dim and --dynamic, as given and as the interpreter takes them. */
+typedef struct {
+    char **dims;
+    gboolean dynamic;
+    Options options;
+} SizeFlags;
+
+void size_flags_clear(SizeFlags *flags);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SizeFlags, size_flags_clear)
+
+/* Parses a subcommand's flags, and leaves its operands in argv[1] on. `sizes` is NULL for a subcommand that takes no
+ * sizes. Complains and returns false unless there are from `least` to `most` operands. */
+bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags *sizes, int *argc, char ***argv, int least, int most);
+
+/* These print to standard error and return the exit status. */
+Status complain(const Command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
+Status show_error(const GError *error);
+Status show_failure(const Propagation *propagation);
+
+Status status_of(const GError *error);
+
+void print_text(const GString *text);
+
+/* The programs of a file that must hold exactly one. Otherwise it complains, sets *status and returns NULL. */
+GPtrArray *read_one_program(const char *path, Status *status);

@@ -1,0 +1,95 @@
+#include "command.h"
+
+#include "formats/formats.h"
+#include "formats/text_write.h"
+#include "report/report.h"
+
+typedef struct {
+    SizeFlags sizes;
+    gboolean json;
+    char *why;
+    bool titled; /* there is more than one program to tell apart */
+} Request;
+
+static Status show_program(const Request *request, const Program *program)
+{
+    g_autoptr(Propagation) propagation = propagate(program, &request->sizes.options);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    report_prepare(propagation);
+    if (request->json) {
+        report_json(text, propagation);
+        print_text(text);
+        return status_of(propagation->error);
+    }
+    if (propagation->error)
+        return show_failure(propagation);
+    if (request->titled) {
+        text_write_printable(g_string_append(text, "# "), program->path);
+        g_string_append_c(text, '\n');
+    }
+    if (!request->why)
+        report_text(text, propagation);
+    else if (!report_why(text, propagation, request->why))
+        return complain(&shapes_command, "%s has no tensor or number named %s", program->path, request->why);
+    print_text(g_string_append(text, request->titled ? "\n" : ""));
+    return STATUS_FINE;
+}
+
+static Status show_file(Request *request, const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) programs = programs_read(path, &error);
+    Status worst = STATUS_FINE;
+
+    if (!programs && !request->json)
+        return show_error(error);
+    if (!programs) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        report_json_unread(text, path, error);
+        print_text(text);
+        return status_of(error);
+    }
+    request->titled |= programs->len > 1;
+    for (guint i = 0; i < programs->len; i++) {
+        Status status = show_program(request, g_ptr_array_index(programs, i));
+        worst = MAX(worst, status);
+    }
+    return worst;
+}
+
+static Status shapes(int argc, char **argv)
+{
+    Request request = {0};
+    const GOptionEntry entries[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &request.json, "Print one line of JSON for each program", NULL},
+        {"why", 0, 0, G_OPTION_ARG_STRING, &request.why, "Show where the sizes of one value come from", "VALUE"},
+        {NULL},
+    };
+    Status worst = STATUS_FINE;
+
+    if (!parse_flags(&shapes_command, entries, &request.sizes, &argc, &argv, 1, G_MAXINT)) {
+        worst = STATUS_USAGE;
+    } else if (request.json && request.why) {
+        worst = complain(&shapes_command, "--why has no JSON form");
+    } else {
+        request.titled = argc > 2;
+        for (int i = 1; i < argc; i++) {
+            Status status = show_file(&request, argv[i]);
+            worst = MAX(worst, status);
+        }
+    }
+    size_flags_clear(&request.sizes);
+    g_free(request.why);
+    return worst;
+}
+
+const Command shapes_command = {
+    "shapes",
+    "FILE...",
+    "Print each value's sizes as formulas, and the conditions under which they hold",
+    "  symshape shapes model.pt2\n"
+    "  symshape shapes --dim h=224 --dim w=224 --json graph.py\n"
+    "  symshape shapes --why pad graph.py\n",
+    shapes,
+};
