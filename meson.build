@@ -31,8 +31,29 @@ symshape = executable(
     'tools/symshape/command.c',
     'tools/symshape/main.c',
     'tools/symshape/ops.c',
+    'tools/symshape/run.c',
     'tools/symshape/shapes.c',
   ),
   dependencies: engine_dep,
   install: true,
 )
+
+# The back end is the only C++, and is left out where there is no libtorch.
+libtorch = dependency('libtorch', fallback: 'libtorch', required: get_option('execution'))
+backend = []
+if libtorch.found() and add_languages('cpp', native: false, required: get_option('execution'))
+  backend = shared_module(
+    'symshape-torch',
+    'src/exec/torch/backend.cpp',
+    name_prefix: '',
+    include_directories: 'src',
+    dependencies: libtorch,
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['b_lto=false', 'debug=false', 'optimization=1'],
+    install: true,
+    install_dir: get_option('libdir') / 'symshape',
+    install_rpath: libtorch.get_variable('libdir'),
+  )
+endif
+
+summary('symshape run', libtorch.found(), bool_yn: true)

@@ -80,6 +80,7 @@ engine_sources = files(
   'formats/json.c',
   'formats/outline.c',
   'formats/python.c',
+  'formats/safetensors.c',
   'formats/spelling.c',
   'formats/text_read.c',
   'formats/text_write.c',
@@ -91,6 +92,12 @@ engine_sources = files(
   'report/json.c',
   'report/text.c',
   'report/why.c',
+  'exec/binding.c',
+  'exec/exec.c',
+  'exec/feed.c',
+  'exec/lockstep.c',
+  'exec/machine.c',
+  'exec/verify.c',
 )
 
 engine = static_library(

@@ -25,6 +25,18 @@ GBytes *file_read(const char *path, GError **error)
     return NULL;
 }
 
+bool file_write(const char *path, const GString *contents, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    /* Renaming a new file over a device or a pipe would replace it. */
+    bool is_special = g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
+
+    if (g_file_set_contents_full(path, contents->str, (gssize)contents->len,
+                                 is_special ? G_FILE_SET_CONTENTS_NONE : G_FILE_SET_CONTENTS_CONSISTENT, 0666, &cause))
+        return true;
+    return error_set(error, ERROR_INPUT, "cannot write %s: %s", path, cause->message);
+}
+
 static GPtrArray *read_text(const char *path, const char *data, size_t length, GError **error)
 {
     bool is_utf16 = length >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);

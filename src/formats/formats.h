@@ -13,3 +13,6 @@ GPtrArray *archive_read(Archive *archive, GError **error);
 
 /* A whole file, mapped if it can be. The error is an input error that names the path. */
 GBytes *file_read(const char *path, GError **error);
+
+/* The file appears whole or not at all. */
+bool file_write(const char *path, const GString *contents, GError **error);

@@ -78,9 +78,9 @@ static void note_use(Value operand, const Param *param, void *data)
         uses->last_uses[operand.n] = uses->user;
 }
 
-int *graph_last_uses(const Graph *graph)
+int *graph_last_uses(const Graph *graph, Arena *arena)
 {
-    Uses uses = {g_new(int, (gsize)graph->n_nodes + 1), 0};
+    Uses uses = {arena_new(arena, int, graph->n_nodes), 0};
 
     for (; uses.user < graph->n_nodes; uses.user++) {
         uses.last_uses[uses.user] = uses.user;

@@ -132,9 +132,8 @@ typedef void (*OperandVisitor)(Value operand, const Param *param, void *data);
 void node_visit_operands(const Node *node, OperandVisitor visit, void *data);
 void operand_visit(Value operand, const Param *param, OperandVisitor visit, void *data);
 
-/* For each node, the last node that uses it: n_nodes for an output, and its own index if nothing does. The caller
- * frees the array. */
-int *graph_last_uses(const Graph *graph);
+/* For each node, the last node that uses it: n_nodes for an output, and its own index if nothing does. */
+int *graph_last_uses(const Graph *graph, Arena *arena);
 
 /* Whether a tensor in this parameter is converted to a number. */
 static inline bool param_reads_tensors(const Param *param)

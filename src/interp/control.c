@@ -194,15 +194,6 @@ static Value apply_cond(Propagation *propagation, const Value *args)
 
 /* Loops. What a loop carries is described once for all rounds: a size that a round changes becomes a symbol. */
 
-static Value concatenated(Context *cx, Value a, Value b)
-{
-    Value *items = arena_new(&cx->arena, Value, a.n + b.n);
-
-    for (int i = 0; i < a.n + b.n; i++)
-        items[i] = i < a.n ? a.items[i] : b.items[i - a.n];
-    return list_value(items, a.n + b.n);
-}
-
 static Expr loop_test(Propagation *propagation, const Graph *test, Value inputs)
 {
     Value outputs = graph_apply(propagation, test, inputs);
@@ -273,7 +264,7 @@ static Value summarize_loop(Propagation *propagation, const Graph *test, const G
         varying[i].number = initial.items[i].kind == VALUE_NUMBER;
     for (bool widened = true; widened;) {
         Value carried = generalize_all(cx, initial, varying);
-        Branch round = {propagation, body, concatenated(cx, carried, additional)};
+        Branch round = {propagation, body, list_concat(&cx->arena, carried, additional)};
         Scope scope = scope_enter(cx, EXPR_TRUE);
         Expr continues = loop_test(propagation, test, round.inputs);
         widened = false;
@@ -294,7 +285,7 @@ static Value apply_while_loop(Propagation *propagation, const Value *args)
     Value carried = args[2];
 
     for (int round = 0; round < MAX_UNROLLED; round++) {
-        Value inputs = concatenated(cx, carried, args[3]);
+        Value inputs = list_concat(&cx->arena, carried, args[3]);
         Truth continues = decide(cx, loop_test(propagation, test, inputs));
         if (continues == TRUTH_FALSE)
             return carried;

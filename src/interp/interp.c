@@ -92,7 +92,7 @@ Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs)
         context_fail(cx, ERROR_SHAPE, "%s takes %d inputs, but is given %d", graph->name, graph->n_inputs, inputs.n);
     if (propagation->depth == MAX_CALL_DEPTH)
         context_fail(cx, ERROR_UNSUPPORTED, "graphs are nested more than %d deep", MAX_CALL_DEPTH);
-    *frame = (Frame){graph, arena_new(&cx->arena, Value, graph->n_nodes), 0, propagation->frames};
+    *frame = (Frame){graph, arena_new(&cx->arena, Value, graph->n_nodes), 0, propagation->frames, propagation->current, cx->subject};
     for (int i = 0; i < inputs.n; i++)
         frame->values[graph->inputs[i]] = value_item(inputs, i);
     propagation->top = propagation->top ? propagation->top : frame;
@@ -100,11 +100,20 @@ Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs)
     return propagation->frames = propagation->current = frame;
 }
 
+Value frame_leave(Propagation *propagation)
+{
+    const Frame *frame = propagation->current;
+
+    propagation->cx->subject = frame->call;
+    propagation->cx->assumed = EXPR_TRUE;
+    propagation->current = frame->caller;
+    propagation->depth--;
+    return operand_resolve(propagation->cx, frame->graph->outputs, frame->values);
+}
+
 Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs)
 {
-    Context *cx = propagation->cx;
-    Frame *caller = propagation->current, *frame = frame_enter(propagation, graph, inputs);
-    const void *call = cx->subject;
+    Frame *frame = frame_enter(propagation, graph, inputs);
     Value args[MAX_PARAMS];
 
     for (; frame->n_done < graph->n_nodes; frame->n_done++) {
@@ -114,11 +123,7 @@ Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs)
         node_bind(propagation, node, args);
         frame->values[frame->n_done] = node_apply(propagation, node, args);
     }
-    cx->subject = call;
-    cx->assumed = EXPR_TRUE;
-    propagation->current = caller;
-    propagation->depth--;
-    return operand_resolve(cx, graph->outputs, frame->values);
+    return frame_leave(propagation);
 }
 
 typedef struct {

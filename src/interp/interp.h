@@ -20,7 +20,8 @@ typedef struct Frame {
     const Graph *graph;
     Value *values;
     int n_done;
-    struct Frame *older;
+    struct Frame *older, *caller;
+    const Node *call; /* the caller's node */
 } Frame;
 
 typedef struct {
@@ -54,6 +55,9 @@ const Value *make_inputs(Propagation *propagation, const Options *options);
 
 /* Makes a frame for the graph, with these inputs, the current one. */
 Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs);
+
+/* Goes back to the caller, and returns the list of the outputs. */
+Value frame_leave(Propagation *propagation);
 
 /* Binds the arguments of a node of the current frame, and checks that it can be applied. */
 void node_bind(Propagation *propagation, const Node *node, Value *args);

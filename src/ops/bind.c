@@ -123,12 +123,23 @@ Value tensor_to_number(Context *cx, const Tensor *t)
     return number_value(tensor_read(cx, t));
 }
 
+typedef struct {
+    Tensor tensor;
+    Value number;
+} Wrapped;
+
 const Tensor *number_to_tensor(Context *cx, Value number)
 {
-    Tensor *t = tensor_new(cx, scalar_dtype(number), CPU, layout_contiguous(cx, NO_INTS));
+    Wrapped *wrapped = arena_new(&cx->arena, Wrapped, 1);
 
-    t->is_wrapped = true;
-    return contents_fill(cx, t, number.kind == VALUE_NUMBER ? number.number : NULL);
+    *wrapped = (Wrapped){*tensor_new(cx, scalar_dtype(number), CPU, layout_contiguous(cx, NO_INTS)), number};
+    wrapped->tensor.is_wrapped = true;
+    return contents_fill(cx, &wrapped->tensor, number.kind == VALUE_NUMBER ? number.number : NULL);
+}
+
+Value wrapped_number(const Tensor *t)
+{
+    return ((const Wrapped *)t)->number;
 }
 
 /* Whether Python's argument parser takes this tensor for a number of that type. */

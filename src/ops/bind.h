@@ -18,5 +18,6 @@ Value bind_argument(Context *cx, const Operator *op, const Param *param, Value o
 /* The value of a tensor of one element, as Tensor.item() gives it. */
 Value tensor_to_number(Context *cx, const Tensor *t);
 
-/* The 0-d tensor that PyTorch makes of a Python number. */
+/* The 0-d tensor that PyTorch makes of a Python number, and the number again. */
 const Tensor *number_to_tensor(Context *cx, Value number);
+Value wrapped_number(const Tensor *t);

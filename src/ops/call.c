@@ -74,8 +74,8 @@ static Value apply_in_place(Context *cx, const Call *call)
     if (dtype >= 0 && args[dtype].kind == VALUE_NONE)
         args[dtype] = dtype_value(self->dtype);
     const Tensor *result = apply_form(cx, &base).tensor;
-    if (result == self)
-        return call->args[0];
+    if (result == self || result == self->successor)
+        return tensor_value(result);
     require_sizes(cx, self, sizes_of(result), "the tensor written in place");
     require_writable(cx, call->op->row, result, self);
     return tensor_value(contents_copy(cx, self, result));
@@ -158,6 +158,9 @@ static Value apply_copy(Context *cx, const Call *call)
     Value args[MAX_PARAMS];
     Call base = base_call(cx, call, args);
 
+    /* A copy can be made whatever the strides are. */
+    if (strcmp(base.op->label, "aten.view.default") == 0)
+        args[0] = copy_of(cx, args[0]);
     return copy_of(cx, apply_form(cx, &base));
 }
 

@@ -281,6 +281,9 @@ Expr wrap_index(Context *cx, Expr index, Expr size);
 /* Whether one of the `sizes` is the -1 that stands for "whatever fits". Requires it not to be below that. */
 bool is_minus_one(Context *cx, Expr size, Ints sizes);
 
+/* One past the last element that a layout reaches, if it has any. */
+Expr extent_of(Context *cx, const Layout *layout, Expr offset);
+
 /* Requires the sizes and strides to be as many, and none to be negative. */
 const Layout *checked_layout(Context *cx, Ints sizes, Ints strides);
 

@@ -29,3 +29,12 @@ const char *value_describe(Value value)
     };
     return value.kind == VALUE_NUMBER ? numbers[expr_type(value.number)] : kinds[value.kind];
 }
+
+Value list_concat(Arena *arena, Value a, Value b)
+{
+    Value *items = arena_new(arena, Value, a.n + b.n);
+
+    for (int i = 0; i < a.n + b.n; i++)
+        items[i] = i < a.n ? value_item(a, i) : value_item(b, i - a.n);
+    return list_value(items, a.n + b.n);
+}

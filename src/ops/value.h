@@ -103,6 +103,8 @@ static inline bool value_has_items(Value value)
     return value.kind == VALUE_LIST || value.kind == VALUE_SLICE;
 }
 
+Value list_concat(Arena *arena, Value a, Value b);
+
 /* The dtype of a Python number: bool, int64, float64 or complex128. */
 DType scalar_dtype(Value scalar);
 

@@ -78,10 +78,22 @@ static MemoryFormat result_format(Context *cx, const Convolution *conv)
     const Tensor *input = conv->input;
     bool slow_3d = input->device.type == DEVICE_CPU && input->rank == 5 && input->dtype != DTYPE_FLOAT32 && input->dtype != DTYPE_BFLOAT16;
 
-    if (input->rank == 3 || slow_3d || (input->device.type == DEVICE_CUDA && input->dtype == DTYPE_FLOAT64))
+    if (slow_3d || (input->device.type == DEVICE_CUDA && input->dtype == DTYPE_FLOAT64))
         return FORMAT_CONTIGUOUS;
+    if (input->rank == 3)
+        return conv->weight->layout->row_major ? FORMAT_CONTIGUOUS : layout_suggest_format(cx, tensor_unsqueeze(cx, conv->weight, 2)->layout);
     MemoryFormat format = layout_suggest_format(cx, conv->weight->layout);
     return format != FORMAT_CONTIGUOUS ? format : layout_suggest_format(cx, input->layout);
+}
+
+/* One dimension is convolved as an image of one row, so it too can be channels-last. */
+static const Tensor *new_in(Context *cx, const Tensor *like, Ints sizes, MemoryFormat format)
+{
+    if (format == FORMAT_PRESERVE)
+        return new_like(cx, like, layout_preserved(cx, like->layout));
+    if (sizes.n == 3 && format != FORMAT_CONTIGUOUS)
+        return new_like(cx, like, layout_ordered(cx, sizes, (int[]){1, 2, 0}));
+    return new_in_format(cx, like, sizes, format);
 }
 
 static const Tensor *convolve(Context *cx, const Convolution *conv, DTypeSet dtypes)
@@ -94,8 +106,7 @@ static const Tensor *convolve(Context *cx, const Convolution *conv, DTypeSet dty
     require_same_dtype(cx, conv->input, conv->weight);
     require_same_dtype(cx, conv->input, conv->bias);
     require_kernel(cx, conv->input->dtype, dtypes);
-    MemoryFormat format = result_format(cx, conv);
-    return new_in_format(cx, conv->input, sizes, format);
+    return new_in(cx, conv->input, sizes, result_format(cx, conv));
 }
 
 static Value convolution(Context *cx, const Call *call)
@@ -134,8 +145,8 @@ static Value convolution_backward(Context *cx, const Call *call)
     require_same_dtype(cx, conv.input, grad);
     MemoryFormat format = numel_of(conv.input) == INT(0) ? FORMAT_PRESERVE : result_format(cx, &conv);
     return masked_results(cx, call, 10,
-                          TENSORS(new_like(cx, conv.input, layout_like(cx, conv.input, format)),
-                                  new_like(cx, conv.weight, layout_like(cx, conv.weight, format)),
+                          TENSORS(new_in(cx, conv.input, sizes_of(conv.input), format),
+                                  new_in(cx, conv.weight, sizes_of(conv.weight), format),
                                   new_contiguous(cx, grad, INTS(grad->sizes[1]))));
 }
 

@@ -127,8 +127,10 @@ static Value unique(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
     bool consecutive = variant_of(call), by_slice = arg_role(call, ROLE_DIM).kind != VALUE_NONE;
-    bool wants_counts = by_slice || value_flag(cx, arg_named(call, "return_counts"));
-    bool wants_inverse = by_slice || value_flag(cx, arg_named(call, "return_inverse"));
+    /* Slices always give both, unless they are the single elements of a run. */
+    bool gives_all = by_slice && !(consecutive && self->rank == 1 && call->op->roles[ROLE_DIM] == 3);
+    bool wants_counts = gives_all || value_flag(cx, arg_named(call, "return_counts"));
+    bool wants_inverse = gives_all || value_flag(cx, arg_named(call, "return_inverse"));
     int dim = by_slice ? wrap_dim(cx, arg_role(call, ROLE_DIM).number, self->rank) : 0;
     Expr total = by_slice ? size_at(self, dim) : numel_of(self);
     Shape shape;

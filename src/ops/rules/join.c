@@ -103,7 +103,12 @@ const Tensor *tensor_stack(Context *cx, Tensors tensors, Expr dim_arg)
         require_sizes(cx, tensors.at[i], sizes_of(first), "each tensor");
         raised.at[i] = tensor_unsqueeze(cx, tensors.at[i], dim);
     }
-    return tensor_cat(cx, raised, INT(dim));
+    if (dim == first->rank || first->layout->row_major)
+        return tensor_cat(cx, raised, INT(dim));
+
+    /* Unless the new dimension is the last, the tensors are joined as they are, and that is viewed. */
+    Shape shape;
+    return tensor_view_as(cx, tensor_cat(cx, tensors, INT(dim)), with_size(raised.at[0], dim, INT(tensors.n), &shape));
 }
 
 static Value cat(Context *cx, const Call *call)

@@ -44,6 +44,11 @@ static Value multiply_and_add(Context *cx, const Call *call)
     require_broadcasts_to(cx, sizes_of(self), sizes_of(result), "what is added");
     if (self->dtype != result->dtype)
         require_same_dtype(cx, self, arg_tensor(call, 1));
+    /* Alone among the in-place operators, addbmm_ resizes its first argument. */
+    if (call->in_place && variant_of(call) & SUMS_BATCH && !choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes_of(self), sizes_of(result)))) {
+        result = tensor_resize(cx, self, result->layout);
+        tensor_become(self, result);
+    }
     return tensor_value(result);
 }
 
@@ -165,16 +170,20 @@ static Value inner(Context *cx, const Call *call)
     return tensor_value(contract(cx, a, b, INTS(INT(-1)), INTS(INT(-1))));
 }
 
+/* A product of [a0, 1, a1, 1, ...] and [1, b0, 1, b1, ...], viewed with each pair merged. */
 static Value kron(Context *cx, const Call *call)
 {
     const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1);
-    Shape shape = {.n = MAX(a->rank, b->rank)};
+    Shape merged = {0}, left = {0}, right = {0};
 
-    for (int i = 1; i <= shape.n; i++)
-        shape.at[shape.n - i] = expr_mul(cx, i <= a->rank ? a->sizes[a->rank - i] : INT(1), i <= b->rank ? b->sizes[b->rank - i] : INT(1));
-    DType dtype = shape.n ? dtype_promote(a->dtype, b->dtype) : tensor_result_type(cx, TENSORS(a, b));
-    require_kernel(cx, dtype, ANY_DTYPE);
-    return tensor_value(new_typed(cx, a, dtype, shape_ints(&shape)));
+    for (int i = MAX(a->rank, b->rank); i > 0; i--) {
+        Expr x = i <= a->rank ? a->sizes[a->rank - i] : INT(1), y = i <= b->rank ? b->sizes[b->rank - i] : INT(1);
+        shape_extend(cx, &left, INTS(x, INT(1)));
+        shape_extend(cx, &right, INTS(INT(1), y));
+        shape_push(cx, &merged, expr_mul(cx, x, y));
+    }
+    const Tensor *spread = tensor_apply(cx, ELEMENT_MUL, tensor_view_as(cx, a, shape_ints(&left)), tensor_view_as(cx, b, shape_ints(&right)));
+    return tensor_value(tensor_view_as(cx, spread, shape_ints(&merged)));
 }
 
 static Value bilinear(Context *cx, const Call *call)
@@ -192,6 +201,7 @@ static Value bilinear(Context *cx, const Call *call)
     if (!bias)
         return tensor_value(result);
     require_min_rank(cx, bias, 1, "the bias");
+    require_same_dtype(cx, a, bias);
     require_equal(cx, bias->sizes[0], weight->sizes[0], "the bias's and the weight's first size");
     return tensor_value(tensor_apply(cx, ELEMENT_ADD, result, bias));
 }

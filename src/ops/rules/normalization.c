@@ -57,6 +57,9 @@ static void normalize_batch(Context *cx, const BatchNorm *norm, const Tensor **r
     require_min_rank(cx, input, 2, "the input");
     require_kernel(cx, input->dtype, FLOATS);
     require_per_channel(cx, input->sizes[1], norm->parameters, 4);
+    for (int i = 0; i < 4; i++)
+        if (norm->parameters[i])
+            require_rank(cx, norm->parameters[i], 1, "each parameter");
     if (!mean != !variance || (!mean && !norm->training))
         refuse(cx, "running_mean and running_var must both be given, or in training both be None");
     DType dtype = statistics_dtype(input, parameter_dtype(cx, input, norm->parameters, 4));
@@ -110,7 +113,6 @@ static Value batch_norm(Context *cx, const Call *call)
     BatchNorm norm = batch_norm_of(cx, call);
     const Tensor *results[3];
 
-    require_min_rank(cx, norm.input, 2, "the input");
     if (numel_of(norm.input) == INT(0))
         return tensor_value(tensor_clone(cx, norm.input, FORMAT_PRESERVE));
     normalize_batch(cx, &norm, results);
@@ -207,8 +209,10 @@ static Value rms_norm(Context *cx, const Call *call)
     const Tensor *input = arg_tensor(call, 0), *weight = arg_optional(call, 2);
     Shape shape;
     const Tensor *scale = new_typed(cx, input, dtype_accumulator(input->dtype), layer_statistics(cx, input, arg_ints(call, 1), weight, NULL, &shape));
-    const Tensor *output = elementwise(cx, input->dtype, TENSORS(input, scale, weight));
+    const Tensor *output = elementwise(cx, input->dtype, TENSORS(input, scale));
 
+    if (weight)
+        output = elementwise(cx, input->dtype, TENSORS(output, weight));
     if (input->device.type == DEVICE_CUDA)
         output = new_contiguous(cx, input, sizes_of(input));
     return call->op->schema.n_results == 1 ? tensor_value(output) : tuple(cx, output, scale);
@@ -243,6 +247,7 @@ static Value group_norm(Context *cx, const Call *call)
     const Tensor *input = arg_tensor(call, 0);
 
     require_min_rank(cx, input, 2, "the input");
+    require_nonempty(cx, input, 2, "the input");
     return tensor_value(normalize_groups(cx, input, input->sizes[1], arg_number(call, 1), arg_optional(call, 2), arg_optional(call, 3)));
 }
 

@@ -93,12 +93,12 @@ static Ints copied_sizes(Context *cx, const Tensor *t, Ints amounts, Mode mode, 
     return sizes;
 }
 
-/* Only the CPU kernels for batches of images and volumes know channels-last. */
-static const Tensor *new_padded(Context *cx, const Tensor *t, Ints amounts, Mode mode, Ints sizes)
+/* Only the CPU kernels know channels-last. */
+static const Tensor *new_padded(Context *cx, const Tensor *t, Mode mode, Ints sizes)
 {
     if (mode != CIRCULAR)
         require_kernel(cx, t->dtype, NUMBERS);
-    if (mode != CIRCULAR && t->device.type == DEVICE_CPU && t->rank == amounts.n / 2 + 2)
+    if (mode != CIRCULAR && t->device.type == DEVICE_CPU && t->rank >= 4)
         return new_suggested(cx, t, sizes);
     return new_contiguous(cx, t, sizes);
 }
@@ -116,7 +116,7 @@ static Value pad(Context *cx, const Call *call)
     require(cx, expr_not(cx, expr_convert(cx, value, TYPE_BOOL)), "mode \"%s\" takes no value", arg_string(call, 2));
     if (self->device.type == DEVICE_CPU && mode != CIRCULAR && (mode == REPLICATE || amounts.n < 6))
         self = autocast_tensor(cx, call, self, AUTOCAST_FLOAT32);
-    return tensor_value(new_padded(cx, self, amounts, mode, copied_sizes(cx, self, amounts, mode, &shape)));
+    return tensor_value(new_padded(cx, self, mode, copied_sizes(cx, self, amounts, mode, &shape)));
 }
 
 /* A row's variant is its mode and its number of padded dimensions. */
@@ -137,7 +137,7 @@ static Value pad_by_copying(Context *cx, const Call *call)
         require_same_dtype(cx, self, arg_tensor(call, 0));
         require_sizes(cx, arg_tensor(call, 0), sizes, "the gradient");
     }
-    return tensor_value(new_padded(cx, self, amounts, mode, backward ? sizes_of(self) : sizes));
+    return tensor_value(new_padded(cx, self, mode, backward ? sizes_of(self) : sizes));
 }
 
 const Row pad_rows[] = {

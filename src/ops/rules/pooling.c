@@ -2,7 +2,7 @@
 #include "ops/rules.h"
 
 /* A row's variant is its number of pooled dimensions, plus these. */
-enum { DIMS = 3, MAXIMUM = 4 };
+enum { DIMS = 3, MAXIMUM = 4, FOLLOWS_FORMAT = 8 };
 
 static int pooled_dims(Context *cx, const Call *call, const Tensor *input)
 {
@@ -12,16 +12,18 @@ static int pooled_dims(Context *cx, const Call *call, const Tensor *input)
     return n;
 }
 
-/* One-dimensional pooling runs as two-dimensional, on an image of one row. */
-static const Tensor *new_pooled(Context *cx, const Tensor *input, int n, Ints sizes)
+/* One-dimensional pooling runs as two-dimensional, on an image of one row. In three dimensions, only some kernels
+ * follow the input's memory format. */
+static const Tensor *new_pooled(Context *cx, const Call *call, const Tensor *input, int n, Ints sizes)
 {
+    bool follows_format = variant_of(call) & FOLLOWS_FORMAT;
     Shape shape;
 
     if (n > 1)
-        return input->rank == n + 2 ? new_suggested(cx, input, sizes) : new_contiguous(cx, input, sizes);
+        return input->rank == n + 2 && (n == 2 || follows_format) ? new_suggested(cx, input, sizes) : new_contiguous(cx, input, sizes);
     int last = input->rank - 1;
     const Tensor *image = tensor_unsqueeze(cx, input, last);
-    return tensor_drop_dims(cx, new_pooled(cx, image, 2, with_size(image, last + 1, sizes.at[last], &shape)), (DimSet)1 << last);
+    return tensor_drop_dims(cx, new_pooled(cx, call, image, 2, with_size(image, last + 1, sizes.at[last], &shape)), (DimSet)1 << last);
 }
 
 static Value with_positions(Context *cx, const Call *call, const Tensor *values)
@@ -41,7 +43,7 @@ static Value input_gradient(Context *cx, const Call *call, int n, Ints output, c
         require_dtype(cx, positions, DTYPE_BIT(DTYPE_INT64), "indices");
         require_sizes(cx, positions, output, "indices");
     }
-    return tensor_value(new_pooled(cx, input, n, sizes_of(input)));
+    return tensor_value(new_pooled(cx, call, input, n, sizes_of(input)));
 }
 
 /* Windows */
@@ -97,7 +99,7 @@ static Value pool(Context *cx, const Call *call)
     /* The CPU has a kernel of its own for max_pool1d. */
     if (n == 1 && variant_of(call) & MAXIMUM && call->op->schema.n_results == 1 && input->device.type == DEVICE_CPU)
         return tensor_value(new_contiguous(cx, input, sizes));
-    return with_positions(cx, call, new_pooled(cx, input, n, sizes));
+    return with_positions(cx, call, new_pooled(cx, call, input, n, sizes));
 }
 
 static Value pool_backward(Context *cx, const Call *call)
@@ -124,7 +126,7 @@ static Value adaptive_pool(Context *cx, const Call *call)
     Shape shape;
 
     require_nonempty(cx, input, n == 2 && !(variant_of(call) & MAXIMUM) ? input->rank - 2 : n == 1 ? input->rank - 1 : 1, "the input");
-    return with_positions(cx, call, new_pooled(cx, input, n, resized(cx, input, n, arg_ints(call, 1), &shape)));
+    return with_positions(cx, call, new_pooled(cx, call, input, n, resized(cx, input, n, arg_ints(call, 1), &shape)));
 }
 
 /* One window is a mean, which takes any rank and empty dimensions. */
@@ -142,7 +144,8 @@ static Value adaptive_avg_pool(Context *cx, const Call *call)
     }
     require_kernel(cx, input->dtype, INEXACT);
     require_rank_between(cx, input, n == 1 ? 2 : n, n == 1 ? 3 : MAX_RANK, "the input");
-    return tensor_value(new_pooled(cx, input, n, resized(cx, input, n, output, &shape)));
+    Ints sizes = resized(cx, input, n, output, &shape);
+    return tensor_value(n == 3 && input->rank == 5 ? new_suggested(cx, input, sizes) : new_pooled(cx, call, input, n, sizes));
 }
 
 static Value adaptive_pool_backward(Context *cx, const Call *call)
@@ -208,7 +211,7 @@ static Value unpool(Context *cx, const Call *call)
         require_at_least(cx, arg_ints(call, 3).at[i], INT(1), "the stride");
     }
     Ints sizes = resized(cx, input, n, arg_ints(call, 2), &shape);
-    return tensor_value(n == 2 ? new_pooled(cx, input, n, sizes) : new_contiguous(cx, input, sizes));
+    return tensor_value(n == 2 ? new_pooled(cx, call, input, n, sizes) : new_contiguous(cx, input, sizes));
 }
 
 enum { AVERAGED = FLOATS | DTYPE_BIT(DTYPE_INT64) };
@@ -219,10 +222,10 @@ const Row pooling_rows[] = {
     {"max_pool1d", pool, FLOATS, 1 | MAXIMUM},
     {"max_pool1d_with_indices", pool, REALS, 1 | MAXIMUM},
     {"max_pool2d max_pool2d_with_indices", pool, REALS, 2 | MAXIMUM},
-    {"max_pool3d", pool, REALS, 3 | MAXIMUM, F32_ON_CPU},
-    {"max_pool3d_with_indices", pool, REALS, 3 | MAXIMUM},
+    {"max_pool3d", pool, REALS, 3 | MAXIMUM | FOLLOWS_FORMAT, F32_ON_CPU},
+    {"max_pool3d_with_indices", pool, REALS, 3 | MAXIMUM | FOLLOWS_FORMAT},
     {"max_pool2d_with_indices_backward", pool_backward, FLOATS, 2 | MAXIMUM},
-    {"max_pool3d_with_indices_backward", pool_backward, FLOATS, 3 | MAXIMUM},
+    {"max_pool3d_with_indices_backward", pool_backward, FLOATS, 3 | MAXIMUM | FOLLOWS_FORMAT},
     {"avg_pool1d", pool, AVERAGED, 1},
     {"avg_pool2d", pool, AVERAGED, 2},
     {"avg_pool3d", pool, AVERAGED, 3, F32_ON_CPU},

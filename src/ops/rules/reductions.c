@@ -171,7 +171,7 @@ static Value sum_to_size(Context *cx, const Call *call)
     Ints sizes = arg_ints(call, 1);
 
     require_broadcasts_to(cx, sizes, sizes_of(self), "size");
-    if (choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes, sizes_of(self))))
+    if (sizes.n > 0 && choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes, sizes_of(self))))
         return call->args[0];
     return tensor_value(new_typed(cx, self, summed_dtype(call, self), sizes));
 }

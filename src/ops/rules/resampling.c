@@ -1,7 +1,8 @@
 /* Interpolation to other sizes, and sampling at a grid of positions. */
 #include "ops/rules.h"
 
-/* A row's variant is its number of resampled dimensions. */
+/* A row's variant is its number of resampled dimensions, and whether a gradient keeps the memory format. */
+enum { DIMS = 3, FOLLOWS_FORMAT = 4 };
 
 static Ints resampled_sizes(Context *cx, int n, Ints input, Ints output, Shape *shape)
 {
@@ -44,8 +45,8 @@ static Value upsample_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0);
     Shape shape;
 
-    require_sizes(cx, grad, resampled_sizes(cx, variant_of(call), arg_ints(call, 2), arg_ints(call, 1), &shape), "the gradient");
-    return tensor_value(new_suggested(cx, grad, arg_ints(call, 2)));
+    require_sizes(cx, grad, resampled_sizes(cx, variant_of(call) & DIMS, arg_ints(call, 2), arg_ints(call, 1), &shape), "the gradient");
+    return tensor_value((variant_of(call) & FOLLOWS_FORMAT ? new_suggested : new_contiguous)(cx, grad, arg_ints(call, 2)));
 }
 
 /* [N, C, ...] sampled at [N, ..., n] gives [N, C, ...] with the grid's sides. The input is at `first`. */
@@ -113,10 +114,12 @@ const Row resampling_rows[] = {
     {"upsample_nearest3d.* _upsample_nearest_exact3d.*", upsample, PIXELS, 3, F32_ON_CUDA},
     {"upsample_trilinear3d.*", upsample, FLOATS, 3, F32_ON_CUDA},
     {"upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward", upsample_backward, FLOATS, 1},
-    {"upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward upsample_bicubic2d_backward "
-     "_upsample_bilinear2d_aa_backward _upsample_bicubic2d_aa_backward",
-     upsample_backward, FLOATS, 2},
-    {"upsample_nearest3d_backward _upsample_nearest_exact3d_backward upsample_trilinear3d_backward", upsample_backward, FLOATS, 3},
+    {"upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward _upsample_bilinear2d_aa_backward "
+     "_upsample_bicubic2d_aa_backward",
+     upsample_backward, FLOATS, 2 | FOLLOWS_FORMAT},
+    {"upsample_bicubic2d_backward", upsample_backward, FLOATS, 2},
+    {"upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward, FLOATS, 3},
+    {"upsample_trilinear3d_backward", upsample_backward, FLOATS, 3 | FOLLOWS_FORMAT},
     {"grid_sampler", grid_sampler, FLOATS, 0, SAMPLING},
     {"grid_sampler_2d", grid_sampler, FLOATS, 2, SAMPLING},
     {"grid_sampler_3d", grid_sampler, FLOATS, 3, SAMPLING},

@@ -126,7 +126,7 @@ static Value masked_scatter(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0), *mask = arg_tensor(call, 1), *source = arg_tensor(call, 2);
     Shape shape;
 
-    require_dtype(cx, mask, BOOLS | DTYPE_BIT(DTYPE_UINT8), "the mask");
+    require_dtype(cx, mask, BOOLS, "the mask");
     require_same_dtype(cx, self, source);
     shape_set(cx, &shape, sizes_of(self));
     if (call->in_place)

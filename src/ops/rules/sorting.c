@@ -160,20 +160,24 @@ static Value quantile(Context *cx, const Call *call)
 {
     Reduction reduction = reduction_of(cx, call);
     const Tensor *self = reduction.source, *q = arg_optional(call, 1);
-    Shape reduced, shape = {0};
+    Shape shape;
 
     require(cx, expr_gt(cx, numel_of(self), INT(0)), "the input is empty");
     require_choice(cx, arg_string(call, 4), "linear lower higher midpoint nearest", "interpolation");
     if (q) {
         require_rank_between(cx, q, 0, 1, "q");
         require_same_dtype(cx, self, q);
-        shape_set(cx, &shape, sizes_of(q));
     } else {
         require_within(cx, arg_number(call, 1), 0, 1, "q");
     }
-    reduced_shape(self, reduction.dims, reduction.keepdim, &reduced);
-    shape_extend(cx, &shape, shape_ints(&reduced));
-    return tensor_value(new_contiguous(cx, self, shape_ints(&shape)));
+    reduced_shape(self, reduction.dims, reduction.keepdim, &shape);
+    if (!q || q->rank == 0)
+        return tensor_value(new_contiguous(cx, self, shape_ints(&shape)));
+
+    /* The quantiles are computed as the last dimension, which then moves to the front. */
+    shape_push(cx, &shape, q->sizes[0]);
+    const Tensor *result = tensor_unsqueeze(cx, new_contiguous(cx, self, shape_ints(&shape)), 0);
+    return tensor_value(tensor_drop_dims(cx, tensor_transpose(cx, result, 0, shape.n), (DimSet)1 << shape.n));
 }
 
 const Row sorting_rows[] = {

@@ -306,8 +306,7 @@ static Value unfold(Context *cx, const Call *call)
     return tensor_value(geometry_view(cx, &geometry, self, self->offset));
 }
 
-/* One past the last element that a layout reaches. */
-static Expr extent_of(Context *cx, const Layout *layout, Expr offset)
+Expr extent_of(Context *cx, const Layout *layout, Expr offset)
 {
     for (int d = 0; d < layout->rank; d++)
         offset = expr_add(cx, offset, expr_mul(cx, expr_sub(cx, layout->sizes[d], INT(1)), layout->strides[d]));

@@ -1,0 +1,80 @@
+/* The boundary to libtorch. The back end is one small module, loaded on demand, so that everything but execution
+ * works without it. It only moves values in and out of the dispatcher; even making a tensor is an operator call.
+ *
+ * A function that fails returns false and leaves a message for last_error(). This header is C and C++. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { BACKEND_VERSION = 1 };
+
+typedef struct RealTensor RealTensor;
+
+typedef enum {
+    REAL_NONE,
+    REAL_TENSOR,
+    REAL_INT, /* also a dtype, a layout or a memory format, by its code in c10 */
+    REAL_BOOL,
+    REAL_FLOAT,
+    REAL_COMPLEX,
+    REAL_STRING, /* also a device */
+    REAL_LIST,
+    REAL_SLICE,
+    REAL_ELLIPSIS,
+} RealKind;
+
+/* In a result, `items` comes from malloc() and each tensor is a new handle; both are the caller's to free. */
+typedef struct Real {
+    RealKind kind;
+    int n;
+    union {
+        RealTensor *tensor;
+        int64_t integer;
+        double parts[2];
+        const char *string;
+        struct Real *items;
+    };
+} Real;
+
+/* Arguments go by name, so a torch whose schema has gained or lost a default parameter still fits. */
+typedef struct {
+    const char *name;
+    Real value;
+} RealArgument;
+
+/* It is good while the handle is. */
+typedef struct {
+    int dtype;
+    char device[16];
+    int rank;
+    const int64_t *sizes, *strides;
+    int64_t offset;
+    const void *storage; /* only to be compared */
+    const void *data;    /* of a tensor on the CPU */
+} RealInfo;
+
+typedef struct {
+    int version;
+    const char *(*last_error)(void);
+
+    /* Calls an operator of the dispatcher, or python::subscript, python::assign or python::tensor. */
+    bool (*call)(const char *name, const char *overload, const RealArgument *args, int n_args, Real *result);
+
+    /* A uint8 tensor with a copy of the bytes. */
+    bool (*from_bytes)(const void *data, size_t size, Real *result);
+
+    /* What torch.save() made of tensors, numbers and containers. A dict gives the list of its values. */
+    bool (*unpickle)(const void *data, size_t size, Real *result);
+
+    bool (*describe)(const RealTensor *tensor, RealInfo *info);
+    void (*release)(RealTensor *tensor);
+
+    /* For this thread. A negative dtype turns autocast off. */
+    void (*set_autocast)(bool cuda, int dtype);
+    bool (*seed)(uint64_t seed);
+} BackendTable;
+
+/* The module's one export. */
+#define BACKEND_SYMBOL "symshape_backend"

@@ -1,0 +1,154 @@
+/* Values for the input symbols: from --dim, then from the tensors that are given, then the example sizes, and for
+ * the rest small sizes that the conditions admit. */
+#include "exec/exec.h"
+#include "expr/symbol.h"
+#include "ops/rules.h"
+
+enum { SEARCH_ROUNDS = 4000, ROUNDS_PER_DOUBLING = 400 };
+
+static const Symbol *symbol_named(const Context *cx, const char *name)
+{
+    for (guint i = 0; i < cx->symbols->len; i++)
+        if (context_symbol(cx, i)->origin == ORIGIN_INPUT && strcmp(context_symbol(cx, i)->name, name) == 0)
+            return context_symbol(cx, i);
+    return NULL;
+}
+
+static const Symbol *first_unbound(Expr e, const Number *bindings)
+{
+    if (expr_is(e, EXPR_SYMBOL))
+        return bindings[e->symbol->index].known ? NULL : e->symbol;
+    const Symbol *found = NULL;
+    for (int i = 0; expr_is_node(e) && i < e->n && !found; i++)
+        found = first_unbound(e->args[i], bindings);
+    return found;
+}
+
+void solve_binding(Number *bindings, Expr e, Number value)
+{
+    const Symbol *symbol = first_unbound(e, bindings);
+    Number at[2], check;
+    gint64 step, rest;
+
+    if (!symbol || value.type != expr_type(e))
+        return;
+    Number *binding = &bindings[symbol->index];
+    if (e == symbol->expr) {
+        *binding = value;
+        return;
+    }
+    bool solved = value.type != TYPE_FLOAT && expr_type(symbol->expr) == TYPE_INT;
+    for (int i = 0; i < 2 && solved; i++) {
+        *binding = number_int(i);
+        solved = expr_evaluate(e, bindings, &at[i]);
+    }
+    solved = solved && !__builtin_sub_overflow(at[1].integer, at[0].integer, &step) && step != 0 &&
+             !__builtin_sub_overflow(value.integer, at[0].integer, &rest) && rest != G_MININT64;
+    /* Only a formula that is linear in the symbol determines it. */
+    if (solved && (expr_is(e, EXPR_SUM) || symbol->declared.max - symbol->declared.min == 1)) {
+        *binding = number_int(rest / step);
+        if (expr_evaluate(e, bindings, &check) && check.integer == value.integer)
+            return;
+    }
+    binding->known = false;
+}
+
+static Number number_of(Expr constant)
+{
+    Number number = {0};
+
+    expr_evaluate(constant, NULL, &number);
+    return number;
+}
+
+static void bind_from(Run *run, Value declared, Value given)
+{
+    if (declared.kind == VALUE_NUMBER && given.kind == VALUE_NUMBER)
+        solve_binding(run->bindings, declared.number, number_of(given.number));
+    if (declared.kind != VALUE_TENSOR || given.kind != VALUE_TENSOR || declared.tensor->rank != given.tensor->rank)
+        return;
+    for (int d = 0; d < given.tensor->rank; d++)
+        solve_binding(run->bindings, declared.tensor->sizes[d], number_of(given.tensor->sizes[d]));
+}
+
+static bool admits(const Run *run, const Number *bindings)
+{
+    const Context *cx = run->formulas->cx;
+    Number holds;
+
+    for (guint i = 0; i < cx->conditions->len; i++)
+        if (context_condition(cx, i)->kind != CONDITION_LAYOUT && expr_evaluate(context_condition(cx, i)->expr, bindings, &holds) && !holds.integer)
+            return false;
+    return true;
+}
+
+/* Round 0 tries the examples, and later rounds sizes from a range that grows. */
+static void propose(const Run *run, Number *bindings, GRand *random, int round)
+{
+    Context *cx = run->formulas->cx;
+    gint32 spread = 4 << round / ROUNDS_PER_DOUBLING;
+
+    for (guint i = 0; i < cx->symbols->len; i++) {
+        const Symbol *symbol = context_symbol(cx, i);
+        bindings[i] = run->bindings[i];
+        if (bindings[i].known || symbol->origin != ORIGIN_INPUT)
+            continue;
+        Range range = expr_type(symbol->expr) == TYPE_INT ? expr_range(cx, symbol->expr) : RANGE_ALL;
+        gint64 size = CLAMP(range.min, 2, G_MAXINT32) + g_rand_int_range(random, 0, spread);
+        bindings[i] = symbol->has_hint && round == 0       ? symbol->probe
+                      : expr_type(symbol->expr) == TYPE_INT ? number_int(CLAMP(size, range.min, range.max))
+                                                            : number_real(g_rand_double(random));
+    }
+    for (guint i = cx->symbols->len; i-- > 0 && round > 0;) {
+        Number solved;
+        Expr replacement = context_symbol(cx, i)->replacement;
+        if (replacement && bindings[i].known && !run->bindings[i].known && expr_evaluate(replacement, bindings, &solved) && solved.integer > 0)
+            bindings[i] = solved;
+    }
+}
+
+/* If no proposal is admitted the first stands, and the rehearsal says what is wrong with it. */
+static void choose_the_rest(Run *run)
+{
+    guint n = run->formulas->cx->symbols->len;
+    g_autofree Number *proposal = g_new0(Number, n + 1);
+    g_autoptr(GRand) random = g_rand_new_with_seed(run->options->seed);
+    int round = 0;
+
+    do
+        propose(run, proposal, random, round);
+    while (!admits(run, proposal) && ++round < SEARCH_ROUNDS);
+    if (round == SEARCH_ROUNDS)
+        propose(run, proposal, random, 0);
+    memcpy(run->bindings, proposal, sizeof(Number) * n);
+}
+
+void bind_symbols(Run *run, const Value *given)
+{
+    Context *cx = run->running->cx;
+    const Context *symbolic = run->formulas->cx;
+    const Graph *graph = run->program->graph;
+    const Options *sizes = &run->options->sizes;
+    Dim *dims = arena_new(&cx->arena, Dim, (int)symbolic->symbols->len + sizes->n_dims);
+    int n = 0;
+
+    for (int i = 0; i < sizes->n_dims; i++) {
+        const Symbol *symbol = symbol_named(symbolic, sizes->dims[i].name);
+        if (symbol)
+            run->bindings[symbol->index] = expr_type(symbol->expr) == TYPE_INT ? number_int(sizes->dims[i].value) : number_real((double)sizes->dims[i].value);
+        else
+            dims[n++] = sizes->dims[i];
+    }
+    /* A size such as n + m can be solved once another input has given n. */
+    for (int pass = 0; pass < 2; pass++)
+        for (int i = 0; i < graph->n_inputs; i++)
+            bind_from(run, run->formulas->top->values[graph->inputs[i]], given[i]);
+    choose_the_rest(run);
+
+    for (guint i = 0; i < symbolic->symbols->len; i++) {
+        Number value = run->bindings[i];
+        if (context_symbol(symbolic, i)->origin == ORIGIN_INPUT)
+            dims[n++] = (Dim){context_symbol(symbolic, i)->name, value.type == TYPE_INT ? value.integer : 1};
+    }
+    run->bound = (Options){dims, n, sizes->dynamic};
+}

@@ -1,0 +1,64 @@
+/* Running a program on real kernels. */
+#pragma once
+
+#include "exec/machine.h"
+#include "expr/evaluate.h"
+#include "interp/interp.h"
+
+typedef struct {
+    Options sizes;
+    const char *inputs;  /* a safetensors file, or NULL */
+    const char *outputs; /* likewise */
+    bool verify;
+    guint32 seed;
+} RunOptions;
+
+typedef enum { SOURCE_FILE, SOURCE_SAMPLES, SOURCE_RANDOM } InputSource;
+
+typedef struct {
+    const Program *program;
+    const RunOptions *options;
+
+    Propagation *formulas; /* over the input symbols, as `shapes` reports it */
+    Propagation *checked;  /* at the real sizes, before anything is launched */
+    Propagation *running;  /* at the real sizes, in step with the kernels */
+    const Propagation *failed; /* the one whose error ended the run, or NULL */
+    Machine *machine;
+
+    Number *bindings; /* the real value of each symbol of `formulas`, once it is known */
+    Options bound;    /* the same for the input symbols, as the interpreter takes them */
+    InputSource source;
+    int n_invented_weights;
+
+    Value outputs;
+    int n_launches, n_reads, n_verified;
+    bool formulas_apply; /* no assumed condition was false */
+} Run;
+
+/* Fails only where the back end cannot be loaded; any other error is in `failed`. The run borrows both arguments. */
+Run *run_program(const Program *program, const RunOptions *options, GError **error);
+void run_free(Run *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
+
+/* The steps of a run, which raise to the trap of running->cx. */
+
+/* binding.c: gives every input symbol a value, from the given tensors where there are any. */
+void bind_symbols(Run *run, const Value *given);
+
+/* Binds the one unbound symbol in e, if e == value determines it. */
+void solve_binding(Number *bindings, Expr e, Number value);
+
+/* feed.c: a held value for each of the program's inputs. */
+Value feed_inputs(Run *run);
+
+/* lockstep.c: runs a graph on held inputs, which it drops, and gives its outputs, held. */
+Value run_graph(Run *run, const Graph *graph, Value inputs);
+
+/* verify.c: holds the pending result against a node's prediction, and the adopted one against its formulas. */
+void verify_prediction(Run *run, const Node *node, const Value *args, Value predicted);
+void verify_formulas(Run *run, int node, Value real);
+void verify_conditions(Run *run);
+
+/* Propagates at the bound sizes without launching anything. `prepare` may give the inputs contents. */
+typedef void (*InputHook)(Context *cx, const Value *inputs, void *data);
+Propagation *rehearse(const Run *run, InputHook prepare, void *data);

@@ -1,0 +1,313 @@
+/* Real values for a program's inputs: from a file, from the archive, or invented. */
+#include "exec/exec.h"
+#include "formats/archive.h"
+#include "formats/formats.h"
+#include "formats/safetensors.h"
+#include "ops/bind.h"
+#include "ops/rules.h"
+#include "tensor/summary.h"
+
+typedef struct {
+    Run *run;
+    Machine *machine;
+    Context *cx;
+    const Graph *graph;
+    Value *given;  /* by input; None where nothing is */
+    GBytes *bytes; /* kept here so that a failure frees it */
+    Range integers; /* what invented integers are drawn from */
+    Value inputs;
+} Feed;
+
+static const Node *input_node(const Feed *feed, int i)
+{
+    return &feed->graph->nodes[feed->graph->inputs[i]];
+}
+
+/* Takes over the hold on `self`. */
+static const Tensor *transform(Feed *feed, const Tensor *self, const char *name, const NamedValue *args, int n)
+{
+    NamedValue all[4] = {{"self", tensor_value(self)}};
+
+    memcpy(all + 1, args, sizeof *args * (size_t)n);
+    Value result = machine_call_named(feed->machine, name, "", all, n + 1);
+    machine_drop(feed->machine, tensor_value(self));
+    return result.tensor;
+}
+
+static const Tensor *view_storage(Feed *feed, const Tensor *flat, const Layout *layout, Expr offset)
+{
+    const NamedValue args[] = {{"size", ints_value(layout_sizes(layout))}, {"stride", ints_value(layout_strides(layout))},
+                               {"storage_offset", number_value(offset)}};
+    return transform(feed, flat, "aten::as_strided", args, G_N_ELEMENTS(args));
+}
+
+static const Tensor *convert_like(Feed *feed, const Tensor *t, const Tensor *like)
+{
+    const NamedValue args[] = {{"dtype", dtype_value(like->dtype)}, {"device", {VALUE_DEVICE, .device = like->device}}};
+
+    return t->dtype == like->dtype && device_equal(t->device, like->device) ? t : transform(feed, t, "aten::_to_copy", args, G_N_ELEMENTS(args));
+}
+
+/* Takes a reader's result. */
+static const void *keep_bytes(Feed *feed, GBytes *bytes, GError *error, gsize *size)
+{
+    g_clear_pointer(&feed->bytes, g_bytes_unref);
+    if (!bytes)
+        trap_raise_error(&feed->cx->trap, error);
+    feed->bytes = bytes;
+    return g_bytes_get_data(bytes, size);
+}
+
+static const void *load_entry(Feed *feed, const char *entry, gsize *size)
+{
+    GError *error = NULL;
+    GBytes *bytes = archive_load(feed->run->program->archive, entry, &error);
+
+    return keep_bytes(feed, bytes, error, size);
+}
+
+/* What is given */
+
+static void take_stored(Feed *feed, const StoredTensor *stored)
+{
+    int i = 0;
+    Expr sizes[MAX_RANK];
+
+    while (i < feed->graph->n_inputs && strcmp(input_node(feed, i)->name, stored->name) != 0)
+        i++;
+    if (i == feed->graph->n_inputs)
+        context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is no input of the program", feed->run->options->inputs, stored->name);
+    for (int d = 0; d < stored->rank; d++)
+        sizes[d] = expr_int(feed->cx, stored->sizes[d]);
+    const Tensor *flat = machine_from_bytes(feed->machine, stored->data, stored->size, stored->dtype);
+    feed->given[i] = tensor_value(view_storage(feed, flat, layout_contiguous(feed->cx, (Ints){sizes, stored->rank}), INT(0)));
+    if (input_node(feed, i)->input->kind != INPUT_TENSOR)
+        feed->given[i] = machine_call(feed->machine, "aten::item", "", {"self", feed->given[i]});
+}
+
+static void take_file(Feed *feed, const char *path)
+{
+    GError *error = NULL;
+    GBytes *bytes = file_read(path, &error);
+    gsize size;
+    int n;
+    const void *data = keep_bytes(feed, bytes, error, &size);
+    const StoredTensor *stored = safetensors_parse(&feed->machine->scratch, path, data, size, &n, &error);
+
+    if (!stored)
+        trap_raise_error(&feed->cx->trap, error);
+    for (int i = 0; i < n; i++)
+        take_stored(feed, &stored[i]);
+    for (int i = 0; i < feed->graph->n_inputs; i++) {
+        const Input *input = input_node(feed, i)->input;
+        if (input->role == INPUT_USER && input->kind == INPUT_TENSOR && feed->given[i].kind == VALUE_NONE)
+            context_fail(feed->cx, ERROR_INPUT, "%s lacks the input %s", path, input_node(feed, i)->name);
+    }
+}
+
+/* The leaves of (args, kwargs) are the user's inputs in order. */
+static void take_sample(Value leaf, const Param *param, void *data)
+{
+    Feed *feed = data;
+
+    for (int i = 0; i < feed->graph->n_inputs; i++) {
+        if (input_node(feed, i)->input->role == INPUT_USER && feed->given[i].kind == VALUE_NONE) {
+            feed->given[i] = leaf.kind == VALUE_NONE ? (Value){.kind = VALUE_ELLIPSIS} : leaf;
+            return;
+        }
+    }
+}
+
+static void unpickle_samples(void *data)
+{
+    Feed *feed = data;
+    gsize size;
+    const void *pickle = load_entry(feed, arena_printf(&feed->cx->arena, "data/sample_inputs/%s.pt", feed->run->program->model_name), &size);
+
+    operand_visit(machine_unpickle(feed->machine, pickle, size), NULL, take_sample, feed);
+}
+
+static InputSource take_given(Feed *feed)
+{
+    const RunOptions *options = feed->run->options;
+
+    if (options->inputs) {
+        take_file(feed, options->inputs);
+        return SOURCE_FILE;
+    }
+    /* An archive may have no samples, or fake ones that cannot be loaded. */
+    bool sampled = feed->run->program->archive && options->sizes.n_dims == 0 && trap_run(&feed->cx->trap, unpickle_samples, feed, NULL);
+    return sampled ? SOURCE_SAMPLES : SOURCE_RANDOM;
+}
+
+static bool overlaps(const Tensor *t)
+{
+    for (int d = 0; d < t->rank; d++)
+        if (t->strides[d] == INT(0) && t->sizes[d] != INT(1))
+            return true;
+    return false;
+}
+
+/* The program was traced for its declared strides, and may take views that need them. */
+static const Tensor *fit_given(Feed *feed, const Tensor *given, const Tensor *declared)
+{
+    if (given->dtype != declared->dtype || !ints_identical(sizes_of(given), sizes_of(declared)))
+        context_fail(feed->cx, ERROR_INPUT, "the program takes %s%I, but is given %s%I", dtype_table[declared->dtype].short_name,
+                     sizes_of(declared), dtype_table[given->dtype].short_name, sizes_of(given));
+    given = convert_like(feed, given, declared);
+    if (given->layout == declared->layout || overlaps(declared))
+        return given;
+    Value fitted = machine_call(feed->machine, "aten::new_empty_strided", "", {"self", tensor_value(given)},
+                                {"size", ints_value(sizes_of(declared))}, {"stride", ints_value(layout_strides(declared->layout))});
+    machine_drop(feed->machine, machine_call(feed->machine, "aten::copy_", "", {"self", fitted}, {"src", tensor_value(given)}));
+    machine_drop(feed->machine, tensor_value(given));
+    return fitted.tensor;
+}
+
+/* What is invented */
+
+static bool is_invented(const Feed *feed, int i)
+{
+    const Input *input = input_node(feed, i)->input;
+    return input->kind == INPUT_TENSOR && feed->given[i].kind != VALUE_TENSOR && !input->payload.entry;
+}
+
+static Expr storage_length(Context *cx, const Tensor *t)
+{
+    return numel_of(t) == INT(0) ? t->offset : extent_of(cx, t->layout, t->offset);
+}
+
+/* The same for the same seed and input. They rise, so that they also serve as offsets. */
+static gint64 invented_integer(const Feed *feed, int input, gint64 position, gint64 length)
+{
+    gint64 choices = feed->integers.max - feed->integers.min + 1;
+    guint64 noise = hash_mix(hash_mix(feed->run->options->seed + 1, (guint64)input), (guint64)position) >> 32;
+
+    return feed->integers.min + (position * choices + (gint64)(noise % (guint64)choices)) / length;
+}
+
+static void give_contents(Context *cx, const Value *inputs, void *data)
+{
+    const Feed *feed = data;
+
+    for (int i = 0; i < feed->graph->n_inputs; i++) {
+        const Tensor *t = is_invented(feed, i) ? inputs[i].tensor : NULL;
+        if (!t || dtype_category(t->dtype) != CATEGORY_INT)
+            continue;
+        gint64 n = expr_value(numel_of(t));
+        if (n > MAX_ENUMERATED || !t->layout->row_major || t->offset != INT(0)) {
+            contents_fill(cx, t, INT(feed->integers.max));
+            continue;
+        }
+        Expr *elements = arena_new(&cx->arena, Expr, n);
+        for (gint64 j = 0; j < n; j++)
+            elements[j] = INT(invented_integer(feed, i, j, n));
+        contents_list(cx, t, elements);
+    }
+}
+
+/* Integers may be sizes or indices, so the program is rehearsed with each range until one passes. */
+static void choose_integers(Feed *feed)
+{
+    static const Range ranges[] = {{1, 3}, {0, 1}, {1, 1}, {2, 2}, {0, 0}, {4, 8}, {8, 8}, {32, 32}, {128, 128}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
+        feed->integers = ranges[i];
+        g_autoptr(Propagation) rehearsal = rehearse(feed->run, give_contents, feed);
+        if (!rehearsal->error)
+            return;
+    }
+    feed->integers = ranges[0];
+}
+
+static const Tensor *invent_integers(Feed *feed, int input, gint64 length)
+{
+    gint64 *elements = g_try_new(gint64, (gsize)length + 1);
+
+    if (!elements)
+        context_fail(feed->cx, ERROR_INPUT, "there is not enough memory for %E elements", expr_int(feed->cx, length));
+    for (gint64 j = 0; j < length; j++)
+        elements[j] = invented_integer(feed, input, j, length);
+    gsize size;
+    const void *data = keep_bytes(feed, g_bytes_new_take(elements, sizeof(gint64) * (gsize)length), NULL, &size);
+    return machine_from_bytes(feed->machine, data, size, DTYPE_INT64);
+}
+
+static const Tensor *invent(Feed *feed, int input, const Tensor *declared)
+{
+    Expr length = storage_length(feed->cx, declared);
+    NamedValue size = {"size", ints_value(INTS(length))};
+    InputRole role = input_node(feed, input)->input->role;
+    const Tensor *flat;
+
+    if (dtype_category(declared->dtype) == CATEGORY_INT)
+        flat = invent_integers(feed, input, expr_value(length));
+    else if (declared->dtype == DTYPE_BOOL)
+        flat = machine_call(feed->machine, "aten::randint", "", {"high", number_value(INT(2))}, size).tensor;
+    else /* A buffer may be a variance, which must not be negative. */
+        flat = machine_call(feed->machine, role == INPUT_BUFFER ? "aten::rand" : "aten::randn", "", size).tensor;
+    feed->run->n_invented_weights += role != INPUT_USER && length != INT(0);
+    return view_storage(feed, convert_like(feed, flat, declared), declared->layout, declared->offset);
+}
+
+/* What the archive stores */
+
+static const Tensor *load_weight(Feed *feed, int i, const Tensor *declared, const Value *earlier)
+{
+    const Input *input = input_node(feed, i)->input;
+    const Tensor *shared = input->shares_with >= 0 && feed->given[input->shares_with].kind == VALUE_NONE ? earlier[input->shares_with].tensor : NULL;
+    gsize size;
+
+    if (shared && shared->dtype == declared->dtype) {
+        machine_hold(feed->machine, tensor_value(shared));
+        Tensor *view = (Tensor *)view_storage(feed, shared, declared->layout, declared->offset);
+        view->storage = shared->storage;
+        return view;
+    }
+    const void *data = load_entry(feed, input->payload.entry, &size);
+    if (!proves(feed->cx, expr_le(feed->cx, storage_length(feed->cx, declared), INT(size / (gsize)dtype_bytes(declared->dtype)))))
+        context_fail(feed->cx, ERROR_INPUT, "%s is too short for the sizes %I", input->payload.entry, sizes_of(declared));
+    const Tensor *flat = convert_like(feed, machine_from_bytes(feed->machine, data, size, declared->dtype), declared);
+    return contents_copy(feed->cx, view_storage(feed, flat, declared->layout, declared->offset), declared);
+}
+
+static void feed_all(void *data)
+{
+    Feed *feed = data;
+    Value *values = arena_new(&feed->cx->arena, Value, feed->graph->n_inputs);
+
+    feed->run->source = take_given(feed);
+    bind_symbols(feed->run, feed->given);
+    const Value *declared = make_inputs(feed->run->running, &feed->run->bound);
+    choose_integers(feed);
+    for (int i = 0; i < feed->graph->n_inputs; i++) {
+        const Input *input = input_node(feed, i)->input;
+        Value given = feed->given[i];
+        feed->cx->subject = input_node(feed, i);
+        if (input->kind == INPUT_TENSOR)
+            values[i] = tensor_value(given.kind == VALUE_TENSOR ? fit_given(feed, given.tensor, declared[i].tensor)
+                                     : input->payload.entry     ? load_weight(feed, i, declared[i].tensor, values)
+                                                                : invent(feed, i, declared[i].tensor));
+        else if (input->kind == INPUT_NUMBER && expr_type(declared[i].number) == TYPE_FLOAT)
+            values[i] = number_value(expr_from_number(feed->cx, feed->run->bindings[input->number.value]));
+        else
+            values[i] = declared[i];
+        if (input->kind == INPUT_NUMBER && given.kind == VALUE_NUMBER && given.number != values[i].number)
+            context_fail(feed->cx, ERROR_INPUT, "it is given as %E, but the other inputs make it %E", given.number, values[i].number);
+    }
+    feed->inputs = list_value(values, feed->graph->n_inputs);
+}
+
+Value feed_inputs(Run *run)
+{
+    Context *cx = run->running->cx;
+    const Graph *graph = run->program->graph;
+    Feed feed = {run, run->machine, cx, graph, arena_new0(&cx->arena, Value, graph->n_inputs)};
+    GError *error = NULL;
+    bool fed = trap_run(&cx->trap, feed_all, &feed, &error);
+
+    g_clear_pointer(&feed.bytes, g_bytes_unref);
+    if (!fed)
+        trap_raise_error(&cx->trap, error);
+    return feed.inputs;
+}

@@ -1,0 +1,325 @@
+#include "exec/machine.h"
+
+#include "ops/bind.h"
+#include "ops/rules.h"
+
+#include <gmodule.h>
+#include <stdlib.h>
+
+#define BACKEND_FILE "symshape-torch.so"
+
+typedef struct {
+    RealTensor *real;
+    int holders;
+} Handle;
+
+/* Loading */
+
+/* The one that the environment names, else the one beside the executable, else the installed one. */
+static char *backend_path(void)
+{
+    g_autofree char *executable = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(executable ? executable : "");
+    g_autofree char *beside = g_build_filename(folder, BACKEND_FILE, NULL);
+
+    if (g_getenv("SYMSHAPE_BACKEND"))
+        return g_strdup(g_getenv("SYMSHAPE_BACKEND"));
+    if (executable && g_file_test(beside, G_FILE_TEST_EXISTS))
+        return g_steal_pointer(&beside);
+    return g_build_filename(BACKEND_INSTALL_DIR, BACKEND_FILE, NULL);
+}
+
+static const BackendTable *backend_load(GError **error)
+{
+    g_autofree char *path = backend_path();
+    void *symbol = NULL;
+
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        error_set(error, ERROR_INPUT,
+                  "running a program needs libtorch, and this build has no back end for it. Install torch 2.10 or "
+                  "later (pip install torch) and run tools/quickstart again");
+        return NULL;
+    }
+    GModule *module = g_module_open(path, G_MODULE_BIND_LAZY);
+    if (!module || !g_module_symbol(module, BACKEND_SYMBOL, &symbol) || ((const BackendTable *)symbol)->version != BACKEND_VERSION) {
+        const char *cause = symbol ? "it belongs to another version" : g_module_error();
+        error_set(error, ERROR_INPUT, "cannot load the libtorch back end: %s. If torch has moved or changed, run tools/quickstart again", cause);
+        return NULL;
+    }
+    /* libtorch cannot be unloaded. */
+    g_module_make_resident(module);
+    return symbol;
+}
+
+Machine *machine_new(Context *cx, GError **error)
+{
+    const BackendTable *backend = backend_load(error);
+
+    if (!backend)
+        return NULL;
+    Machine *machine = g_new0(Machine, 1);
+    machine->cx = cx;
+    machine->backend = backend;
+    machine->handles = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return machine;
+}
+
+static void real_clear(Machine *machine, Real *real)
+{
+    if (real->kind == REAL_TENSOR)
+        machine->backend->release(real->tensor);
+    for (int i = 0; real->kind == REAL_LIST && i < real->n; i++)
+        real_clear(machine, &real->items[i]);
+    if (real->kind == REAL_LIST)
+        free(real->items);
+    *real = (Real){REAL_NONE};
+}
+
+void machine_free(Machine *machine)
+{
+    GHashTableIter iterator;
+    void *handle;
+
+    for (g_hash_table_iter_init(&iterator, machine->handles); g_hash_table_iter_next(&iterator, NULL, &handle);)
+        machine->backend->release(((Handle *)handle)->real);
+    g_hash_table_unref(machine->handles);
+    real_clear(machine, &machine->pending);
+    machine->backend->set_autocast(false, -1);
+    machine->backend->set_autocast(true, -1);
+    arena_clear(&machine->scratch);
+    g_free(machine);
+}
+
+static void check(Machine *machine, bool succeeded)
+{
+    const char *message = machine->backend->last_error();
+
+    if (!succeeded)
+        refuse(machine->cx, "libtorch: %s", arena_strndup(&machine->cx->arena, message, strcspn(message, "\n")));
+}
+
+/* Lifetimes */
+
+static Handle *handle_of(Machine *machine, const Tensor *t)
+{
+    Handle *handle = g_hash_table_lookup(machine->handles, t);
+
+    if (!handle)
+        context_fail(machine->cx, ERROR_MISMATCH, "a tensor with the sizes %I has no real counterpart", sizes_of(t));
+    return handle;
+}
+
+static void add_holders(Machine *machine, Value value, int change)
+{
+    for (int i = 0; value_has_items(value) && i < value.n; i++)
+        add_holders(machine, value.items[i], change);
+    if (value.kind != VALUE_TENSOR)
+        return;
+    Handle *handle = handle_of(machine, value.tensor);
+    handle->holders += change;
+    if (handle->holders == 0) {
+        machine->backend->release(handle->real);
+        g_hash_table_remove(machine->handles, value.tensor);
+    }
+}
+
+void machine_hold(Machine *machine, Value value)
+{
+    add_holders(machine, value, 1);
+}
+
+void machine_drop(Machine *machine, Value value)
+{
+    add_holders(machine, value, -1);
+}
+
+/* To the back end */
+
+static Real real_number(Machine *machine, Expr number)
+{
+    if (!number || !expr_is_constant(number))
+        context_fail(machine->cx, ERROR_UNSUPPORTED, "an argument has no value when the kernel is launched");
+    if (expr_type(number) == TYPE_FLOAT)
+        return (Real){REAL_FLOAT, .parts = {number->real}};
+    return expr_type(number) == TYPE_INT ? (Real){REAL_INT, .integer = expr_value(number)} : (Real){REAL_BOOL, .integer = number == EXPR_TRUE};
+}
+
+static Real to_real(Machine *machine, Value value)
+{
+    switch (value.kind) {
+    case VALUE_TENSOR:
+        if (value.tensor->is_wrapped)
+            return to_real(machine, wrapped_number(value.tensor));
+        return (Real){REAL_TENSOR, .tensor = handle_of(machine, value.tensor)->real};
+    case VALUE_NUMBER: return real_number(machine, value.number);
+    case VALUE_COMPLEX: return (Real){REAL_COMPLEX, .parts = {value.parts[0], value.parts[1]}};
+    case VALUE_STRING: return (Real){REAL_STRING, .string = value.string};
+    case VALUE_DEVICE: return (Real){REAL_STRING, .string = arena_strdup(&machine->scratch, device_name(value.device).text)};
+    case VALUE_DTYPE: return (Real){REAL_INT, .integer = dtype_table[value.dtype].c10};
+    case VALUE_FORMAT: return (Real){REAL_INT, .integer = value.format};
+    case VALUE_STRIDED: return (Real){REAL_INT, .integer = 0};
+    case VALUE_ELLIPSIS: return (Real){REAL_ELLIPSIS};
+    case VALUE_INTS:
+    case VALUE_LIST:
+    case VALUE_SLICE: {
+        Real *items = arena_new(&machine->scratch, Real, value.n);
+        for (int i = 0; i < value.n; i++)
+            items[i] = to_real(machine, value_item(value, i));
+        return (Real){value.kind == VALUE_SLICE ? REAL_SLICE : REAL_LIST, value.n, .items = items};
+    }
+    default: return (Real){REAL_NONE};
+    }
+}
+
+static void launch(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n)
+{
+    RealArgument reals[MAX_PARAMS];
+
+    for (int i = 0; i < n; i++)
+        reals[i] = (RealArgument){args[i].name, to_real(machine, args[i].value)};
+    real_clear(machine, &machine->pending);
+    check(machine, machine->backend->call(name, overload, reals, n, &machine->pending));
+}
+
+void machine_launch(Machine *machine, const Operator *op, const Value *args, guint32 given)
+{
+    NamedValue named[MAX_PARAMS];
+    int n = 0;
+
+    for (int i = 0; i < op->schema.n_params; i++)
+        if (given >> i & 1)
+            named[n++] = (NamedValue){op->schema.params[i].name, args[i]};
+    launch(machine, op->schema.name, op->schema.overload, named, n);
+}
+
+/* From the back end */
+
+Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **storage)
+{
+    Context *cx = machine->cx;
+    Expr sizes[MAX_RANK], strides[MAX_RANK];
+    RealInfo info;
+    Device device;
+
+    check(machine, machine->backend->describe(real, &info));
+    if (info.rank > MAX_RANK)
+        fail_on_rank(cx);
+    if (dtype_from_c10(info.dtype) == DTYPE_NONE || !device_parse(info.device, &device))
+        context_fail(cx, ERROR_UNSUPPORTED, "a real tensor has the unknown dtype %d or device %s", info.dtype, info.device);
+    for (int d = 0; d < info.rank; d++) {
+        sizes[d] = expr_int(cx, info.sizes[d]);
+        strides[d] = expr_int(cx, info.strides[d]);
+    }
+    Tensor *t = tensor_new(cx, dtype_from_c10(info.dtype), device, layout_new(cx, (Ints){sizes, info.rank}, strides));
+    t->offset = expr_int(cx, info.offset);
+    t->storage->is_input = true;
+    *storage = info.storage;
+    return t;
+}
+
+const void *machine_storage(Machine *machine, const Tensor *t)
+{
+    RealInfo info;
+
+    check(machine, machine->backend->describe(handle_of(machine, t)->real, &info));
+    return info.storage;
+}
+
+/* A size that depended on data is known now, also to whatever else has it. */
+static void learn(Context *cx, Expr predicted, Expr real)
+{
+    if (expr_type(predicted) == TYPE_INT && expr_type(real) == TYPE_INT && decide(cx, expr_eq(cx, predicted, real)) == TRUTH_UNKNOWN)
+        facts_add(cx, expr_eq(cx, predicted, real));
+}
+
+static const Tensor *adopt_tensor(Machine *machine, Real *real, const Tensor *predicted)
+{
+    const void *storage;
+    Tensor *exact = machine_describe(machine, real->tensor, &storage);
+    bool taken = predicted && g_hash_table_contains(machine->handles, predicted);
+    bool right = predicted && predicted->layout == exact->layout && predicted->offset == exact->offset &&
+                 predicted->dtype == exact->dtype && device_equal(predicted->device, exact->device);
+
+    if (right && taken && machine_storage(machine, predicted) == storage)
+        return predicted;
+    if (predicted && !(right && !taken)) {
+        for (int d = 0; d < predicted->rank && predicted->rank == exact->rank; d++)
+            learn(machine->cx, predicted->sizes[d], exact->sizes[d]);
+        /* A write through it may reach the storage that was predicted. */
+        if (predicted != predicted->storage->base || taken)
+            tensor_may_alias(exact, predicted);
+        exact->is_conjugated = predicted->is_conjugated;
+    }
+    const Tensor *adopted = right && !taken ? predicted : exact;
+    g_hash_table_insert(machine->handles, (Tensor *)adopted, g_memdup2(&(Handle){real->tensor, 0}, sizeof(Handle)));
+    *real = (Real){REAL_NONE};
+    return adopted;
+}
+
+static Value adopt(Machine *machine, Real *real, Value predicted)
+{
+    Context *cx = machine->cx;
+
+    switch (real->kind) {
+    case REAL_TENSOR: return tensor_value(adopt_tensor(machine, real, predicted.kind == VALUE_TENSOR ? predicted.tensor : NULL));
+    case REAL_INT: return predicted.kind == VALUE_DTYPE ? dtype_value(dtype_from_c10(real->integer)) : number_value(expr_int(cx, real->integer));
+    case REAL_BOOL: return number_value(expr_bool(real->integer));
+    case REAL_FLOAT: return number_value(expr_real(cx, real->parts[0]));
+    case REAL_COMPLEX: return (Value){VALUE_COMPLEX, .parts = arena_copy(&cx->arena, real->parts, sizeof real->parts)};
+    case REAL_LIST: {
+        Value *items = arena_new(&cx->arena, Value, real->n);
+        for (int i = 0; i < real->n; i++)
+            items[i] = adopt(machine, &real->items[i], value_is_list(predicted) && i < predicted.n ? value_item(predicted, i) : NONE);
+        return list_value(items, real->n);
+    }
+    default: return NONE;
+    }
+}
+
+Value machine_adopt(Machine *machine, Value predicted)
+{
+    Value value = adopt(machine, &machine->pending, predicted);
+
+    real_clear(machine, &machine->pending);
+    return value;
+}
+
+static Value adopt_and_hold(Machine *machine)
+{
+    Value value = machine_adopt(machine, NONE);
+
+    machine_hold(machine, value);
+    return value;
+}
+
+Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n)
+{
+    launch(machine, name, overload, args, n);
+    return adopt_and_hold(machine);
+}
+
+const Tensor *machine_from_bytes(Machine *machine, const void *data, size_t size, DType dtype)
+{
+    check(machine, machine->backend->from_bytes(data, size - size % (size_t)dtype_bytes(dtype), &machine->pending));
+    Value bytes = adopt_and_hold(machine);
+    Value typed = size > 0 ? machine_call(machine, "aten::view", "dtype", {"self", bytes}, {"dtype", dtype_value(dtype)})
+                           : machine_call(machine, "aten::_to_copy", "", {"self", bytes}, {"dtype", dtype_value(dtype)});
+    machine_drop(machine, bytes);
+    return typed.tensor;
+}
+
+Value machine_unpickle(Machine *machine, const void *data, size_t size)
+{
+    check(machine, machine->backend->unpickle(data, size, &machine->pending));
+    return adopt_and_hold(machine);
+}
+
+const void *machine_bytes(Machine *machine, const Tensor *t)
+{
+    Value plain = machine_call(machine, "aten::_to_copy", "", {"self", tensor_value(t)}, {"device", {VALUE_DEVICE, .device = CPU}},
+                               {"memory_format", {VALUE_FORMAT, .format = FORMAT_CONTIGUOUS}});
+    RealInfo info;
+
+    check(machine, machine->backend->describe(handle_of(machine, plain.tensor)->real, &info));
+    return info.data;
+}

@@ -1,0 +1,55 @@
+/* Real tensors beside fake ones. Each real tensor is known by the fake tensor that describes it exactly, so a
+ * program's real values are the same Values that the interpreter works with.
+ *
+ * Everything but machine_new() and machine_free() raises to the context's trap. */
+#pragma once
+
+#include "exec/backend.h"
+#include "ops/operator.h"
+
+typedef struct {
+    Context *cx;
+    const BackendTable *backend;
+    GHashTable *handles; /* Tensor -> Handle */
+    Real pending;        /* a result that has not been adopted yet */
+    Arena scratch;
+} Machine;
+
+/* Loads the back end. The error says what to install if there is none. */
+Machine *machine_new(Context *cx, GError **error);
+void machine_free(Machine *machine);
+
+/* A real tensor lives while something holds a value that contains it. */
+void machine_hold(Machine *machine, Value value);
+void machine_drop(Machine *machine, Value value);
+
+/* Runs the real kernel on bound arguments, of which those in `given` are passed, and leaves the result pending. */
+void machine_launch(Machine *machine, const Operator *op, const Value *args, guint32 given);
+
+/* The pending result as a value that is not held yet. Whatever of `predicted` is right is kept, with its contents. */
+Value machine_adopt(Machine *machine, Value predicted);
+
+/* A fake tensor with a real one's dtype, device and layout, and a storage of its own. */
+Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **storage);
+
+/* What identifies the real storage of a live tensor. */
+const void *machine_storage(Machine *machine, const Tensor *t);
+
+/* Calls an ATen operator that gives one value, and holds it. The arguments are pairs of a name and a Value. */
+typedef struct {
+    const char *name;
+    Value value;
+} NamedValue;
+
+Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n);
+
+#define machine_call(machine, name, overload, ...) \
+    machine_call_named(machine, name, overload, (const NamedValue[]){__VA_ARGS__}, \
+                       sizeof((const NamedValue[]){__VA_ARGS__}) / sizeof(NamedValue))
+
+/* These hold their result too. The first gives a 1-D tensor on the CPU. */
+const Tensor *machine_from_bytes(Machine *machine, const void *data, size_t size, DType dtype);
+Value machine_unpickle(Machine *machine, const void *data, size_t size);
+
+/* The elements in row-major order. They last as long as the machine. */
+const void *machine_bytes(Machine *machine, const Tensor *t);
