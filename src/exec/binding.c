@@ -1,5 +1,5 @@
-/* Values for the input symbols: from --dim, then from the tensors that are given, then the example sizes, and for
- * the rest small sizes that the conditions admit. */
+/* Values for the input symbols: from --dim, then from the tensors that are given, then the example sizes, and
+ * for the rest small sizes that the conditions admit. */
 #include "exec/exec.h"
 #include "expr/symbol.h"
 #include "ops/rules.h"
@@ -65,7 +65,8 @@ static void bind_from(Run *run, Value declared, Value given)
 {
     if (declared.kind == VALUE_NUMBER && given.kind == VALUE_NUMBER)
         solve_binding(run->bindings, declared.number, number_of(given.number));
-    if (declared.kind != VALUE_TENSOR || given.kind != VALUE_TENSOR || declared.tensor->rank != given.tensor->rank)
+    if (declared.kind != VALUE_TENSOR || given.kind != VALUE_TENSOR ||
+        declared.tensor->rank != given.tensor->rank)
         return;
     for (int d = 0; d < given.tensor->rank; d++)
         solve_binding(run->bindings, declared.tensor->sizes[d], number_of(given.tensor->sizes[d]));
@@ -77,7 +78,8 @@ static bool admits(const Run *run, const Number *bindings)
     Number holds;
 
     for (guint i = 0; i < cx->conditions->len; i++)
-        if (context_condition(cx, i)->kind != CONDITION_LAYOUT && expr_evaluate(context_condition(cx, i)->expr, bindings, &holds) && !holds.integer)
+        if (context_condition(cx, i)->kind != CONDITION_LAYOUT &&
+            expr_evaluate(context_condition(cx, i)->expr, bindings, &holds) && !holds.integer)
             return false;
     return true;
 }
@@ -95,14 +97,15 @@ static void propose(const Run *run, Number *bindings, GRand *random, int round)
             continue;
         Range range = expr_type(symbol->expr) == TYPE_INT ? expr_range(cx, symbol->expr) : RANGE_ALL;
         gint64 size = CLAMP(range.min, 2, G_MAXINT32) + g_rand_int_range(random, 0, spread);
-        bindings[i] = symbol->has_hint && round == 0       ? symbol->probe
+        bindings[i] = symbol->has_hint && round == 0        ? symbol->probe
                       : expr_type(symbol->expr) == TYPE_INT ? number_int(CLAMP(size, range.min, range.max))
                                                             : number_real(g_rand_double(random));
     }
     for (guint i = cx->symbols->len; i-- > 0 && round > 0;) {
         Number solved;
         Expr replacement = context_symbol(cx, i)->replacement;
-        if (replacement && bindings[i].known && !run->bindings[i].known && expr_evaluate(replacement, bindings, &solved) && solved.integer > 0)
+        if (replacement && bindings[i].known && !run->bindings[i].known &&
+            expr_evaluate(replacement, bindings, &solved) && solved.integer > 0)
             bindings[i] = solved;
     }
 }
@@ -135,7 +138,9 @@ void bind_symbols(Run *run, const Value *given)
     for (int i = 0; i < sizes->n_dims; i++) {
         const Symbol *symbol = symbol_named(symbolic, sizes->dims[i].name);
         if (symbol)
-            run->bindings[symbol->index] = expr_type(symbol->expr) == TYPE_INT ? number_int(sizes->dims[i].value) : number_real((double)sizes->dims[i].value);
+            run->bindings[symbol->index] = expr_type(symbol->expr) == TYPE_INT
+                                               ? number_int(sizes->dims[i].value)
+                                               : number_real((double)sizes->dims[i].value);
         else
             dims[n++] = sizes->dims[i];
     }

@@ -52,7 +52,8 @@ static void store(Saving *saving, const char *name, Value value)
     for (int i = 0; value_is_list(value) && i < value.n; i++)
         store(saving, arena_printf(&machine->scratch, "%s.%d", name, i), value_item(value, i));
     if (value.kind == VALUE_NUMBER)
-        value = machine_call(machine, "aten::scalar_tensor", "", {"s", value}, {"dtype", dtype_value(scalar_dtype(value))});
+        value = machine_call(machine, "aten::scalar_tensor", "", {"s", value},
+                             {"dtype", dtype_value(scalar_dtype(value))});
     for (int i = 0; i < saving->n && value.kind == VALUE_TENSOR; i++)
         if (strcmp(saving->tensors[i].name, name) == 0)
             return;
@@ -78,7 +79,8 @@ static void store_outputs(Saving *saving, Value operand, Value value, const char
     const Graph *graph = saving->run->program->graph;
 
     for (int i = 0; operand.kind == VALUE_LIST && i < operand.n; i++)
-        store_outputs(saving, operand.items[i], value.items[i], arena_printf(&saving->run->machine->scratch, "%s.%d", place, i));
+        store_outputs(saving, operand.items[i], value.items[i],
+                      arena_printf(&saving->run->machine->scratch, "%s.%d", place, i));
     if (operand.kind != VALUE_LIST)
         store(saving, operand.kind == VALUE_REF ? graph->nodes[operand.n].name : place, value);
 }

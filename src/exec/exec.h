@@ -19,9 +19,9 @@ typedef struct {
     const Program *program;
     const RunOptions *options;
 
-    Propagation *formulas; /* over the input symbols, as `shapes` reports it */
-    Propagation *checked;  /* at the real sizes, before anything is launched */
-    Propagation *running;  /* at the real sizes, in step with the kernels */
+    Propagation *formulas;     /* over the input symbols, as `shapes` reports it */
+    Propagation *checked;      /* at the real sizes, before anything is launched */
+    Propagation *running;      /* at the real sizes, in step with the kernels */
     const Propagation *failed; /* the one whose error ended the run, or NULL */
     Machine *machine;
 
@@ -35,7 +35,8 @@ typedef struct {
     bool formulas_apply; /* no assumed condition was false */
 } Run;
 
-/* Fails only where the back end cannot be loaded; any other error is in `failed`. The run borrows both arguments. */
+/* Fails only where the back end cannot be loaded; any other error is in `failed`. The run borrows both
+ * arguments. */
 Run *run_program(const Program *program, const RunOptions *options, GError **error);
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)

@@ -12,8 +12,8 @@ typedef struct {
     Machine *machine;
     Context *cx;
     const Graph *graph;
-    Value *given;  /* by input; None where nothing is */
-    GBytes *bytes; /* kept here so that a failure frees it */
+    Value *given;   /* by input; None where nothing is */
+    GBytes *bytes;  /* kept here so that a failure frees it */
     Range integers; /* what invented integers are drawn from */
     Value inputs;
 } Feed;
@@ -36,16 +36,20 @@ static const Tensor *transform(Feed *feed, const Tensor *self, const char *name,
 
 static const Tensor *view_storage(Feed *feed, const Tensor *flat, const Layout *layout, Expr offset)
 {
-    const NamedValue args[] = {{"size", ints_value(layout_sizes(layout))}, {"stride", ints_value(layout_strides(layout))},
+    const NamedValue args[] = {{"size", ints_value(layout_sizes(layout))},
+                               {"stride", ints_value(layout_strides(layout))},
                                {"storage_offset", number_value(offset)}};
     return transform(feed, flat, "aten::as_strided", args, G_N_ELEMENTS(args));
 }
 
 static const Tensor *convert_like(Feed *feed, const Tensor *t, const Tensor *like)
 {
-    const NamedValue args[] = {{"dtype", dtype_value(like->dtype)}, {"device", {VALUE_DEVICE, .device = like->device}}};
+    const NamedValue args[] = {{"dtype", dtype_value(like->dtype)},
+                               {"device", {VALUE_DEVICE, .device = like->device}}};
 
-    return t->dtype == like->dtype && device_equal(t->device, like->device) ? t : transform(feed, t, "aten::_to_copy", args, G_N_ELEMENTS(args));
+    return t->dtype == like->dtype && device_equal(t->device, like->device)
+               ? t
+               : transform(feed, t, "aten::_to_copy", args, G_N_ELEMENTS(args));
 }
 
 /* Takes a reader's result. */
@@ -76,11 +80,13 @@ static void take_stored(Feed *feed, const StoredTensor *stored)
     while (i < feed->graph->n_inputs && strcmp(input_node(feed, i)->name, stored->name) != 0)
         i++;
     if (i == feed->graph->n_inputs)
-        context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is no input of the program", feed->run->options->inputs, stored->name);
+        context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is no input of the program",
+                     feed->run->options->inputs, stored->name);
     for (int d = 0; d < stored->rank; d++)
         sizes[d] = expr_int(feed->cx, stored->sizes[d]);
     const Tensor *flat = machine_from_bytes(feed->machine, stored->data, stored->size, stored->dtype);
-    feed->given[i] = tensor_value(view_storage(feed, flat, layout_contiguous(feed->cx, (Ints){sizes, stored->rank}), INT(0)));
+    feed->given[i] = tensor_value(
+        view_storage(feed, flat, layout_contiguous(feed->cx, (Ints){sizes, stored->rank}), INT(0)));
     if (input_node(feed, i)->input->kind != INPUT_TENSOR)
         feed->given[i] = machine_call(feed->machine, "aten::item", "", {"self", feed->given[i]});
 }
@@ -122,7 +128,9 @@ static void unpickle_samples(void *data)
 {
     Feed *feed = data;
     gsize size;
-    const void *pickle = load_entry(feed, arena_printf(&feed->cx->arena, "data/sample_inputs/%s.pt", feed->run->program->model_name), &size);
+    const void *pickle = load_entry(
+        feed, arena_printf(&feed->cx->arena, "data/sample_inputs/%s.pt", feed->run->program->model_name),
+        &size);
 
     operand_visit(machine_unpickle(feed->machine, pickle, size), NULL, take_sample, feed);
 }
@@ -136,7 +144,8 @@ static InputSource take_given(Feed *feed)
         return SOURCE_FILE;
     }
     /* An archive may have no samples, or fake ones that cannot be loaded. */
-    bool sampled = feed->run->program->archive && options->sizes.n_dims == 0 && trap_run(&feed->cx->trap, unpickle_samples, feed, NULL);
+    bool sampled = feed->run->program->archive && options->sizes.n_dims == 0 &&
+                   trap_run(&feed->cx->trap, unpickle_samples, feed, NULL);
     return sampled ? SOURCE_SAMPLES : SOURCE_RANDOM;
 }
 
@@ -152,14 +161,17 @@ static bool overlaps(const Tensor *t)
 static const Tensor *fit_given(Feed *feed, const Tensor *given, const Tensor *declared)
 {
     if (given->dtype != declared->dtype || !ints_identical(sizes_of(given), sizes_of(declared)))
-        context_fail(feed->cx, ERROR_INPUT, "the program takes %s%I, but is given %s%I", dtype_table[declared->dtype].short_name,
-                     sizes_of(declared), dtype_table[given->dtype].short_name, sizes_of(given));
+        context_fail(feed->cx, ERROR_INPUT, "the program takes %s%I, but is given %s%I",
+                     dtype_table[declared->dtype].short_name, sizes_of(declared),
+                     dtype_table[given->dtype].short_name, sizes_of(given));
     given = convert_like(feed, given, declared);
     if (given->layout == declared->layout || overlaps(declared))
         return given;
     Value fitted = machine_call(feed->machine, "aten::new_empty_strided", "", {"self", tensor_value(given)},
-                                {"size", ints_value(sizes_of(declared))}, {"stride", ints_value(layout_strides(declared->layout))});
-    machine_drop(feed->machine, machine_call(feed->machine, "aten::copy_", "", {"self", fitted}, {"src", tensor_value(given)}));
+                                {"size", ints_value(sizes_of(declared))},
+                                {"stride", ints_value(layout_strides(declared->layout))});
+    machine_drop(feed->machine, machine_call(feed->machine, "aten::copy_", "", {"self", fitted},
+                                             {"src", tensor_value(given)}));
     machine_drop(feed->machine, tensor_value(given));
     return fitted.tensor;
 }
@@ -209,7 +221,8 @@ static void give_contents(Context *cx, const Value *inputs, void *data)
 /* Integers may be sizes or indices, so the program is rehearsed with each range until one passes. */
 static void choose_integers(Feed *feed)
 {
-    static const Range ranges[] = {{1, 3}, {0, 1}, {1, 1}, {2, 2}, {0, 0}, {4, 8}, {8, 8}, {32, 32}, {128, 128}};
+    static const Range ranges[] = {{1, 3}, {0, 1}, {1, 1},   {2, 2},    {0, 0},
+                                   {4, 8}, {8, 8}, {32, 32}, {128, 128}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
         feed->integers = ranges[i];
@@ -225,11 +238,13 @@ static const Tensor *invent_integers(Feed *feed, int input, gint64 length)
     gint64 *elements = g_try_new(gint64, (gsize)length + 1);
 
     if (!elements)
-        context_fail(feed->cx, ERROR_INPUT, "there is not enough memory for %E elements", expr_int(feed->cx, length));
+        context_fail(feed->cx, ERROR_INPUT, "there is not enough memory for %E elements",
+                     expr_int(feed->cx, length));
     for (gint64 j = 0; j < length; j++)
         elements[j] = invented_integer(feed, input, j, length);
     gsize size;
-    const void *data = keep_bytes(feed, g_bytes_new_take(elements, sizeof(gint64) * (gsize)length), NULL, &size);
+    const void *data =
+        keep_bytes(feed, g_bytes_new_take(elements, sizeof(gint64) * (gsize)length), NULL, &size);
     return machine_from_bytes(feed->machine, data, size, DTYPE_INT64);
 }
 
@@ -245,7 +260,8 @@ static const Tensor *invent(Feed *feed, int input, const Tensor *declared)
     else if (declared->dtype == DTYPE_BOOL)
         flat = machine_call(feed->machine, "aten::randint", "", {"high", number_value(INT(2))}, size).tensor;
     else /* A buffer may be a variance, which must not be negative. */
-        flat = machine_call(feed->machine, role == INPUT_BUFFER ? "aten::rand" : "aten::randn", "", size).tensor;
+        flat =
+            machine_call(feed->machine, role == INPUT_BUFFER ? "aten::rand" : "aten::randn", "", size).tensor;
     feed->run->n_invented_weights += role != INPUT_USER && length != INT(0);
     return view_storage(feed, convert_like(feed, flat, declared), declared->layout, declared->offset);
 }
@@ -255,7 +271,9 @@ static const Tensor *invent(Feed *feed, int input, const Tensor *declared)
 static const Tensor *load_weight(Feed *feed, int i, const Tensor *declared, const Value *earlier)
 {
     const Input *input = input_node(feed, i)->input;
-    const Tensor *shared = input->shares_with >= 0 && feed->given[input->shares_with].kind == VALUE_NONE ? earlier[input->shares_with].tensor : NULL;
+    const Tensor *shared = input->shares_with >= 0 && feed->given[input->shares_with].kind == VALUE_NONE
+                               ? earlier[input->shares_with].tensor
+                               : NULL;
     gsize size;
 
     if (shared && shared->dtype == declared->dtype) {
@@ -265,9 +283,12 @@ static const Tensor *load_weight(Feed *feed, int i, const Tensor *declared, cons
         return view;
     }
     const void *data = load_entry(feed, input->payload.entry, &size);
-    if (!proves(feed->cx, expr_le(feed->cx, storage_length(feed->cx, declared), INT(size / (gsize)dtype_bytes(declared->dtype)))))
-        context_fail(feed->cx, ERROR_INPUT, "%s is too short for the sizes %I", input->payload.entry, sizes_of(declared));
-    const Tensor *flat = convert_like(feed, machine_from_bytes(feed->machine, data, size, declared->dtype), declared);
+    if (!proves(feed->cx, expr_le(feed->cx, storage_length(feed->cx, declared),
+                                  INT(size / (gsize)dtype_bytes(declared->dtype)))))
+        context_fail(feed->cx, ERROR_INPUT, "%s is too short for the sizes %I", input->payload.entry,
+                     sizes_of(declared));
+    const Tensor *flat =
+        convert_like(feed, machine_from_bytes(feed->machine, data, size, declared->dtype), declared);
     return contents_copy(feed->cx, view_storage(feed, flat, declared->layout, declared->offset), declared);
 }
 
@@ -285,15 +306,17 @@ static void feed_all(void *data)
         Value given = feed->given[i];
         feed->cx->subject = input_node(feed, i);
         if (input->kind == INPUT_TENSOR)
-            values[i] = tensor_value(given.kind == VALUE_TENSOR ? fit_given(feed, given.tensor, declared[i].tensor)
-                                     : input->payload.entry     ? load_weight(feed, i, declared[i].tensor, values)
-                                                                : invent(feed, i, declared[i].tensor));
+            values[i] =
+                tensor_value(given.kind == VALUE_TENSOR ? fit_given(feed, given.tensor, declared[i].tensor)
+                             : input->payload.entry     ? load_weight(feed, i, declared[i].tensor, values)
+                                                        : invent(feed, i, declared[i].tensor));
         else if (input->kind == INPUT_NUMBER && expr_type(declared[i].number) == TYPE_FLOAT)
             values[i] = number_value(expr_from_number(feed->cx, feed->run->bindings[input->number.value]));
         else
             values[i] = declared[i];
         if (input->kind == INPUT_NUMBER && given.kind == VALUE_NUMBER && given.number != values[i].number)
-            context_fail(feed->cx, ERROR_INPUT, "it is given as %E, but the other inputs make it %E", given.number, values[i].number);
+            context_fail(feed->cx, ERROR_INPUT, "it is given as %E, but the other inputs make it %E",
+                         given.number, values[i].number);
     }
     feed->inputs = list_value(values, feed->graph->n_inputs);
 }

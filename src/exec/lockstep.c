@@ -1,6 +1,6 @@
-/* The executor proper. Each node is propagated at the real sizes and then launched, so every size that a rule can
- * work out is host arithmetic, every condition is checked before its kernel, and nothing has to be assumed. A
- * tensor is only read back where it stands for a number and its contents are not known. */
+/* The executor proper. Each node is propagated at the real sizes and then launched, so every size that a rule
+ * can work out is host arithmetic, every condition is checked before its kernel, and nothing has to be assumed.
+ * A tensor is only read back where it stands for a number and its contents are not known. */
 #include "exec/exec.h"
 #include "ops/bind.h"
 #include "ops/rules.h"
@@ -9,8 +9,8 @@
 
 static bool same_number(Expr a, Expr b)
 {
-    return a == b || (expr_type(a) == TYPE_FLOAT && expr_type(b) == TYPE_FLOAT && !(a->real < b->real) && !(a->real > b->real) &&
-                      isnan(a->real) == isnan(b->real));
+    return a == b || (expr_type(a) == TYPE_FLOAT && expr_type(b) == TYPE_FLOAT && !(a->real < b->real) &&
+                      !(a->real > b->real) && isnan(a->real) == isnan(b->real));
 }
 
 /* Makes the contents of a tensor of one element known. */
@@ -40,7 +40,8 @@ static void fetch_operand(Value operand, const Param *param, void *data)
     Run *run = data;
     const Node *node = run->running->cx->subject;
     /* What is subscripted or split is not read, though it may have one element. */
-    bool reads = node->op->row && node->op->row->flags & READS_DATA && (node->op->schema.n_params == 1 || param != node->op->schema.params);
+    bool reads = node->op->row && node->op->row->flags & READS_DATA &&
+                 (node->op->schema.n_params == 1 || param != node->op->schema.params);
 
     if (operand.kind == VALUE_REF && (reads || param_reads_tensors(param)))
         fetch(run, run->running->current->values[operand.n]);
@@ -72,7 +73,8 @@ static Value run_loop(Run *run, const Value *args)
 
     machine_hold(run->machine, carried);
     for (;;) {
-        Value inputs = list_concat(&run->running->cx->arena, carried, args[3]), test = run_subgraph(run, args[0], inputs);
+        Value inputs = list_concat(&run->running->cx->arena, carried, args[3]),
+              test = run_subgraph(run, args[0], inputs);
         bool continues = predicate_holds(run, test.n == 1 ? test.items[0] : test);
         machine_drop(run->machine, test);
         if (!continues)
@@ -102,7 +104,8 @@ static Value run_control(Run *run, const Node *node, const Value *args)
 static bool needs_kernel(const Run *run, const Node *node, Value predicted)
 {
     if (node->op->row->flags & NO_KERNEL)
-        return run->options->verify && predicted.kind == VALUE_NUMBER && g_str_has_prefix(node->op->schema.name, "aten::");
+        return run->options->verify && predicted.kind == VALUE_NUMBER &&
+               g_str_has_prefix(node->op->schema.name, "aten::");
     return predicted.kind != VALUE_NUMBER || !expr_is_constant(predicted.number);
 }
 
@@ -113,7 +116,8 @@ static void follow_successors(Run *run, const Node *node, const Value *args, Val
         if (!(node->op->written_params >> i & 1))
             continue;
         Value now = result.kind == VALUE_LIST && written < result.n ? result.items[written++] : result;
-        if (args[i].kind == VALUE_TENSOR && now.kind == VALUE_TENSOR && (args[i].tensor->successor || node->op->base) && now.tensor != args[i].tensor) {
+        if (args[i].kind == VALUE_TENSOR && now.kind == VALUE_TENSOR &&
+            (args[i].tensor->successor || node->op->base) && now.tensor != args[i].tensor) {
             tensor_become(args[i].tensor, now.tensor);
             machine_hold(run->machine, now);
         }

@@ -35,15 +35,20 @@ static const BackendTable *backend_load(GError **error)
     void *symbol = NULL;
 
     if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-        error_set(error, ERROR_INPUT,
-                  "running a program needs libtorch, and this build has no back end for it. Install torch 2.10 or "
-                  "later (pip install torch) and run tools/quickstart again");
+        error_set(
+            error, ERROR_INPUT,
+            "running a program needs libtorch, and this build has no back end for it. Install torch 2.10 or "
+            "later (pip install torch) and run tools/quickstart again");
         return NULL;
     }
     GModule *module = g_module_open(path, G_MODULE_BIND_LAZY);
-    if (!module || !g_module_symbol(module, BACKEND_SYMBOL, &symbol) || ((const BackendTable *)symbol)->version != BACKEND_VERSION) {
+    if (!module || !g_module_symbol(module, BACKEND_SYMBOL, &symbol) ||
+        ((const BackendTable *)symbol)->version != BACKEND_VERSION) {
         const char *cause = symbol ? "it belongs to another version" : g_module_error();
-        error_set(error, ERROR_INPUT, "cannot load the libtorch back end: %s. If torch has moved or changed, run tools/quickstart again", cause);
+        error_set(
+            error, ERROR_INPUT,
+            "cannot load the libtorch back end: %s. If torch has moved or changed, run tools/quickstart again",
+            cause);
         return NULL;
     }
     /* libtorch cannot be unloaded. */
@@ -95,7 +100,8 @@ static void check(Machine *machine, bool succeeded)
     const char *message = machine->backend->last_error();
 
     if (!succeeded)
-        refuse(machine->cx, "libtorch: %s", arena_strndup(&machine->cx->arena, message, strcspn(message, "\n")));
+        refuse(machine->cx, "libtorch: %s",
+               arena_strndup(&machine->cx->arena, message, strcspn(message, "\n")));
 }
 
 /* Lifetimes */
@@ -105,7 +111,8 @@ static Handle *handle_of(Machine *machine, const Tensor *t)
     Handle *handle = g_hash_table_lookup(machine->handles, t);
 
     if (!handle)
-        context_fail(machine->cx, ERROR_MISMATCH, "a tensor with the sizes %I has no real counterpart", sizes_of(t));
+        context_fail(machine->cx, ERROR_MISMATCH, "a tensor with the sizes %I has no real counterpart",
+                     sizes_of(t));
     return handle;
 }
 
@@ -141,7 +148,8 @@ static Real real_number(Machine *machine, Expr number)
         context_fail(machine->cx, ERROR_UNSUPPORTED, "an argument has no value when the kernel is launched");
     if (expr_type(number) == TYPE_FLOAT)
         return (Real){REAL_FLOAT, .parts = {number->real}};
-    return expr_type(number) == TYPE_INT ? (Real){REAL_INT, .integer = expr_value(number)} : (Real){REAL_BOOL, .integer = number == EXPR_TRUE};
+    return expr_type(number) == TYPE_INT ? (Real){REAL_INT, .integer = expr_value(number)}
+                                         : (Real){REAL_BOOL, .integer = number == EXPR_TRUE};
 }
 
 static Real to_real(Machine *machine, Value value)
@@ -154,7 +162,8 @@ static Real to_real(Machine *machine, Value value)
     case VALUE_NUMBER: return real_number(machine, value.number);
     case VALUE_COMPLEX: return (Real){REAL_COMPLEX, .parts = {value.parts[0], value.parts[1]}};
     case VALUE_STRING: return (Real){REAL_STRING, .string = value.string};
-    case VALUE_DEVICE: return (Real){REAL_STRING, .string = arena_strdup(&machine->scratch, device_name(value.device).text)};
+    case VALUE_DEVICE:
+        return (Real){REAL_STRING, .string = arena_strdup(&machine->scratch, device_name(value.device).text)};
     case VALUE_DTYPE: return (Real){REAL_INT, .integer = dtype_table[value.dtype].c10};
     case VALUE_FORMAT: return (Real){REAL_INT, .integer = value.format};
     case VALUE_STRIDED: return (Real){REAL_INT, .integer = 0};
@@ -205,12 +214,14 @@ Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **
     if (info.rank > MAX_RANK)
         fail_on_rank(cx);
     if (dtype_from_c10(info.dtype) == DTYPE_NONE || !device_parse(info.device, &device))
-        context_fail(cx, ERROR_UNSUPPORTED, "a real tensor has the unknown dtype %d or device %s", info.dtype, info.device);
+        context_fail(cx, ERROR_UNSUPPORTED, "a real tensor has the unknown dtype %d or device %s", info.dtype,
+                     info.device);
     for (int d = 0; d < info.rank; d++) {
         sizes[d] = expr_int(cx, info.sizes[d]);
         strides[d] = expr_int(cx, info.strides[d]);
     }
-    Tensor *t = tensor_new(cx, dtype_from_c10(info.dtype), device, layout_new(cx, (Ints){sizes, info.rank}, strides));
+    Tensor *t =
+        tensor_new(cx, dtype_from_c10(info.dtype), device, layout_new(cx, (Ints){sizes, info.rank}, strides));
     t->offset = expr_int(cx, info.offset);
     t->storage->is_input = true;
     *storage = info.storage;
@@ -228,7 +239,8 @@ const void *machine_storage(Machine *machine, const Tensor *t)
 /* A size that depended on data is known now, also to whatever else has it. */
 static void learn(Context *cx, Expr predicted, Expr real)
 {
-    if (expr_type(predicted) == TYPE_INT && expr_type(real) == TYPE_INT && decide(cx, expr_eq(cx, predicted, real)) == TRUTH_UNKNOWN)
+    if (expr_type(predicted) == TYPE_INT && expr_type(real) == TYPE_INT &&
+        decide(cx, expr_eq(cx, predicted, real)) == TRUTH_UNKNOWN)
         facts_add(cx, expr_eq(cx, predicted, real));
 }
 
@@ -251,7 +263,8 @@ static const Tensor *adopt_tensor(Machine *machine, Real *real, const Tensor *pr
         exact->is_conjugated = predicted->is_conjugated;
     }
     const Tensor *adopted = right && !taken ? predicted : exact;
-    g_hash_table_insert(machine->handles, (Tensor *)adopted, g_memdup2(&(Handle){real->tensor, 0}, sizeof(Handle)));
+    g_hash_table_insert(machine->handles, (Tensor *)adopted,
+                        g_memdup2(&(Handle){real->tensor, 0}, sizeof(Handle)));
     *real = (Real){REAL_NONE};
     return adopted;
 }
@@ -261,15 +274,21 @@ static Value adopt(Machine *machine, Real *real, Value predicted)
     Context *cx = machine->cx;
 
     switch (real->kind) {
-    case REAL_TENSOR: return tensor_value(adopt_tensor(machine, real, predicted.kind == VALUE_TENSOR ? predicted.tensor : NULL));
-    case REAL_INT: return predicted.kind == VALUE_DTYPE ? dtype_value(dtype_from_c10(real->integer)) : number_value(expr_int(cx, real->integer));
+    case REAL_TENSOR:
+        return tensor_value(
+            adopt_tensor(machine, real, predicted.kind == VALUE_TENSOR ? predicted.tensor : NULL));
+    case REAL_INT:
+        return predicted.kind == VALUE_DTYPE ? dtype_value(dtype_from_c10(real->integer))
+                                             : number_value(expr_int(cx, real->integer));
     case REAL_BOOL: return number_value(expr_bool(real->integer));
     case REAL_FLOAT: return number_value(expr_real(cx, real->parts[0]));
-    case REAL_COMPLEX: return (Value){VALUE_COMPLEX, .parts = arena_copy(&cx->arena, real->parts, sizeof real->parts)};
+    case REAL_COMPLEX:
+        return (Value){VALUE_COMPLEX, .parts = arena_copy(&cx->arena, real->parts, sizeof real->parts)};
     case REAL_LIST: {
         Value *items = arena_new(&cx->arena, Value, real->n);
         for (int i = 0; i < real->n; i++)
-            items[i] = adopt(machine, &real->items[i], value_is_list(predicted) && i < predicted.n ? value_item(predicted, i) : NONE);
+            items[i] = adopt(machine, &real->items[i],
+                             value_is_list(predicted) && i < predicted.n ? value_item(predicted, i) : NONE);
         return list_value(items, real->n);
     }
     default: return NONE;
@@ -292,7 +311,8 @@ static Value adopt_and_hold(Machine *machine)
     return value;
 }
 
-Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n)
+Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args,
+                         int n)
 {
     launch(machine, name, overload, args, n);
     return adopt_and_hold(machine);
@@ -300,10 +320,12 @@ Value machine_call_named(Machine *machine, const char *name, const char *overloa
 
 const Tensor *machine_from_bytes(Machine *machine, const void *data, size_t size, DType dtype)
 {
-    check(machine, machine->backend->from_bytes(data, size - size % (size_t)dtype_bytes(dtype), &machine->pending));
+    check(machine,
+          machine->backend->from_bytes(data, size - size % (size_t)dtype_bytes(dtype), &machine->pending));
     Value bytes = adopt_and_hold(machine);
-    Value typed = size > 0 ? machine_call(machine, "aten::view", "dtype", {"self", bytes}, {"dtype", dtype_value(dtype)})
-                           : machine_call(machine, "aten::_to_copy", "", {"self", bytes}, {"dtype", dtype_value(dtype)});
+    Value typed =
+        size > 0 ? machine_call(machine, "aten::view", "dtype", {"self", bytes}, {"dtype", dtype_value(dtype)})
+                 : machine_call(machine, "aten::_to_copy", "", {"self", bytes}, {"dtype", dtype_value(dtype)});
     machine_drop(machine, bytes);
     return typed.tensor;
 }
@@ -316,7 +338,8 @@ Value machine_unpickle(Machine *machine, const void *data, size_t size)
 
 const void *machine_bytes(Machine *machine, const Tensor *t)
 {
-    Value plain = machine_call(machine, "aten::_to_copy", "", {"self", tensor_value(t)}, {"device", {VALUE_DEVICE, .device = CPU}},
+    Value plain = machine_call(machine, "aten::_to_copy", "", {"self", tensor_value(t)},
+                               {"device", {VALUE_DEVICE, .device = CPU}},
                                {"memory_format", {VALUE_FORMAT, .format = FORMAT_CONTIGUOUS}});
     RealInfo info;
 

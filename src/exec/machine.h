@@ -23,10 +23,12 @@ void machine_free(Machine *machine);
 void machine_hold(Machine *machine, Value value);
 void machine_drop(Machine *machine, Value value);
 
-/* Runs the real kernel on bound arguments, of which those in `given` are passed, and leaves the result pending. */
+/* Runs the real kernel on bound arguments, of which those in `given` are passed, and leaves the result pending.
+ */
 void machine_launch(Machine *machine, const Operator *op, const Value *args, guint32 given);
 
-/* The pending result as a value that is not held yet. Whatever of `predicted` is right is kept, with its contents. */
+/* The pending result as a value that is not held yet. Whatever of `predicted` is right is kept, with its
+ * contents. */
 Value machine_adopt(Machine *machine, Value predicted);
 
 /* A fake tensor with a real one's dtype, device and layout, and a storage of its own. */
@@ -41,7 +43,8 @@ typedef struct {
     Value value;
 } NamedValue;
 
-Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n);
+Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args,
+                         int n);
 
 #define machine_call(machine, name, overload, ...) \
     machine_call_named(machine, name, overload, (const NamedValue[]){__VA_ARGS__}, \

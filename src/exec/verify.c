@@ -1,5 +1,5 @@
-/* --verify. Each real result is held against the rule's result at the real sizes, and each value of the top graph
- * against its formulas, as far as their conditions hold. */
+/* --verify. Each real result is held against the rule's result at the real sizes, and each value of the top
+ * graph against its formulas, as far as their conditions hold. */
 #include "exec/exec.h"
 #include "expr/print.h"
 #include "expr/symbol.h"
@@ -29,12 +29,14 @@ static bool agrees(Context *cx, Number *bindings, Expr predicted, Expr real)
         solve_binding(bindings, predicted, found);
     if (!expr_evaluate(predicted, bindings, &expected))
         return true;
-    return found.type == TYPE_FLOAT ? !(expected.real < found.real) && !(expected.real > found.real) : expected.integer == found.integer;
+    return found.type == TYPE_FLOAT ? !(expected.real < found.real) && !(expected.real > found.real)
+                                    : expected.integer == found.integer;
 }
 
 static bool sizes_agree(Context *cx, Number *bindings, const Tensor *predicted, const Tensor *real)
 {
-    bool same = predicted->dtype == real->dtype && device_equal(predicted->device, real->device) && predicted->rank == real->rank;
+    bool same = predicted->dtype == real->dtype && device_equal(predicted->device, real->device) &&
+                predicted->rank == real->rank;
 
     for (int d = 0; d < real->rank && same; d++)
         same = agrees(cx, bindings, predicted->sizes[d], real->sizes[d]);
@@ -60,8 +62,10 @@ static void check_aliasing(Run *run, Value arg, const Tensor *predicted, const v
         return;
     bool shares = arg.tensor->storage == predicted->storage;
     /* Other arguments may share memory with the one that the result is a view of, unknown to the rules. */
-    if ((shares || predicted == predicted->storage->base) && shares != (machine_storage(run->machine, arg.tensor) == real_storage))
-        context_fail(run->running->cx, ERROR_MISMATCH, "the result was predicted %s memory with an argument, but %s",
+    if ((shares || predicted == predicted->storage->base) &&
+        shares != (machine_storage(run->machine, arg.tensor) == real_storage))
+        context_fail(run->running->cx, ERROR_MISMATCH,
+                     "the result was predicted %s memory with an argument, but %s",
                      shares ? "to share" : "not to share", shares ? "does not" : "does");
 }
 
@@ -78,8 +82,10 @@ static void check_result(Run *run, Value args, Value predicted, const Real *real
         const void *storage;
         const Tensor *t = machine_describe(run->machine, real->tensor, &storage);
         bool sure_of_layout = !guessed && predicted.tensor->doubts == 0 && numel_of(t) != INT(0);
-        if ((!guessed && !sizes_agree(cx, NULL, predicted.tensor, t)) || (sure_of_layout && !strides_agree(cx, NULL, predicted.tensor, t)))
-            context_fail(cx, ERROR_MISMATCH, "predicted %s, but the kernel gave %s", shown(cx, predicted.tensor), shown(cx, t));
+        if ((!guessed && !sizes_agree(cx, NULL, predicted.tensor, t)) ||
+            (sure_of_layout && !strides_agree(cx, NULL, predicted.tensor, t)))
+            context_fail(cx, ERROR_MISMATCH, "predicted %s, but the kernel gave %s",
+                         shown(cx, predicted.tensor), shown(cx, t));
         if (sure_of_layout)
             check_aliasing(run, args, predicted.tensor, storage);
     } else if (predicted.kind == VALUE_NUMBER && (real->kind == REAL_INT || real->kind == REAL_BOOL)) {
@@ -87,7 +93,8 @@ static void check_result(Run *run, Value args, Value predicted, const Real *real
         if (!agrees(cx, NULL, predicted.number, number))
             context_fail(cx, ERROR_MISMATCH, "predicted %E, but the kernel gave %E", predicted.number, number);
     } else if (!guessed && (predicted.kind == VALUE_TENSOR || predicted.kind == VALUE_LIST)) {
-        context_fail(cx, ERROR_MISMATCH, "predicted %s, but the kernel gave something else", value_describe(predicted));
+        context_fail(cx, ERROR_MISMATCH, "predicted %s, but the kernel gave something else",
+                     value_describe(predicted));
     }
 }
 
@@ -106,7 +113,8 @@ static const Condition *broken_condition(const Run *run, ConditionKind kind, boo
 
     for (guint i = 0; i < cx->conditions->len; i++) {
         const Condition *condition = context_condition(cx, i);
-        if (condition->kind == kind && (expr_evaluate(condition->expr, run->bindings, &holds) ? !holds.integer : or_unknown))
+        if (condition->kind == kind &&
+            (expr_evaluate(condition->expr, run->bindings, &holds) ? !holds.integer : or_unknown))
             return condition;
     }
     return NULL;
@@ -118,7 +126,8 @@ static bool formulas_apply(Run *run)
 
     for (guint i = 0; i < cx->symbols->len && run->formulas_apply; i++) {
         const Symbol *symbol = context_symbol(cx, i);
-        if (symbol->origin == ORIGIN_INPUT && run->bindings[i].type == TYPE_INT && run->bindings[i].integer < symbol->declared.min)
+        if (symbol->origin == ORIGIN_INPUT && run->bindings[i].type == TYPE_INT &&
+            run->bindings[i].integer < symbol->declared.min)
             run->formulas_apply = false;
     }
     return run->formulas_apply = run->formulas_apply && !broken_condition(run, CONDITION_ASSUMED, false);
@@ -135,18 +144,21 @@ void verify_formulas(Run *run, int node, Value real)
         return;
     Value formula = run->formulas->top->values[node];
     cx->subject = &run->program->graph->nodes[node];
-    if (formula.kind == VALUE_NUMBER && real.kind == VALUE_NUMBER && !agrees(cx, run->bindings, formula.number, real.number) && formulas_apply(run))
+    if (formula.kind == VALUE_NUMBER && real.kind == VALUE_NUMBER &&
+        !agrees(cx, run->bindings, formula.number, real.number) && formulas_apply(run))
         context_fail(cx, ERROR_MISMATCH, "its formula is %E, but it is %E", formula.number, real.number);
     if (formula.kind != VALUE_TENSOR || real.kind != VALUE_TENSOR)
         return;
 
     /* An input whose declared strides overlap is fed as it is given. */
     bool right = sizes_agree(cx, run->bindings, formula.tensor, real.tensor) &&
-                 (strides_agree(cx, run->bindings, formula.tensor, real.tensor) || broken_condition(run, CONDITION_LAYOUT, true));
+                 (strides_agree(cx, run->bindings, formula.tensor, real.tensor) ||
+                  broken_condition(run, CONDITION_LAYOUT, true));
     if (!right && !run->program->graph->nodes[node].op)
         run->formulas_apply = false;
     if (!right && formulas_apply(run) && !broken_condition(run, CONDITION_ASSUMED, true))
-        context_fail(cx, ERROR_MISMATCH, "its formulas are %s, but it is %s", shown(cx, formula.tensor), shown(cx, real.tensor));
+        context_fail(cx, ERROR_MISMATCH, "its formulas are %s, but it is %s", shown(cx, formula.tensor),
+                     shown(cx, real.tensor));
 }
 
 void verify_conditions(Run *run)
@@ -155,6 +167,7 @@ void verify_conditions(Run *run)
 
     if (broken) {
         run->running->cx->subject = broken->subject;
-        context_fail(run->running->cx, ERROR_MISMATCH, "%E was said to be required, but the program ran without it", broken->expr);
+        context_fail(run->running->cx, ERROR_MISMATCH,
+                     "%E was said to be required, but the program ran without it", broken->expr);
     }
 }

@@ -76,7 +76,8 @@ Expr choose_value(Context *cx, Expr e)
         return expr_bool(choose(cx, CONDITION_ASSUMED, e));
     if (expr_evaluate(e, NULL, &probe)) {
         Expr value = expr_from_number(cx, probe);
-        Expr equal = probe.type == TYPE_INT ? expr_eq(cx, e, value) : expr_float_binary(cx, EXPR_FLOAT_EQ, e, value);
+        Expr equal =
+            probe.type == TYPE_INT ? expr_eq(cx, e, value) : expr_float_binary(cx, EXPR_FLOAT_EQ, e, value);
         if (condition_add(cx, CONDITION_ASSUMED, equal))
             return value;
     }

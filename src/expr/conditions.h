@@ -17,7 +17,8 @@ typedef struct {
 
 const char *condition_kind_name(ConditionKind kind);
 
-/* Records the statement unless it follows from the facts. Returns false, recording nothing, if it cannot hold. */
+/* Records the statement unless it follows from the facts. Returns false, recording nothing, if it cannot hold.
+ */
 bool condition_add(Context *cx, ConditionKind kind, Expr statement);
 
 /* Records a required condition, or raises a shape error with the message if it cannot hold. The message has the

@@ -83,7 +83,8 @@ static inline MemoEntry *memo_entry(Context *cx, int function, const void *a, co
 static inline void *memo_get(Context *cx, int function, const void *a, const void *b)
 {
     const MemoEntry *entry = memo_entry(cx, function, a, b);
-    return entry->tag == memo_tag(cx, function) && entry->a == a && entry->b == b ? (void *)entry->result : NULL;
+    return entry->tag == memo_tag(cx, function) && entry->a == a && entry->b == b ? (void *)entry->result
+                                                                                  : NULL;
 }
 
 /* Returns the result. */

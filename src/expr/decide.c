@@ -56,7 +56,8 @@ Truth decide_by_intervals(Context *cx, Expr statement)
 /* A bound on one symbol that no fact relates to another: its interval is all there is to know. */
 static bool is_plain_bound(Expr statement)
 {
-    return expr_is_comparison(statement) && statement->args[0]->kind == EXPR_SYMBOL && !statement->args[0]->facts;
+    return expr_is_comparison(statement) && statement->args[0]->kind == EXPR_SYMBOL &&
+           !statement->args[0]->facts;
 }
 
 static Truth decide_by_solver(Context *cx, Expr statement)

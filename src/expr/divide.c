@@ -92,7 +92,8 @@ Expr poly_merge_halves(Context *cx, Expr sum)
         gint64 step = expr_is_quotient(whole) ? expr_small(whole->args[1]) : 1;
         if (!expr_is_quotient(half) || expr_small(half->args[1]) != 2 * step)
             continue;
-        Expr down = divide_by_constant(cx, whole, 2), up = divide_by_constant(cx, expr_add(cx, whole, INT(1)), 2);
+        Expr down = divide_by_constant(cx, whole, 2),
+             up = divide_by_constant(cx, expr_add(cx, whole, INT(1)), 2);
         if (half == down || half == up)
             return expr_add(cx, expr_mul(cx, INT(sum->coefs[i]), half == up ? down : up), INT(sum->value));
     }

@@ -127,7 +127,9 @@ bool expr_evaluate(Expr e, const Number *bindings, Number *result)
         return true;
     }
     switch (e->kind) {
-    case EXPR_CONSTANT: *result = e->type == TYPE_INT ? number_int(e->value) : number_real(e->real); return true;
+    case EXPR_CONSTANT:
+        *result = e->type == TYPE_INT ? number_int(e->value) : number_real(e->real);
+        return true;
     case EXPR_SYMBOL: *result = bindings ? bindings[e->symbol->index] : e->symbol->probe; return result->known;
     case EXPR_SUM: return evaluate_sum(e, bindings, result);
     case EXPR_AND:

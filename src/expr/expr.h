@@ -1,6 +1,6 @@
 /* Building expressions. Each constructor folds constants and returns a canonical form; the cases for small
- * integers are inline, so a static shape never leaves its rule. A result is equal to what was asked for wherever
- * the context's facts hold. A constant that overflows 64 bits raises an error. */
+ * integers are inline, so a static shape never leaves its rule. A result is equal to what was asked for
+ * wherever the context's facts hold. A constant that overflows 64 bits raises an error. */
 #pragma once
 
 #include "base/integers.h"

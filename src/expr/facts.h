@@ -75,8 +75,8 @@ typedef struct {
     bool probes_fit;
 } Scope;
 
-/* Between these two, `premise` is a fact, and new conditions are recorded as following from it. Expressions made
- * in a scope may rest on its facts. */
+/* Between these two, `premise` is a fact, and new conditions are recorded as following from it. Expressions
+ * made in a scope may rest on its facts. */
 Scope scope_enter(Context *cx, Expr premise);
 void scope_leave(Context *cx, Scope scope);
 

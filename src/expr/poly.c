@@ -154,7 +154,8 @@ Expr poly_finish(Context *cx, const Poly *poly)
         return expr_int(cx, poly->constant);
     if (poly->n == 1 && poly->constant == 0 && poly->coefs[0] == 1)
         return poly->monomials[0];
-    return node_intern(cx, &(NodeKey){EXPR_SUM, TYPE_INT, poly->constant, poly->n, poly->monomials, poly->coefs});
+    return node_intern(cx,
+                       &(NodeKey){EXPR_SUM, TYPE_INT, poly->constant, poly->n, poly->monomials, poly->coefs});
 }
 
 Expr poly_scale_down(Context *cx, Terms terms, gint64 divisor, gint64 constant)
@@ -237,7 +238,8 @@ Expr poly_divide(Context *cx, Expr a, Expr b, Expr *remainder)
 {
     Expr quotient = INT(0);
 
-    for (int step = 0; step < MAX_DIVISION_STEPS && !expr_has(a, HAS_LARGE) && !expr_has(b, HAS_LARGE); step++) {
+    for (int step = 0; step < MAX_DIVISION_STEPS && !expr_has(a, HAS_LARGE) && !expr_has(b, HAS_LARGE);
+         step++) {
         Expr term = next_quotient_term(cx, terms_of(&a), terms_of(&b));
         if (!term)
             break;

@@ -56,6 +56,6 @@ Expr poly_scale_down(Context *cx, Terms terms, gint64 divisor, gint64 constant);
 /* Long division by a polynomial that is not constant: a == quotient*b + *remainder. */
 Expr poly_divide(Context *cx, Expr a, Expr b, Expr *remainder);
 
-/* x//d + (x + 1)//d == x for d == 2, so a difference of two such parts is the third. Any other sum is returned as
- * it is. This keeps repeated halving, rounded up, from doubling in length at each step. */
+/* x//d + (x + 1)//d == x for d == 2, so a difference of two such parts is the third. Any other sum is returned
+ * as it is. This keeps repeated halving, rounded up, from doubling in length at each step. */
 Expr poly_merge_halves(Context *cx, Expr sum);

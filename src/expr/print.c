@@ -204,7 +204,8 @@ static void print_bare(GString *out, Expr e)
     } else {
         for (int i = 0; i < e->n; i++) {
             /* f32() takes an integer as it is. */
-            Expr arg = e->kind == EXPR_F32 && expr_is(e->args[i], EXPR_TO_FLOAT) ? e->args[i]->args[0] : e->args[i];
+            Expr arg =
+                e->kind == EXPR_F32 && expr_is(e->args[i], EXPR_TO_FLOAT) ? e->args[i]->args[0] : e->args[i];
             g_string_append(out, i ? syntax[e->kind].between : syntax[e->kind].before);
             print_at(out, arg, syntax[e->kind].arguments);
         }

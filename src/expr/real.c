@@ -44,9 +44,9 @@ Expr expr_float_binary(Context *cx, ExprKind kind, Expr a, Expr b)
     return fold(cx, node_binary(cx, kind, compares ? TYPE_BOOL : TYPE_FLOAT, a, b));
 }
 
-/* Whether rounding e to an integer gives the same as rounding the fraction *numerator / *denominator. That is so
- * for an integer times a short binary fraction, which is exact, and for an integer over a small one, whose error
- * is less than its distance from the next integer. */
+/* Whether rounding e to an integer gives the same as rounding the fraction *numerator / *denominator. That is
+ * so for an integer times a short binary fraction, which is exact, and for an integer over a small one, whose
+ * error is less than its distance from the next integer. */
 static bool as_fraction(Context *cx, Expr e, Expr *numerator, Expr *denominator)
 {
     bool scaled = (expr_is(e, EXPR_FLOAT_MUL) || expr_is(e, EXPR_FLOAT_DIV)) && expr_is_constant(e->args[1]);

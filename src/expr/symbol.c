@@ -14,7 +14,8 @@ static Symbol *symbol_new(Context *cx, const char *name, SymbolOrigin origin, Ex
     guint32 index = cx->symbols->len;
     gint64 general = general_value(index, range);
 
-    *symbol = (Symbol){.name = name, .index = index, .origin = origin, .declared = range, .subject = cx->subject};
+    *symbol =
+        (Symbol){.name = name, .index = index, .origin = origin, .declared = range, .subject = cx->subject};
     symbol->probe = type == TYPE_FLOAT ? number_real((double)general + 0.5) : number_int(general);
     symbol->expr = node_intern(cx, &(NodeKey){EXPR_SYMBOL, type, .value = (gintptr)symbol});
     symbol->expr->flags =

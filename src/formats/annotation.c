@@ -8,14 +8,30 @@ static ElementOp function_named(const char *name)
         const char *name;
         ElementOp op;
     } functions[] = {
-        {"add", ELEMENT_ADD},       {"Add", ELEMENT_ADD},           {"sub", ELEMENT_SUB},
-        {"mul", ELEMENT_MUL},       {"Mul", ELEMENT_MUL},           {"floordiv", ELEMENT_FLOOR_DIV},
-        {"FloorDiv", ELEMENT_FLOOR_DIV}, {"CleanDiv", ELEMENT_FLOOR_DIV}, {"mod", ELEMENT_MOD},
-        {"Mod", ELEMENT_MOD},       {"PythonMod", ELEMENT_MOD},     {"pow", ELEMENT_POW},
-        {"Pow", ELEMENT_POW},       {"PowByNatural", ELEMENT_POW},  {"min", ELEMENT_MIN},
-        {"Min", ELEMENT_MIN},       {"max", ELEMENT_MAX},           {"Max", ELEMENT_MAX},
-        {"Eq", ELEMENT_EQ},         {"Ne", ELEMENT_NE},             {"ge", ELEMENT_GE},
-        {"gt", ELEMENT_GT},         {"le", ELEMENT_LE},             {"lt", ELEMENT_LT},
+        {"add", ELEMENT_ADD},
+        {"Add", ELEMENT_ADD},
+        {"sub", ELEMENT_SUB},
+        {"mul", ELEMENT_MUL},
+        {"Mul", ELEMENT_MUL},
+        {"floordiv", ELEMENT_FLOOR_DIV},
+        {"FloorDiv", ELEMENT_FLOOR_DIV},
+        {"CleanDiv", ELEMENT_FLOOR_DIV},
+        {"mod", ELEMENT_MOD},
+        {"Mod", ELEMENT_MOD},
+        {"PythonMod", ELEMENT_MOD},
+        {"pow", ELEMENT_POW},
+        {"Pow", ELEMENT_POW},
+        {"PowByNatural", ELEMENT_POW},
+        {"min", ELEMENT_MIN},
+        {"Min", ELEMENT_MIN},
+        {"max", ELEMENT_MAX},
+        {"Max", ELEMENT_MAX},
+        {"Eq", ELEMENT_EQ},
+        {"Ne", ELEMENT_NE},
+        {"ge", ELEMENT_GE},
+        {"gt", ELEMENT_GT},
+        {"le", ELEMENT_LE},
+        {"lt", ELEMENT_LT},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(functions); i++)
@@ -26,7 +42,8 @@ static ElementOp function_named(const char *name)
 
 static Formula applied(Program *program, ElementOp op, Formula a, Formula b)
 {
-    return (Formula){FORMULA_APPLY, op, .a = arena_copy(&program->arena, &a, sizeof a), .b = arena_copy(&program->arena, &b, sizeof b)};
+    return (Formula){FORMULA_APPLY, op, .a = arena_copy(&program->arena, &a, sizeof a),
+                     .b = arena_copy(&program->arena, &b, sizeof b)};
 }
 
 static Formula negated(Program *program, Formula a)
@@ -55,7 +72,9 @@ static Formula formula_of(Parser *parser, Program *program, const Ast *ast)
         return (Formula){FORMULA_CONSTANT, .value = ast->literal.wide};
 
     int first = ast->kind == AST_CALL, n = ast->n - first;
-    const char *name = ast->kind == AST_OPERATOR ? ast->text : first && ast->items[0]->kind == AST_NAME ? ast->items[0]->text : NULL;
+    const char *name = ast->kind == AST_OPERATOR                  ? ast->text
+                       : first && ast->items[0]->kind == AST_NAME ? ast->items[0]->text
+                                                                  : NULL;
     if (!name || n < 1 || n > MAX_FUNCTION_ARGUMENTS)
         parser_fail(parser, ast->start, "a size must be a formula of integers and names");
     const Ast *const *args = ast->items + first;
@@ -68,9 +87,11 @@ static Formula formula_of(Parser *parser, Program *program, const Ast *ast)
     if (n == 1 && strcmp(name, "neg") == 0)
         return negated(program, result);
     if (n == 2 && strcmp(name, "CeilDiv") == 0)
-        return negated(program, applied(program, ELEMENT_FLOOR_DIV, negated(program, result), formula_of(parser, program, args[1])));
+        return negated(program, applied(program, ELEMENT_FLOOR_DIV, negated(program, result),
+                                        formula_of(parser, program, args[1])));
     if (n == 1 || function_named(name) == ELEMENT_UNKNOWN)
-        parser_fail(parser, ast->start, "an input's size cannot use %s; give that size a name of its own", name);
+        parser_fail(parser, ast->start, "an input's size cannot use %s; give that size a name of its own",
+                    name);
     for (int i = 1; i < n; i++)
         result = applied(program, function_named(name), result, formula_of(parser, program, args[i]));
     return result;
@@ -115,7 +136,8 @@ Input parse_annotation(Parser *parser, Program *program)
         return input;
     }
     if (input.dtype == DTYPE_NONE)
-        parser_fail(parser, start, "%s is no dtype; an input is annotated like \"f32[n, 3]\" or \"Sym(n)\"", name);
+        parser_fail(parser, start, "%s is no dtype; an input is annotated like \"f32[n, 3]\" or \"Sym(n)\"",
+                    name);
     parser_expect(parser, "[");
     input.sizes = parse_formulas(parser, program, &input.rank);
     if (parser_accept(parser, "[")) {

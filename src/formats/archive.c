@@ -66,12 +66,14 @@ Archive *archive_open(const char *path, GBytes *bytes, GError **error)
     archive->entries = g_ptr_array_new();
     g_mutex_init(&archive->lock);
     zip_error_init(&cause);
-    zip_source_t *source = zip_source_buffer_create(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0, &cause);
+    zip_source_t *source =
+        zip_source_buffer_create(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0, &cause);
     archive->zip = source ? zip_open_from_source(source, ZIP_RDONLY, &cause) : NULL;
     if (archive->zip) {
         list_entries(archive);
     } else {
-        error_set(error, ERROR_INPUT, "%s: it starts like an archive, but is damaged or cut off: %s", path, zip_error_strerror(&cause));
+        error_set(error, ERROR_INPUT, "%s: it starts like an archive, but is damaged or cut off: %s", path,
+                  zip_error_strerror(&cause));
         zip_source_free(source);
     }
     zip_error_fini(&cause);
@@ -122,7 +124,8 @@ static GBytes *load_entry(Archive *archive, const char *entry, const char **caus
         return NULL;
     }
     /* Reading past the end makes libzip compare the checksum. */
-    bool whole = zip_fread(file, data, status.size) == (zip_int64_t)status.size && zip_fread(file, data + status.size, 1) == 0;
+    bool whole = zip_fread(file, data, status.size) == (zip_int64_t)status.size &&
+                 zip_fread(file, data + status.size, 1) == 0;
     zip_fclose(file);
     *cause = "it is damaged: its length or checksum is wrong";
     return whole ? g_bytes_new_take(g_steal_pointer(&data), status.size) : NULL;
@@ -139,10 +142,13 @@ GBytes *archive_load(Archive *archive, const char *entry, GError **error)
     return bytes;
 }
 
-Json *archive_load_json(Archive *archive, const char *entry, Arena *arena, const char *const *skipped, GError **error)
+Json *archive_load_json(Archive *archive, const char *entry, Arena *arena, const char *const *skipped,
+                        GError **error)
 {
     g_autoptr(GBytes) bytes = archive_load(archive, entry, error);
-    Json *json = bytes ? json_parse(arena, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), skipped, error) : NULL;
+    Json *json = bytes
+                     ? json_parse(arena, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), skipped, error)
+                     : NULL;
 
     if (bytes && !json)
         g_prefix_error(error, "%s: %s: ", archive->path, entry);
@@ -181,7 +187,8 @@ bool archive_save_with(Archive *archive, const char *path, const char *entry, GB
         zip_stat_t status;
         ok = find_entry(archive, *each, &status) &&
              add_entry(zip, name,
-                       strcmp(*each, entry) == 0 ? zip_source_buffer(zip, g_bytes_get_data(contents, NULL), g_bytes_get_size(contents), 0)
+                       strcmp(*each, entry) == 0 ? zip_source_buffer(zip, g_bytes_get_data(contents, NULL),
+                                                                     g_bytes_get_size(contents), 0)
                                                  : entry_source(zip, archive->zip, status.index));
     }
     if (ok && zip_close(zip) == 0)
@@ -189,7 +196,8 @@ bool archive_save_with(Archive *archive, const char *path, const char *entry, GB
 
     zip_error_t cause;
     zip_error_init_with_code(&cause, code);
-    error_set(error, ERROR_INPUT, "%s: cannot write it: %s", path, zip ? zip_strerror(zip) : zip_error_strerror(&cause));
+    error_set(error, ERROR_INPUT, "%s: cannot write it: %s", path,
+              zip ? zip_strerror(zip) : zip_error_strerror(&cause));
     zip_error_fini(&cause);
     if (zip)
         zip_discard(zip);

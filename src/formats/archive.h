@@ -19,7 +19,8 @@ const char *const *archive_entries(const Archive *archive);
 gint64 archive_entry_size(Archive *archive, const char *entry);
 
 GBytes *archive_load(Archive *archive, const char *entry, GError **error);
-Json *archive_load_json(Archive *archive, const char *entry, Arena *arena, const char *const *skipped, GError **error);
+Json *archive_load_json(Archive *archive, const char *entry, Arena *arena, const char *const *skipped,
+                        GError **error);
 
 /* Writes the archive to another file with one entry replaced. The file appears whole or not at all. */
 bool archive_save_with(Archive *archive, const char *path, const char *entry, GBytes *contents, GError **error);

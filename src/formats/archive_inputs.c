@@ -1,4 +1,5 @@
-/* The inputs of an archive's program: their sizes, their symbols' examples and ranges, and their stored data. */
+/* The inputs of an archive's program: their sizes, their symbols' examples and ranges, and their stored data.
+ */
 #include "formats/annotation.h"
 #include "formats/archive_model.h"
 #include "tensor/summary.h"
@@ -14,11 +15,13 @@ static Formula read_size(Model *model, const Json *size)
 
     const char *text = model_member(model, variant, "expr_str", JSON_STRING)->text;
     Parser parser = {&model->scratch, &model->trap, .at = text,
-                     .place = arena_printf(&model->scratch, "%s: %s: %s: in the size %s", model->program->path, model->entry, model->place, text)};
+                     .place = arena_printf(&model->scratch, "%s: %s: %s: in the size %s", model->program->path,
+                                           model->entry, model->place, text)};
     Formula formula = parse_formula(&parser, model->program);
     gint64 hint, solution;
     int symbol;
-    if (json_integer(json_variant(json_get(variant, "hint")), &hint) && formula_solve(&formula, hint, &symbol, &solution)) {
+    if (json_integer(json_variant(json_get(variant, "hint")), &hint) &&
+        formula_solve(&formula, hint, &symbol, &solution)) {
         program_symbol(model->program, symbol)->has_hint = true;
         program_symbol(model->program, symbol)->hint = solution;
     }
@@ -36,10 +39,13 @@ static const Formula *read_sizes(Model *model, const Json *list)
 
 static void read_tensor(Model *model, const Json *meta, Input *input)
 {
-    const Json *sizes = model_member(model, meta, "sizes", JSON_ARRAY), *strides = model_member(model, meta, "strides", JSON_ARRAY);
+    const Json *sizes = model_member(model, meta, "sizes", JSON_ARRAY),
+               *strides = model_member(model, meta, "strides", JSON_ARRAY);
 
     if (model_integer(model, json_get(meta, "layout")) != STRIDED_LAYOUT)
-        trap_raise(&model->trap, ERROR_UNSUPPORTED, g_strdup_printf("%s: %s is sparse, and only strided tensors are supported", model->program->path, model->place));
+        trap_raise(&model->trap, ERROR_UNSUPPORTED,
+                   g_strdup_printf("%s: %s is sparse, and only strided tensors are supported",
+                                   model->program->path, model->place));
     if (sizes->n > MAX_RANK || strides->n != sizes->n)
         model_fail(model, "it has %d sizes and %d strides", sizes->n, strides->n);
     input->kind = INPUT_TENSOR;
@@ -83,11 +89,15 @@ static gint64 count_few_elements(const Input *input)
 
     for (int d = 0; d < input->rank; d++) {
         const Formula *size = &input->sizes[d], *stride = &input->strides[d];
-        if (size->kind != FORMULA_CONSTANT || stride->kind != FORMULA_CONSTANT || size->value < 0 || size->value > MAX_ENUMERATED ||
-            stride->value < 0 || stride->value > G_MAXINT32 || (numel *= size->value) > MAX_ENUMERATED)
+        if (size->kind != FORMULA_CONSTANT || stride->kind != FORMULA_CONSTANT || size->value < 0 ||
+            size->value > MAX_ENUMERATED || stride->value < 0 || stride->value > G_MAXINT32 ||
+            (numel *= size->value) > MAX_ENUMERATED)
             return -1;
     }
-    return input->offset.kind == FORMULA_CONSTANT && input->offset.value >= 0 && input->offset.value <= G_MAXINT32 ? numel : -1;
+    return input->offset.kind == FORMULA_CONSTANT && input->offset.value >= 0 &&
+                   input->offset.value <= G_MAXINT32
+               ? numel
+               : -1;
 }
 
 static void read_elements(Model *model, Input *input)
@@ -109,7 +119,8 @@ static void read_elements(Model *model, Input *input)
             position += rest % input->sizes[d].value * input->strides[d].value;
         if ((position + 1) * width > input->payload.bytes)
             break;
-        elements[i] = decode_element(input->dtype, (const char *)g_bytes_get_data(bytes, NULL) + position * width);
+        elements[i] =
+            decode_element(input->dtype, (const char *)g_bytes_get_data(bytes, NULL) + position * width);
     }
     g_bytes_unref(bytes);
     if (i < numel)
@@ -124,7 +135,8 @@ static GHashTable *index_payloads(Model *model)
     GHashTable *entries = model_new_table(model);
 
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        const char *name = arena_printf(&model->scratch, "data/%s/%s_%s_config.json", folders[i], model->program->model_name, folders[i]);
+        const char *name = arena_printf(&model->scratch, "data/%s/%s_%s_config.json", folders[i],
+                                        model->program->model_name, folders[i]);
         GError *error = NULL;
         if (archive_entry_size(model->archive, name) < 0)
             continue;
@@ -135,7 +147,8 @@ static GHashTable *index_payloads(Model *model)
             const char *file = json_string(json_get(stored, "path_name"));
             const Json *pickled = json_get(stored, "use_pickle");
             if (stored->key && file && !(pickled && pickled->kind == JSON_TRUE))
-                g_hash_table_insert(entries, (char *)stored->key, arena_printf(&model->program->arena, "data/%s/%s", folders[i], file));
+                g_hash_table_insert(entries, (char *)stored->key,
+                                    arena_printf(&model->program->arena, "data/%s/%s", folders[i], file));
         }
     }
     return entries;
@@ -153,7 +166,8 @@ static void read_role(Model *model, const Json *spec, GHashTable *payloads, Inpu
     for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
         if (strcmp(spec->key, roles[i].variant) != 0)
             continue;
-        const char *entry = g_hash_table_lookup(payloads, model_member(model, spec, roles[i].field, JSON_STRING)->text);
+        const char *entry =
+            g_hash_table_lookup(payloads, model_member(model, spec, roles[i].field, JSON_STRING)->text);
         gint64 bytes = entry ? archive_entry_size(model->archive, entry) : -1;
         input->role = roles[i].role;
         /* A model without real weights stores empty entries, which unrelated tensors share. */
@@ -186,8 +200,10 @@ Input *model_read_inputs(Model *model, const Json *root)
 {
     const Json *module = json_get(root, "graph_module"), *graph = json_get(module, "graph");
     const Json *arguments = model_member(model, graph, "inputs", JSON_ARRAY);
-    const Json *specs = model_member(model, json_get(module, "signature"), "input_specs", JSON_ARRAY), *spec = specs->first;
-    GHashTable *payloads = index_payloads(model), *metas = model_new_table(model), *owners = model_new_table(model);
+    const Json *specs = model_member(model, json_get(module, "signature"), "input_specs", JSON_ARRAY),
+               *spec = specs->first;
+    GHashTable *payloads = index_payloads(model), *metas = model_new_table(model),
+               *owners = model_new_table(model);
     Input *inputs = arena_new0(&model->scratch, Input, arguments->n), *input = inputs;
 
     if (specs->n != arguments->n)

@@ -1,4 +1,5 @@
-/* What the two halves of the archive reader share: archive_read.c reads graphs, archive_inputs.c their inputs. */
+/* What the two halves of the archive reader share: archive_read.c reads graphs, archive_inputs.c their inputs.
+ */
 #pragma once
 
 #include "formats/archive.h"

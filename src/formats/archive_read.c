@@ -83,7 +83,8 @@ static const char *checked_name(Model *model, const Json *json)
 /* A reference is {"name": n} or {"as_name": n}, inside any number of unions. */
 const char *model_value_name(Model *model, const Json *argument)
 {
-    for (const Json *json = json_variant(argument); json && strcmp(json->key, "as_graph") != 0; json = json_variant(json))
+    for (const Json *json = json_variant(argument); json && strcmp(json->key, "as_graph") != 0;
+         json = json_variant(json))
         if (strcmp(json->key, "name") == 0 || strcmp(json->key, "as_name") == 0)
             return checked_name(model, json);
     return NULL;
@@ -106,7 +107,8 @@ static Arena *arena_of(Body *body)
 static void bind_name(Body *body, const char *name, Value value)
 {
     name = arena_strdup(arena_of(body), name);
-    g_hash_table_insert(body->scope, (char *)name, GINT_TO_POINTER(builder_name(&body->builder, value, name).n + 1));
+    g_hash_table_insert(body->scope, (char *)name,
+                        GINT_TO_POINTER(builder_name(&body->builder, value, name).n + 1));
 }
 
 /* Arguments */
@@ -123,7 +125,8 @@ static Value read_argument(Body *body, const Json *argument);
 /* `kind` is a variant's key, or for the items of a list the list's. */
 static Value read_payload(Body *body, const char *kind, const Json *json)
 {
-    static const MemoryFormat formats[] = {FORMAT_CONTIGUOUS, FORMAT_CHANNELS_LAST, FORMAT_CHANNELS_LAST_3D, FORMAT_PRESERVE};
+    static const MemoryFormat formats[] = {FORMAT_CONTIGUOUS, FORMAT_CHANNELS_LAST, FORMAT_CHANNELS_LAST_3D,
+                                           FORMAT_PRESERVE};
     Model *model = body->model;
 
     if (json->kind == JSON_ARRAY) {
@@ -146,7 +149,8 @@ static Value read_payload(Body *body, const char *kind, const Json *json)
         return dtype_value(model_dtype(model, json));
     if (strcmp(kind, "as_device") == 0)
         return (Value){VALUE_DEVICE, .device = model_device(model, json)};
-    if (strcmp(kind, "as_memory_format") == 0 && model_integer(model, json) >= 1 && model_integer(model, json) <= 4)
+    if (strcmp(kind, "as_memory_format") == 0 && model_integer(model, json) >= 1 &&
+        model_integer(model, json) <= 4)
         return (Value){VALUE_FORMAT, .format = formats[model_integer(model, json) - 1]};
     if (strcmp(kind, "as_layout") == 0 && model_integer(model, json) == STRIDED_LAYOUT)
         return (Value){.kind = VALUE_STRIDED};
@@ -160,7 +164,8 @@ static Value read_payload(Body *body, const char *kind, const Json *json)
     }
     if (g_str_has_prefix(kind, "as_sym_") || strcmp(kind, "as_optional_tensor") == 0)
         return read_argument(body, json);
-    return builder_unknown(&body->builder, arena_printf(&model->scratch, "an argument %s", kind), (Arguments){NULL, 0});
+    return builder_unknown(&body->builder, arena_printf(&model->scratch, "an argument %s", kind),
+                           (Arguments){NULL, 0});
 }
 
 static Value read_argument(Body *body, const Json *argument)
@@ -181,14 +186,16 @@ static Value read_argument(Body *body, const Json *argument)
 /* The last frame of a stack trace: `File "model.py", line 28, in forward`, and the code on the next line. */
 static Location read_location(Body *body, const char *trace)
 {
-    const char *file = trace ? g_strrstr(trace, "File \"") : NULL, *line = file ? strstr(file, "\", line ") : NULL;
+    const char *file = trace ? g_strrstr(trace, "File \"") : NULL,
+               *line = file ? strstr(file, "\", line ") : NULL;
 
     if (!line || line < file + strlen("File \""))
         return (Location){0};
     file += strlen("File \"");
     const char *number = line + strlen("\", line "), *code = number + strcspn(number, "\n");
     code += strspn(code, "\n ");
-    return (Location){.origin = arena_printf(arena_of(body), "%.*s:%.*s", (int)(line - file), file, (int)strspn(number, "0123456789"), number),
+    return (Location){.origin = arena_printf(arena_of(body), "%.*s:%.*s", (int)(line - file), file,
+                                             (int)strspn(number, "0123456789"), number),
                       .code = *code ? arena_strndup(arena_of(body), code, strcspn(code, "\n")) : NULL};
 }
 
@@ -200,7 +207,9 @@ static void bind_outputs(Body *body, Value value, const Json *outputs, bool is_t
         const char *name = model_value_name(body->model, output);
         const Json *variant = model_variant(body->model, output);
         if (name || variant->kind == JSON_ARRAY) {
-            Value item = is_tuple ? builder_python(&body->builder, "getitem", ARGUMENTS({NULL, value}, {NULL, number_value(INT(i))})) : value;
+            Value item = is_tuple ? builder_python(&body->builder, "getitem",
+                                                   ARGUMENTS({NULL, value}, {NULL, number_value(INT(i))}))
+                                  : value;
             if (name)
                 bind_name(body, name, item);
             else
@@ -214,20 +223,27 @@ static void read_node(Body *body, const Json *node, int index)
 {
     Model *model = body->model;
     const char *target = model_member(model, node, "target", JSON_STRING)->text;
-    const Json *inputs = model_member(model, node, "inputs", JSON_ARRAY), *outputs = model_member(model, node, "outputs", JSON_ARRAY);
+    const Json *inputs = model_member(model, node, "inputs", JSON_ARRAY),
+               *outputs = model_member(model, node, "outputs", JSON_ARRAY);
     Argument *arguments = arena_new(&model->scratch, Argument, inputs->n), *next = arguments;
     /* Only the dispatcher's operators are sure to know their arguments by these names. */
-    bool by_name = g_str_has_prefix(target, "torch.ops.") && !g_str_has_prefix(target, "torch.ops.higher_order.");
+    bool by_name =
+        g_str_has_prefix(target, "torch.ops.") && !g_str_has_prefix(target, "torch.ops.higher_order.");
 
     FOR_EACH_ITEM (input, inputs)
-        *next++ = (Argument){by_name ? model_member(model, input, "name", JSON_STRING)->text : NULL, read_argument(body, json_get(input, "arg"))};
-    body->builder.location = read_location(body, json_string(json_get(json_get(node, "metadata"), "stack_trace")));
+        *next++ = (Argument){by_name ? model_member(model, input, "name", JSON_STRING)->text : NULL,
+                             read_argument(body, json_get(input, "arg"))};
+    body->builder.location =
+        read_location(body, json_string(json_get(json_get(node, "metadata"), "stack_trace")));
 
     Value value = spell_function(&body->builder, target, (Arguments){arguments, inputs->n});
     const Json *single = json_get(node, "is_hop_single_tensor_return"), *name = json_get(node, "name");
-    Node *made = value.kind == VALUE_REF && body->builder.nodes[value.n].is_temporary ? &body->builder.nodes[value.n] : NULL;
-    bool is_tuple = outputs->n > 1 || (made && made->op->form == FORM_HIGHER_ORDER && !(single && single->kind == JSON_TRUE) &&
-                                       json_variant(outputs->first) && json_variant(outputs->first)->kind != JSON_ARRAY);
+    Node *made = value.kind == VALUE_REF && body->builder.nodes[value.n].is_temporary
+                     ? &body->builder.nodes[value.n]
+                     : NULL;
+    bool is_tuple = outputs->n > 1 ||
+                    (made && made->op->form == FORM_HIGHER_ORDER && !(single && single->kind == JSON_TRUE) &&
+                     json_variant(outputs->first) && json_variant(outputs->first)->kind != JSON_ARRAY);
     if (made)
         made->source_index = index;
     if (made && json_string(name) && (is_tuple || !model_value_name(model, outputs->first)))
@@ -239,13 +255,15 @@ static void read_node(Body *body, const Json *node, int index)
 static const Graph *read_graph(Model *model, const Json *json, const char *name, Input *inputs)
 {
     Body body = {model, {.program = model->program}, model_new_table(model)};
-    const Json *outputs = model_member(model, json, "outputs", JSON_ARRAY), *bare = json_get(json, "is_single_tensor_return");
+    const Json *outputs = model_member(model, json, "outputs", JSON_ARRAY),
+               *bare = json_get(json, "is_single_tensor_return");
     int index = 0;
 
     FOR_EACH_ITEM (argument, model_member(model, json, "inputs", JSON_ARRAY)) {
         const char *input_name = model_value_name(model, argument);
         bool is_tensor = strcmp(model_variant(model, argument)->key, "as_tensor") == 0;
-        Input input = inputs ? inputs[index++] : (Input){.kind = is_tensor ? INPUT_TENSOR : INPUT_NUMBER, .shares_with = -1};
+        Input input = inputs ? inputs[index++]
+                             : (Input){.kind = is_tensor ? INPUT_TENSOR : INPUT_NUMBER, .shares_with = -1};
         if (input.kind == INPUT_LITERAL && !input_name)
             input.literal = read_argument(&body, argument);
         Value value = builder_input(&body.builder, &input);
@@ -259,12 +277,14 @@ static const Graph *read_graph(Model *model, const Json *json, const char *name,
     }
     model->place = arena_printf(&model->scratch, "the outputs of %s", name);
     Value list = read_payload(&body, "", outputs);
-    return builder_finish(&body.builder, name, bare && bare->kind == JSON_TRUE && list.n == 1 ? list.items[0] : list);
+    return builder_finish(&body.builder, name,
+                          bare && bare->kind == JSON_TRUE && list.n == 1 ? list.items[0] : list);
 }
 
 static void read_model(void *data)
 {
-    static const char *const skipped[] = {"nn_module_stack", "torch_fn", "source_fn_stack", "from_node", "module_call_graph", NULL};
+    static const char *const skipped[] = {"nn_module_stack", "torch_fn",          "source_fn_stack",
+                                          "from_node",       "module_call_graph", NULL};
     Model *model = data;
     GError *error = NULL;
     const Json *root = archive_load_json(model->archive, model->entry, &model->scratch, skipped, &error);
@@ -272,10 +292,13 @@ static void read_model(void *data)
     if (!root)
         trap_raise_error(&model->trap, error);
     model->place = "the top level";
-    gint64 major = model_integer(model, json_get(model_member(model, root, "schema_version", JSON_OBJECT), "major"));
+    gint64 major =
+        model_integer(model, json_get(model_member(model, root, "schema_version", JSON_OBJECT), "major"));
     if (major != SCHEMA_MAJOR)
-        model_fail(model, "its schema has the version %" G_GINT64_FORMAT ", and only version %d can be read", major, SCHEMA_MAJOR);
-    const Json *graph = model_member(model, model_member(model, root, "graph_module", JSON_OBJECT), "graph", JSON_OBJECT);
+        model_fail(model, "its schema has the version %" G_GINT64_FORMAT ", and only version %d can be read",
+                   major, SCHEMA_MAJOR);
+    const Json *graph =
+        model_member(model, model_member(model, root, "graph_module", JSON_OBJECT), "graph", JSON_OBJECT);
     model->program->graph = read_graph(model, graph, "GraphModule", model_read_inputs(model, root));
 }
 
@@ -289,7 +312,8 @@ static const char *why_no_program(Archive *archive)
     }
     for (const char *const *entry = archive_entries(archive); *entry; entry++)
         if (g_str_has_suffix(*entry, "data.pkl"))
-            return "it is a checkpoint from torch.save, which holds no graph; export the model with torch.export.save";
+            return "it is a checkpoint from torch.save, which holds no graph; export the model with "
+                   "torch.export.save";
     return "it is a zip file, but has no models/*.json";
 }
 
@@ -302,11 +326,14 @@ GPtrArray *archive_read(Archive *archive, GError **error)
         if (!g_str_has_prefix(*entry, "models/") || !g_str_has_suffix(*entry, ".json"))
             continue;
         Program *program = program_new(archive_path(archive));
-        Model model = {.archive = archive, .program = program, .entry = *entry,
+        Model model = {.archive = archive,
+                       .program = program,
+                       .entry = *entry,
                        .tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
         program->archive = archive_ref(archive);
         program->release_archive = (GDestroyNotify)archive_unref;
-        program->model_name = arena_strndup(&program->arena, *entry + strlen("models/"), strlen(*entry) - strlen("models/.json"));
+        program->model_name =
+            arena_strndup(&program->arena, *entry + strlen("models/"), strlen(*entry) - strlen("models/.json"));
         g_ptr_array_add(programs, program);
         ok = trap_run(&model.trap, read_model, &model, error);
         g_ptr_array_unref(model.tables);

@@ -13,10 +13,12 @@ GBytes *file_read(const char *path, GError **error)
     gsize length;
 
     if (g_stat(path, &status) != 0 || S_ISDIR(status.st_mode)) {
-        error_set(error, ERROR_INPUT, "%s: %s", path, g_file_test(path, G_FILE_TEST_IS_DIR) ? "it is a folder" : g_strerror(errno));
+        error_set(error, ERROR_INPUT, "%s: %s", path,
+                  g_file_test(path, G_FILE_TEST_IS_DIR) ? "it is a folder" : g_strerror(errno));
         return NULL;
     }
-    g_autoptr(GMappedFile) mapped = S_ISREG(status.st_mode) && status.st_size > 0 ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+    g_autoptr(GMappedFile) mapped =
+        S_ISREG(status.st_mode) && status.st_size > 0 ? g_mapped_file_new(path, FALSE, NULL) : NULL;
     if (mapped)
         return g_mapped_file_get_bytes(mapped);
     if (g_file_get_contents(path, &contents, &length, &cause))
@@ -32,7 +34,8 @@ bool file_write(const char *path, const GString *contents, GError **error)
     bool is_special = g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
 
     if (g_file_set_contents_full(path, contents->str, (gssize)contents->len,
-                                 is_special ? G_FILE_SET_CONTENTS_NONE : G_FILE_SET_CONTENTS_CONSISTENT, 0666, &cause))
+                                 is_special ? G_FILE_SET_CONTENTS_NONE : G_FILE_SET_CONTENTS_CONSISTENT, 0666,
+                                 &cause))
         return true;
     return error_set(error, ERROR_INPUT, "cannot write %s: %s", path, cause->message);
 }
@@ -40,12 +43,14 @@ bool file_write(const char *path, const GString *contents, GError **error)
 static GPtrArray *read_text(const char *path, const char *data, size_t length, GError **error)
 {
     bool is_utf16 = length >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
-    g_autofree char *converted = is_utf16 ? g_convert(data, (gssize)length, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
+    g_autofree char *converted =
+        is_utf16 ? g_convert(data, (gssize)length, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
 
     if (converted)
         return text_read(path, converted, strlen(converted), error);
     if (length == 0 || memchr(data, '\0', length)) {
-        error_set(error, ERROR_INPUT, "%s: %s", path, length ? "it is neither a .pt2 archive nor FX text" : "the file is empty");
+        error_set(error, ERROR_INPUT, "%s: %s", path,
+                  length ? "it is neither a .pt2 archive nor FX text" : "the file is empty");
         return NULL;
     }
     /* Other encodings can only differ in comments and messages. */

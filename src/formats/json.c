@@ -26,7 +26,8 @@ static Json *add(TreeBuilder *builder, JsonKind kind)
     builder->key = NULL;
     if (builder->depth == 0)
         return builder->root = json;
-    Json *container = builder->open[builder->depth - 1].container, **last = &builder->open[builder->depth - 1].last;
+    Json *container = builder->open[builder->depth - 1].container,
+         **last = &builder->open[builder->depth - 1].last;
     *(*last ? &(*last)->next : &container->first) = json;
     container->n++;
     return *last = json;
@@ -107,8 +108,9 @@ static int on_close(void *data)
 
 Json *json_parse(Arena *arena, const char *text, size_t length, const char *const *skipped, GError **error)
 {
-    static const yajl_callbacks callbacks = {on_null, on_boolean, NULL, NULL, on_number, on_string,
-                                             on_open_object, on_key, on_close, on_open_array, on_close};
+    static const yajl_callbacks callbacks = {on_null,   on_boolean,    NULL,           NULL,
+                                             on_number, on_string,     on_open_object, on_key,
+                                             on_close,  on_open_array, on_close};
     TreeBuilder builder = {.arena = arena, .skipped = skipped};
     yajl_handle parser = yajl_alloc(&callbacks, NULL, &builder);
     yajl_status status = yajl_parse(parser, (const unsigned char *)text, length);
@@ -120,7 +122,8 @@ Json *json_parse(Arena *arena, const char *text, size_t length, const char *cons
         error_set(error, ERROR_INPUT, "the JSON is nested more than %d deep at byte %zu", MAX_DEPTH, position);
     } else if (status != yajl_status_ok) {
         unsigned char *cause = yajl_get_error(parser, false, NULL, 0);
-        error_set(error, ERROR_INPUT, "the JSON is broken at byte %zu: %s", position, g_strchomp((char *)cause));
+        error_set(error, ERROR_INPUT, "the JSON is broken at byte %zu: %s", position,
+                  g_strchomp((char *)cause));
         yajl_free_error(parser, cause);
     }
     yajl_free(parser);
@@ -142,7 +145,8 @@ const char *json_string(const Json *json)
 
 bool json_integer(const Json *json, gint64 *value)
 {
-    return json && json->kind == JSON_NUMBER && g_ascii_string_to_signed(json->text, 10, G_MININT64, G_MAXINT64, value, NULL);
+    return json && json->kind == JSON_NUMBER &&
+           g_ascii_string_to_signed(json->text, 10, G_MININT64, G_MAXINT64, value, NULL);
 }
 
 Json *json_variant(const Json *json)

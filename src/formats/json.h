@@ -16,10 +16,11 @@ typedef struct Json {
     struct Json *first, *next;
 } Json;
 
-#define FOR_EACH_ITEM(item, parent) for (Json *item = (parent) ? (parent)->first : NULL; item; item = item->next)
+#define FOR_EACH_ITEM(item, parent) \
+    for (Json *item = (parent) ? (parent)->first : NULL; item; item = item->next)
 
-/* The values of members whose keys are in `skipped`, which may be NULL, are left out. The error's message does not
- * name the file. */
+/* The values of members whose keys are in `skipped`, which may be NULL, are left out. The error's message does
+ * not name the file. */
 Json *json_parse(Arena *arena, const char *text, size_t length, const char *const *skipped, GError **error);
 
 /* These take NULL for a missing value, and give NULL or false for it and for a value of another kind. */

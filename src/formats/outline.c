@@ -45,8 +45,9 @@ static int block_end(const Outline *outline, int first)
 {
     int end = first + 1;
 
-    while (end < outline->n_lines && (is_idle(&outline->lines[end]) || strchr(")]", *outline->lines[end].start) ||
-                                      outline->lines[end].indent > outline->lines[first].indent))
+    while (end < outline->n_lines &&
+           (is_idle(&outline->lines[end]) || strchr(")]", *outline->lines[end].start) ||
+            outline->lines[end].indent > outline->lines[first].indent))
         end++;
     return end;
 }
@@ -71,11 +72,13 @@ Outline outline_new(Arena *arena, const char *text, size_t length)
             depth--;
         if (g_str_has_prefix(start, "class ") && depth < MAX_CLASS_DEPTH) {
             start += strlen("class ");
-            classes[depth++] = (Class){arena_strndup(arena, start, strcspn(start, "(:\n")), block_end(&outline, i), NULL};
+            classes[depth++] =
+                (Class){arena_strndup(arena, start, strcspn(start, "(:\n")), block_end(&outline, i), NULL};
         } else if (g_str_has_prefix(start, "def forward(")) {
             Function *function = arena_new(arena, Function, 1);
-            *function = (Function){depth > 0 ? classes[depth - 1].name : NULL, depth > 1 ? classes[depth - 2].forward : NULL,
-                                   i, block_end(&outline, i), NULL};
+            *function =
+                (Function){depth > 0 ? classes[depth - 1].name : NULL,
+                           depth > 1 ? classes[depth - 2].forward : NULL, i, block_end(&outline, i), NULL};
             if (depth > 0)
                 classes[depth - 1].forward = function;
             if (last)

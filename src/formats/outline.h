@@ -1,4 +1,5 @@
-/* Finding the graphs in a text. Everything around them, such as imports, prose or a traceback, is passed over. */
+/* Finding the graphs in a text. Everything around them, such as imports, prose or a traceback, is passed over.
+ */
 #pragma once
 
 #include "base/arena.h"

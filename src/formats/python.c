@@ -34,9 +34,10 @@ static bool is_name_part(char c)
 static bool is_keyword(const char *text, size_t length)
 {
     static const char *const keywords[] = {
-        "False", "None",     "True", "and",    "as",    "assert", "async",  "await", "break",  "class", "continue", "def",
-        "del",   "elif",     "else", "except", "finally", "for",  "from",   "global", "if",    "import", "in",      "is",
-        "lambda", "nonlocal", "not", "or",     "pass",  "raise",  "return", "try",   "while",  "with",  "yield"};
+        "False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
+        "class", "continue", "def",   "del",    "elif", "else",   "except", "finally",  "for",
+        "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
+        "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(keywords); i++)
         if (*keywords[i] == *text && strlen(keywords[i]) == length && memcmp(keywords[i], text, length) == 0)
@@ -72,8 +73,9 @@ static void skip_space(Parser *parser)
 
 static size_t token_length(const char *at)
 {
-    static const char *const long_tokens[] = {"...", "**=", "//=", "<<=", ">>=", "**", "//", "<<", ">>", "<=", ">=", "==",
-                                              "!=",  "->",  "+=",  "-=",  "*=",  "/=", "%=", "&=", "|=", "^=", "@="};
+    static const char *const long_tokens[] = {"...", "**=", "//=", "<<=", ">>=", "**", "//", "<<",
+                                              ">>",  "<=",  ">=",  "==",  "!=",  "->", "+=", "-=",
+                                              "*=",  "/=",  "%=",  "&=",  "|=",  "^=", "@="};
 
     if (name_length(at) > 0 || !*at)
         return name_length(at);
@@ -86,7 +88,8 @@ static size_t token_length(const char *at)
 static bool next_is(Parser *parser, const char *token)
 {
     skip_space(parser);
-    return *parser->at == *token && token_length(parser->at) == strlen(token) && g_str_has_prefix(parser->at, token);
+    return *parser->at == *token && token_length(parser->at) == strlen(token) &&
+           g_str_has_prefix(parser->at, token);
 }
 
 bool parser_accept(Parser *parser, const char *token)
@@ -180,7 +183,9 @@ static const Ast *parse_number(Parser *parser, const char *start, bool negated)
 
     parser->at = real_end + (*real_end == 'j');
     if (*real_end == 'j')
-        return literal(parser, start, (Value){VALUE_COMPLEX, .parts = arena_copy(parser->arena, (double[]){0, real}, 2 * sizeof real)});
+        return literal(
+            parser, start,
+            (Value){VALUE_COMPLEX, .parts = arena_copy(parser->arena, (double[]){0, real}, 2 * sizeof real)});
     if (real_end > integer_end)
         return literal(parser, start, real_operand(real));
     if (overflows)
@@ -255,7 +260,11 @@ static const Ast *parse_atom(Parser *parser)
         return parse_string(parser);
     if (parser_accept(parser, "(") || parser_accept(parser, "[") || parser_accept(parser, "{")) {
         Ast *ast = ast_new(parser, *start == '(' ? AST_TUPLE : *start == '[' ? AST_LIST : AST_DICT, start);
-        bool any_comma = parse_items(parser, ast, *start == '(' ? ")" : *start == '[' ? "]" : "}", parse_expression);
+        bool any_comma = parse_items(parser, ast,
+                                     *start == '('   ? ")"
+                                     : *start == '[' ? "]"
+                                                     : "}",
+                                     parse_expression);
         return ast->kind == AST_TUPLE && ast->n == 1 && !any_comma ? ast->items[0] : ast;
     }
     if (parser_accept(parser, "None"))
@@ -284,13 +293,15 @@ static const Ast *parse_argument(Parser *parser)
 
 static const Ast *parse_index(Parser *parser)
 {
-    const Ast *none = literal(parser, parser->at, NONE), *first = next_is(parser, ":") ? none : parse_expression(parser);
+    const Ast *none = literal(parser, parser->at, NONE),
+              *first = next_is(parser, ":") ? none : parse_expression(parser);
 
     if (!next_is(parser, ":"))
         return first;
     Ast *slice = ast_add(parser, ast_new(parser, AST_SLICE, first->start), first);
     while (slice->n < 3) {
-        bool present = parser_accept(parser, ":") && !next_is(parser, ":") && !next_is(parser, ",") && !next_is(parser, "]");
+        bool present = parser_accept(parser, ":") && !next_is(parser, ":") && !next_is(parser, ",") &&
+                       !next_is(parser, "]");
         ast_add(parser, slice, present ? parse_expression(parser) : none);
     }
     return slice;
@@ -309,7 +320,8 @@ static const Ast *parse_postfix(Parser *parser)
         } else if (parser_accept(parser, "[")) {
             Ast *indices = ast_new(parser, AST_TUPLE, parser->at);
             bool is_tuple = parse_items(parser, indices, "]", parse_index) || indices->n == 0;
-            outer = ast_add(parser, ast_add(parser, ast_new(parser, AST_SUBSCRIPT, ast->start), ast), is_tuple ? indices : indices->items[0]);
+            outer = ast_add(parser, ast_add(parser, ast_new(parser, AST_SUBSCRIPT, ast->start), ast),
+                            is_tuple ? indices : indices->items[0]);
         } else {
             return ast;
         }
@@ -323,11 +335,17 @@ static const struct {
     const char *token, *name;
     int level;
 } binary_operators[] = {
-    {"or", "or_", 1},    {"and", "and_", 2},   {"==", "eq", 4},     {"!=", "ne", 4},        {"<", "lt", 4},
-    {"<=", "le", 4},     {">", "gt", 4},       {">=", "ge", 4},     {"is", "is_", 4},       {"|", "or_", 5},
-    {"^", "xor", 6},     {"&", "and_", 7},     {"<<", "lshift", 8}, {">>", "rshift", 8},    {"+", "add", 9},
-    {"-", "sub", 9},     {"*", "mul", 10},     {"/", "truediv", 10}, {"//", "floordiv", 10}, {"%", "mod", 10},
-    {"@", "matmul", 10}, {"**", "pow", LEVEL_POWER},
+    {"or", "or_", 1},       {"and", "and_", 2},
+    {"==", "eq", 4},        {"!=", "ne", 4},
+    {"<", "lt", 4},         {"<=", "le", 4},
+    {">", "gt", 4},         {">=", "ge", 4},
+    {"is", "is_", 4},       {"|", "or_", 5},
+    {"^", "xor", 6},        {"&", "and_", 7},
+    {"<<", "lshift", 8},    {">>", "rshift", 8},
+    {"+", "add", 9},        {"-", "sub", 9},
+    {"*", "mul", 10},       {"/", "truediv", 10},
+    {"//", "floordiv", 10}, {"%", "mod", 10},
+    {"@", "matmul", 10},    {"**", "pow", LEVEL_POWER},
 };
 
 static const Ast *parse_binary(Parser *parser, int level);
@@ -347,7 +365,11 @@ static const Ast *parse_unary(Parser *parser)
             return negative;
         parser->at = start + 1;
     }
-    return operation(parser, *start == '-' ? "neg" : *start == '+' ? "pos" : "invert", parse_binary(parser, LEVEL_SIGN));
+    return operation(parser,
+                     *start == '-'   ? "neg"
+                     : *start == '+' ? "pos"
+                                     : "invert",
+                     parse_binary(parser, LEVEL_SIGN));
 }
 
 static int accept_binary_operator(Parser *parser, int level)
@@ -396,7 +418,8 @@ const Ast *parse_expressions(Parser *parser)
     if (!next_is(parser, ","))
         return first;
     Ast *tuple = ast_add(parser, ast_new(parser, AST_TUPLE, first->start), first);
-    while (parser_accept(parser, ",") && !parser_at_end(parser) && !next_is(parser, "=") && !next_is(parser, ";"))
+    while (parser_accept(parser, ",") && !parser_at_end(parser) && !next_is(parser, "=") &&
+           !next_is(parser, ";"))
         ast_add(parser, tuple, parse_expression(parser));
     return tuple;
 }

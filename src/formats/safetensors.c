@@ -23,8 +23,8 @@ static const char *parse_tensor(const Json *entry, const char *data, size_t size
         if (!json_integer(item, length) || *length < 0 || __builtin_mul_overflow(bytes, *length, &bytes))
             return "its shape is no list of sizes";
     }
-    if (!offsets || offsets->n != 2 || !json_integer(offsets->first, &begin) || !json_integer(offsets->first->next, &end) ||
-        begin < 0 || end < begin || end - begin != bytes)
+    if (!offsets || offsets->n != 2 || !json_integer(offsets->first, &begin) ||
+        !json_integer(offsets->first->next, &end) || begin < 0 || end < begin || end - begin != bytes)
         return "its data_offsets do not fit its shape";
     if ((guint64)end > size)
         return "the file ends before its data does";
@@ -33,7 +33,8 @@ static const char *parse_tensor(const Json *entry, const char *data, size_t size
     return NULL;
 }
 
-const StoredTensor *safetensors_parse(Arena *arena, const char *path, const char *data, size_t size, int *n, GError **error)
+const StoredTensor *safetensors_parse(Arena *arena, const char *path, const char *data, size_t size, int *n,
+                                      GError **error)
 {
     static const char *const skipped[] = {"__metadata__", NULL};
     guint64 length = 0;
@@ -53,7 +54,8 @@ const StoredTensor *safetensors_parse(Arena *arena, const char *path, const char
     StoredTensor *tensors = arena_new(arena, StoredTensor, header->n);
     *n = 0;
     FOR_EACH_ITEM (entry, header) {
-        const char *fault = parse_tensor(entry, data + LENGTH_BYTES + length, size - LENGTH_BYTES - length, &tensors[(*n)++]);
+        const char *fault =
+            parse_tensor(entry, data + LENGTH_BYTES + length, size - LENGTH_BYTES - length, &tensors[(*n)++]);
         if (fault) {
             error_set(error, ERROR_INPUT, "%s: %s: %s", path, entry->key, fault);
             return NULL;
@@ -80,7 +82,8 @@ bool safetensors_write(const char *path, const StoredTensor *tensors, int n, GEr
     yajl_gen_map_open(json);
     for (const StoredTensor *tensor = tensors; tensor < tensors + n; offset += (gint64)tensor++->size) {
         if (!dtype_table[tensor->dtype].safetensors)
-            return error_set(error, ERROR_INPUT, "%s: safetensors cannot hold %s, which is %s", path, tensor->name, dtype_name(tensor->dtype));
+            return error_set(error, ERROR_INPUT, "%s: safetensors cannot hold %s, which is %s", path,
+                             tensor->name, dtype_name(tensor->dtype));
         json_put_string(json, tensor->name);
         yajl_gen_map_open(json);
         json_put_string(json, "dtype");

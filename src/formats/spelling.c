@@ -39,7 +39,8 @@ static const OperatorSpelling operators[] = {
 static const OperatorSpelling *find_operator(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(operators); i++)
-        if (g_str_has_prefix(operators[i].name, name) && strspn(operators[i].name + strlen(name), "_") == strlen(operators[i].name + strlen(name)))
+        if (g_str_has_prefix(operators[i].name, name) &&
+            strspn(operators[i].name + strlen(name), "_") == strlen(operators[i].name + strlen(name)))
             return &operators[i];
     return NULL;
 }
@@ -52,9 +53,10 @@ const char *operator_token(const char *name)
 const char *python_function_path(const char *name)
 {
     static const char *const paths[][2] = {
-        {"min", "torch.sym_min"}, {"max", "torch.sym_max"}, {"float", "torch.sym_float"}, {"int", "torch.sym_int"},
-        {"not_", "torch.sym_not"}, {"ite", "torch.sym_ite"}, {"sum", "torch.sym_sum"},    {"sqrt", "torch._sym_sqrt"},
-        {"floor", "math.floor"},  {"ceil", "math.ceil"},    {"trunc", "math.trunc"},      {"tensor", "torch.tensor"},
+        {"min", "torch.sym_min"}, {"max", "torch.sym_max"},    {"float", "torch.sym_float"},
+        {"int", "torch.sym_int"}, {"not_", "torch.sym_not"},   {"ite", "torch.sym_ite"},
+        {"sum", "torch.sym_sum"}, {"sqrt", "torch._sym_sqrt"}, {"floor", "math.floor"},
+        {"ceil", "math.ceil"},    {"trunc", "math.trunc"},     {"tensor", "torch.tensor"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
@@ -85,7 +87,8 @@ static bool drop_idle_keywords(Builder *builder, Arguments *arguments)
     for (const Argument *argument = arguments->at; argument < arguments->at + arguments->n; argument++) {
         const char *keyword = argument->keyword ? argument->keyword : "";
         in_place |= strcmp(keyword, "inplace") == 0 && !is_false(argument->value);
-        if (!g_strv_contains(idle, keyword) && !(g_strv_contains(idle_if_none, keyword) && argument->value.kind == VALUE_NONE))
+        if (!g_strv_contains(idle, keyword) &&
+            !(g_strv_contains(idle_if_none, keyword) && argument->value.kind == VALUE_NONE))
             kept[n++] = *argument;
     }
     *arguments = (Arguments){kept, n};
@@ -108,12 +111,15 @@ static Value call_aten(Builder *builder, const char *name, const char *label, Ar
 
 static bool is_number_literal(Value value)
 {
-    return value.kind == VALUE_REAL || value.kind == VALUE_COMPLEX || (value.kind == VALUE_NUMBER && expr_is_small(value.number));
+    return value.kind == VALUE_REAL || value.kind == VALUE_COMPLEX ||
+           (value.kind == VALUE_NUMBER && expr_is_small(value.number));
 }
 
 static double real_part(Value value)
 {
-    return value.kind == VALUE_COMPLEX ? value.parts[0] : value.kind == VALUE_REAL ? value.real : (double)expr_small(value.number);
+    return value.kind == VALUE_COMPLEX ? value.parts[0]
+           : value.kind == VALUE_REAL  ? value.real
+                                       : (double)expr_small(value.number);
 }
 
 static double imaginary_part(Value value)
@@ -123,7 +129,8 @@ static double imaginary_part(Value value)
 
 static Value complex_operand(Builder *builder, double real, double imaginary)
 {
-    return (Value){VALUE_COMPLEX, .parts = arena_copy(arena_of(builder), (double[]){real, imaginary}, 2 * sizeof real)};
+    return (Value){VALUE_COMPLEX,
+                   .parts = arena_copy(arena_of(builder), (double[]){real, imaginary}, 2 * sizeof real)};
 }
 
 /* Python prints -inf and (1+2j) as arithmetic, but they are literals. */
@@ -135,7 +142,8 @@ static bool fold_literal(Builder *builder, const char *name, Arguments arguments
     if (strcmp(name, "neg") == 0 && a.kind == VALUE_REAL)
         *result = real_operand(-a.real);
     else if (sign != 0 && is_number_literal(a) && b.kind == VALUE_COMPLEX)
-        *result = complex_operand(builder, real_part(a) + sign * real_part(b), imaginary_part(a) + sign * imaginary_part(b));
+        *result = complex_operand(builder, real_part(a) + sign * real_part(b),
+                                  imaginary_part(a) + sign * imaginary_part(b));
     else
         return false;
     return true;
@@ -143,14 +151,16 @@ static bool fold_literal(Builder *builder, const char *name, Arguments arguments
 
 static Value call_python(Builder *builder, const char *name, const char *label, Arguments arguments)
 {
-    const Operator *op = operator_find(builder->program->operators, arena_printf(arena_of(builder), "python::%s", name), "");
+    const Operator *op =
+        operator_find(builder->program->operators, arena_printf(arena_of(builder), "python::%s", name), "");
 
     return op ? builder_call(builder, op, arguments) : builder_unknown(builder, label, arguments);
 }
 
 Value spell_operator(Builder *builder, const char *name, Arguments arguments)
 {
-    const OperatorSpelling *plain = find_operator(name), *spelling = plain || *name != 'i' ? plain : find_operator(name + 1);
+    const OperatorSpelling *plain = find_operator(name),
+                           *spelling = plain || *name != 'i' ? plain : find_operator(name + 1);
     Value result;
 
     if (!spelling || arguments.n < 1 || arguments.n > 2)
@@ -158,13 +168,17 @@ Value spell_operator(Builder *builder, const char *name, Arguments arguments)
     Argument left = arguments.at[0], right = arguments.at[arguments.n - 1];
     if (fold_literal(builder, name, arguments, &result))
         return result;
-    if (!spelling->aten || (!builder_is_tensor(builder, left.value) && !builder_is_tensor(builder, right.value)))
+    if (!spelling->aten ||
+        (!builder_is_tensor(builder, left.value) && !builder_is_tensor(builder, right.value)))
         return call_python(builder, spelling->name, spelling->name, arguments);
     if (builder_is_tensor(builder, left.value))
-        return call_aten(builder, plain ? spelling->aten : arena_printf(arena_of(builder), "%s_", spelling->aten), name, arguments);
+        return call_aten(builder,
+                         plain ? spelling->aten : arena_printf(arena_of(builder), "%s_", spelling->aten), name,
+                         arguments);
     /* A number over a tensor multiplies by the reciprocal, which rounds differently from a division. */
     if (strcmp(spelling->name, "truediv") == 0)
-        return call_aten(builder, "mul", name, ARGUMENTS({NULL, call_aten(builder, "reciprocal", name, ARGUMENTS(right))}, left));
+        return call_aten(builder, "mul", name,
+                         ARGUMENTS({NULL, call_aten(builder, "reciprocal", name, ARGUMENTS(right))}, left));
     return spelling->reflected ? call_aten(builder, spelling->reflected, name, ARGUMENTS(right, left))
                                : call_aten(builder, spelling->aten, name, arguments);
 }
@@ -177,13 +191,15 @@ static Value as_tuple(Builder *builder, Value index, bool is_tuple)
 Value spell_subscript(Builder *builder, Value object, Value index, bool is_tuple)
 {
     if (builder_is_tensor(builder, object))
-        return builder_python(builder, "subscript", ARGUMENTS({NULL, object}, {NULL, as_tuple(builder, index, is_tuple)}));
+        return builder_python(builder, "subscript",
+                              ARGUMENTS({NULL, object}, {NULL, as_tuple(builder, index, is_tuple)}));
     return builder_python(builder, "getitem", ARGUMENTS({NULL, object}, {NULL, index}));
 }
 
 Value spell_assignment(Builder *builder, Value object, Value index, bool is_tuple, Value value)
 {
-    return builder_python(builder, "assign", ARGUMENTS({NULL, object}, {NULL, as_tuple(builder, index, is_tuple)}, {NULL, value}));
+    return builder_python(builder, "assign",
+                          ARGUMENTS({NULL, object}, {NULL, as_tuple(builder, index, is_tuple)}, {NULL, value}));
 }
 
 /* torch.ops.NAMESPACE.NAME, with or without an overload. */
@@ -194,10 +210,12 @@ static Value call_op(Builder *builder, const char *path, Arguments arguments)
     if (!name)
         return builder_unknown(builder, path, arguments);
     int length = overload ? (int)(overload - name - 1) : (int)strlen(name + 1);
-    const char *full_name = arena_printf(arena_of(builder), "%.*s::%.*s", (int)(name - path), path, length, name + 1);
-    const Operator *op = overload || g_str_has_prefix(path, "higher_order.")
-                             ? operator_find(builder->program->operators, full_name, overload ? overload + 1 : "")
-                             : builder_choose(builder, full_name, &arguments);
+    const char *full_name =
+        arena_printf(arena_of(builder), "%.*s::%.*s", (int)(name - path), path, length, name + 1);
+    const Operator *op =
+        overload || g_str_has_prefix(path, "higher_order.")
+            ? operator_find(builder->program->operators, full_name, overload ? overload + 1 : "")
+            : builder_choose(builder, full_name, &arguments);
     /* TorchScript's own overloads of these are not in the dispatcher. */
     if (!op && (strcmp(full_name, "aten::sym_size") == 0 || strcmp(full_name, "aten::sym_stride") == 0))
         return call_python(builder, full_name + strlen("aten::sym_"), path, arguments);
@@ -230,7 +248,8 @@ static Value call_operator_module(Builder *builder, const char *name, Arguments 
     if (strcmp(name, "getitem") == 0 && arguments.n == 2)
         return spell_subscript(builder, arguments.at[0].value, arguments.at[1].value, is_tuple);
     if (strcmp(name, "setitem") == 0 && arguments.n == 3)
-        return spell_assignment(builder, arguments.at[0].value, arguments.at[1].value, is_tuple, arguments.at[2].value);
+        return spell_assignment(builder, arguments.at[0].value, arguments.at[1].value, is_tuple,
+                                arguments.at[2].value);
     return spell_operator(builder, name, arguments);
 }
 
@@ -240,30 +259,42 @@ Value spell_function(Builder *builder, const char *path, Arguments arguments)
     static const char *const literals[] = {"torch.tensor", "torch._refs.tensor", "torch.as_tensor", NULL};
     /* Each module of functions, and what its names have in front of them in ATen. */
     static const char *const modules[][2] = {
-        {"torch.nn.functional.", ""}, {"torch._C._nn.", ""},       {"torch._C._linalg.", ""}, {"torch._C._fft.", ""},
-        {"torch._C._special.", ""},   {"torch.functional.", ""},   {"torch._VF.", ""},        {"torch.linalg.", "linalg_"},
-        {"torch.fft.", "fft_"},       {"torch.special.", "special_"}, {"torch.", ""},
+        {"torch.nn.functional.", ""},
+        {"torch._C._nn.", ""},
+        {"torch._C._linalg.", ""},
+        {"torch._C._fft.", ""},
+        {"torch._C._special.", ""},
+        {"torch.functional.", ""},
+        {"torch._VF.", ""},
+        {"torch.linalg.", "linalg_"},
+        {"torch.fft.", "fft_"},
+        {"torch.special.", "special_"},
+        {"torch.", ""},
     };
     const char *rest;
 
     if ((rest = after_prefix(path, "torch.ops.")))
         return call_op(builder, rest, arguments);
-    if ((rest = after_prefix(path, "_operator.")) || (rest = after_prefix(path, "operator.")) || strcmp(rest = path, "abs") == 0)
+    if ((rest = after_prefix(path, "_operator.")) || (rest = after_prefix(path, "operator.")) ||
+        strcmp(rest = path, "abs") == 0)
         return call_operator_module(builder, rest, arguments);
     if (strcmp(path, "torch.sym_not") == 0)
         return builder_python(builder, "not_", arguments);
     if ((rest = after_prefix(path, "torch.sym_")) || (rest = after_prefix(path, "torch._sym_")) ||
-        (rest = after_prefix(path, "math.")) || g_strv_contains(on_numbers, rest = path) || strcmp(path, "f32") == 0)
+        (rest = after_prefix(path, "math.")) || g_strv_contains(on_numbers, rest = path) ||
+        strcmp(path, "f32") == 0)
         return call_on_numbers(builder, rest, path, arguments);
     if ((rest = after_prefix(path, "torch.Tensor.")) && arguments.n > 0)
         return spell_method(builder, rest, arguments);
-    if (strcmp(path, "torch.as_tensor") == 0 && arguments.n > 0 && builder_is_tensor(builder, arguments.at[0].value))
+    if (strcmp(path, "torch.as_tensor") == 0 && arguments.n > 0 &&
+        builder_is_tensor(builder, arguments.at[0].value))
         return call_aten(builder, "to", path, arguments);
     if (g_strv_contains(literals, path))
         return builder_python(builder, "tensor", arguments);
     for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
         if ((rest = after_prefix(path, modules[i][0])))
-            return call_aten(builder, arena_printf(arena_of(builder), "%s%s", modules[i][1], rest), path, arguments);
+            return call_aten(builder, arena_printf(arena_of(builder), "%s%s", modules[i][1], rest), path,
+                             arguments);
     return builder_unknown(builder, path, arguments);
 }
 
@@ -273,17 +304,24 @@ static Value call_to(Builder *builder, Arguments arguments)
     Argument *named = arena_copy(arena_of(builder), arguments.at, sizeof(Argument) * (size_t)arguments.n);
     ParamType second = arguments.n > 1 ? builder_sort(builder, named[1].value).type : PARAM_ANY;
 
-    if ((second == PARAM_DEVICE || second == PARAM_STRING) && !named[1].keyword && (arguments.n == 2 || named[2].keyword))
+    if ((second == PARAM_DEVICE || second == PARAM_STRING) && !named[1].keyword &&
+        (arguments.n == 2 || named[2].keyword))
         named[1].keyword = "device";
     return call_aten(builder, "to", "Tensor.to", (Arguments){named, arguments.n});
 }
 
 Value spell_method(Builder *builder, const char *name, Arguments arguments)
 {
-    static const char *const renamed[][2] = {{"numel", "sym_numel"}, {"nelement", "sym_numel"}, {"storage_offset", "sym_storage_offset"},
-                                             {"is_contiguous", "sym_is_contiguous"}, {"size", "sym_size"}, {"stride", "sym_stride"}};
+    static const char *const renamed[][2] = {{"numel", "sym_numel"},
+                                             {"nelement", "sym_numel"},
+                                             {"storage_offset", "sym_storage_offset"},
+                                             {"is_contiguous", "sym_is_contiguous"},
+                                             {"size", "sym_size"},
+                                             {"stride", "sym_stride"}};
     Argument self = arguments.at[0];
-    DType dtype = strcmp(name, "byte") == 0 ? DTYPE_UINT8 : strcmp(name, "char") == 0 ? DTYPE_INT8 : dtype_from_name(name);
+    DType dtype = strcmp(name, "byte") == 0   ? DTYPE_UINT8
+                  : strcmp(name, "char") == 0 ? DTYPE_INT8
+                                              : dtype_from_name(name);
     const char *label = arena_printf(arena_of(builder), "Tensor.%s", name);
     Device device;
 
@@ -291,7 +329,8 @@ Value spell_method(Builder *builder, const char *name, Arguments arguments)
         return call_to(builder, ARGUMENTS(self, {NULL, dtype_value(dtype)}));
     if (arguments.n == 1 && device_parse(name, &device))
         return call_to(builder, ARGUMENTS(self, {NULL, {VALUE_DEVICE, .device = device}}));
-    if (arguments.n == 1 && (strcmp(name, "size") == 0 || strcmp(name, "stride") == 0 || strcmp(name, "dim") == 0))
+    if (arguments.n == 1 &&
+        (strcmp(name, "size") == 0 || strcmp(name, "stride") == 0 || strcmp(name, "dim") == 0))
         return builder_python(builder, name, arguments);
     if (strcmp(name, "to") == 0 || strcmp(name, "type") == 0)
         return call_to(builder, arguments);
@@ -305,7 +344,8 @@ Value spell_method(Builder *builder, const char *name, Arguments arguments)
 
 Value spell_attribute(Builder *builder, Value object, const char *name)
 {
-    static const char *const python[][2] = {{"shape", "size"}, {"ndim", "dim"}, {"dtype", "dtype"}, {"device", "device"}};
+    static const char *const python[][2] = {
+        {"shape", "size"}, {"ndim", "dim"}, {"dtype", "dtype"}, {"device", "device"}};
     static const char *const aten[][2] = {{"T", "numpy_T"}, {"mT", "mT"},     {"H", "matrix_H"}, {"mH", "mH"},
                                           {"real", "real"}, {"imag", "imag"}, {"data", "detach"}};
     const Operator *source = object.kind == VALUE_REF ? builder->nodes[object.n].op : NULL;
@@ -328,7 +368,8 @@ bool spell_constant(const char *path, Value *value)
     const char *name = after_prefix(path, "torch.");
     const char *number = name ? name : after_prefix(path, "math.") ? after_prefix(path, "math.") : path;
 
-    if (strcmp(number, "inf") == 0 || strcmp(number, "nan") == 0 || (number != path && strcmp(number, "pi") == 0)) {
+    if (strcmp(number, "inf") == 0 || strcmp(number, "nan") == 0 ||
+        (number != path && strcmp(number, "pi") == 0)) {
         *value = real_operand(*number == 'i' ? INFINITY : *number == 'n' ? NAN : G_PI);
         return true;
     }

@@ -1,6 +1,6 @@
-/* How Python spells calls of operators: torch.ops.*, torch.*, methods, attributes, operators and subscripts. Each
- * function adds the nodes for one such call and returns its value. What has no known meaning becomes a call of an
- * unknown operator, so that all of them can be reported at once. */
+/* How Python spells calls of operators: torch.ops.*, torch.*, methods, attributes, operators and subscripts.
+ * Each function adds the nodes for one such call and returns its value. What has no known meaning becomes a
+ * call of an unknown operator, so that all of them can be reported at once. */
 #pragma once
 
 #include "graph/builder.h"

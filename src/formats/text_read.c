@@ -48,10 +48,12 @@ static Input read_annotation(Body *body, const Ast *annotation, const char *name
     if (g_strcmp0(type, "int") == 0 || g_strcmp0(type, "torch.SymInt") == 0 || g_strcmp0(type, "float") == 0)
         return number_input(reader->program, name, *type == 'f' ? TYPE_FLOAT : TYPE_INT);
     if (annotation->kind != AST_LITERAL || annotation->literal.kind != VALUE_STRING)
-        parser_fail(&body->parser, annotation->start, "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"", name, name);
+        parser_fail(&body->parser, annotation->start,
+                    "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"", name, name);
 
     Parser parser = {&reader->scratch, &reader->trap, .at = annotation->literal.string,
-                     .place = arena_printf(&reader->scratch, "%s:%d: in the annotation of %s", reader->path, body->line + 1, name)};
+                     .place = arena_printf(&reader->scratch, "%s:%d: in the annotation of %s", reader->path,
+                                           body->line + 1, name)};
     return parse_annotation(&parser, reader->program);
 }
 
@@ -76,7 +78,8 @@ static Arguments lower_arguments(Body *body, const Ast *object, const Ast *const
         arguments[count++] = (Argument){NULL, lower(body, object)};
     for (int i = 0; i < n; i++) {
         bool named = items[i]->kind == AST_KEYWORD;
-        arguments[count++] = (Argument){named ? items[i]->text : NULL, lower(body, named ? items[i]->items[0] : items[i])};
+        arguments[count++] =
+            (Argument){named ? items[i]->text : NULL, lower(body, named ? items[i]->items[0] : items[i])};
     }
     return (Arguments){arguments, count};
 }
@@ -88,7 +91,9 @@ static const char *global_path(Body *body, const Ast *ast)
 
     while (root->kind == AST_ATTRIBUTE)
         root = root->items[0];
-    return root->kind == AST_NAME && !g_hash_table_contains(body->scope, root->text) ? ast_path(&body->reader->scratch, ast) : NULL;
+    return root->kind == AST_NAME && !g_hash_table_contains(body->scope, root->text)
+               ? ast_path(&body->reader->scratch, ast)
+               : NULL;
 }
 
 static const Function *find_subgraph(Body *body, const char *path)
@@ -119,7 +124,8 @@ static Value device_literal(Body *body, const Ast *call, Arguments arguments)
 {
     Value device = {.kind = VALUE_DEVICE}, index = arguments.n > 1 ? arguments.at[1].value : NONE;
 
-    if (arguments.n == 0 || arguments.at[0].value.kind != VALUE_STRING || !device_parse(arguments.at[0].value.string, &device.device))
+    if (arguments.n == 0 || arguments.at[0].value.kind != VALUE_STRING ||
+        !device_parse(arguments.at[0].value.string, &device.device))
         parser_fail(&body->parser, call->start, "the device is none of cpu, cuda and meta");
     if (device.device.type == DEVICE_CUDA && index.kind == VALUE_NUMBER && expr_is_small(index.number))
         device.device.index = (guint8)expr_small(index.number);
@@ -154,7 +160,8 @@ static bool lower_constructor(Body *body, const Ast *call, const char *path, Arg
         *value = (Value){VALUE_COMPLEX, .parts = arena_copy(arena_of(body), parts, sizeof parts)};
     } else if (strcmp(path, "float") == 0 && first.kind == VALUE_STRING) {
         *value = real_operand(real_literal(body, call, first));
-    } else if ((strcmp(path, "torch.Size") == 0 || strcmp(path, "list") == 0 || strcmp(path, "tuple") == 0) && arguments.n == 1) {
+    } else if ((strcmp(path, "torch.Size") == 0 || strcmp(path, "list") == 0 || strcmp(path, "tuple") == 0) &&
+               arguments.n == 1) {
         *value = first;
     } else {
         return false;
@@ -173,7 +180,9 @@ static Value lower_call(Body *body, const Ast *ast)
     Arguments arguments = lower_arguments(body, path ? NULL : callee->items[0], ast->items + 1, ast->n - 1);
     if (!path)
         return spell_method(&body->builder, callee->text, arguments);
-    return lower_constructor(body, ast, path, arguments, &value) ? value : spell_function(&body->builder, path, arguments);
+    return lower_constructor(body, ast, path, arguments, &value)
+               ? value
+               : spell_function(&body->builder, path, arguments);
 }
 
 static Value lower(Body *body, const Ast *ast)
@@ -190,8 +199,10 @@ static Value lower(Body *body, const Ast *ast)
     case AST_SLICE: return lower_items(body, ast, VALUE_SLICE);
     case AST_LIST:
     case AST_TUPLE: return lower_items(body, ast, VALUE_LIST);
-    case AST_OPERATOR: return spell_operator(builder, ast->text, lower_arguments(body, NULL, ast->items, ast->n));
-    case AST_CONDITIONAL: return builder_python(builder, "ite", lower_arguments(body, NULL, ast->items, ast->n));
+    case AST_OPERATOR:
+        return spell_operator(builder, ast->text, lower_arguments(body, NULL, ast->items, ast->n));
+    case AST_CONDITIONAL:
+        return builder_python(builder, "ite", lower_arguments(body, NULL, ast->items, ast->n));
     case AST_SUBSCRIPT: {
         Value object = lower(body, ast->items[0]);
         return spell_subscript(builder, object, lower(body, ast->items[1]), ast->items[1]->kind == AST_TUPLE);
@@ -200,7 +211,8 @@ static Value lower(Body *body, const Ast *ast)
         if (ast->literal.kind == VALUE_STRING)
             return (Value){VALUE_STRING, .string = arena_strdup(arena_of(body), ast->literal.string)};
         if (ast->literal.kind == VALUE_COMPLEX)
-            return (Value){VALUE_COMPLEX, .parts = arena_copy(arena_of(body), ast->literal.parts, 2 * sizeof(double))};
+            return (Value){VALUE_COMPLEX,
+                           .parts = arena_copy(arena_of(body), ast->literal.parts, 2 * sizeof(double))};
         return ast->literal;
     default: return builder_unknown(builder, "a dict as an argument", (Arguments){NULL, 0});
     }
@@ -214,7 +226,8 @@ static void assign(Body *body, const Ast *target, Value value)
         bind_name(body, target->text, value);
     } else if (target->kind == AST_SUBSCRIPT) {
         Value object = lower(body, target->items[0]);
-        spell_assignment(&body->builder, object, lower(body, target->items[1]), target->items[1]->kind == AST_TUPLE, value);
+        spell_assignment(&body->builder, object, lower(body, target->items[1]),
+                         target->items[1]->kind == AST_TUPLE, value);
     } else if (target->kind == AST_TUPLE || target->kind == AST_LIST) {
         for (int i = 0; i < target->n; i++)
             assign(body, target->items[i], spell_subscript(&body->builder, value, number_value(INT(i)), false));
@@ -240,16 +253,18 @@ static void locate_statement(Body *body, const char *start)
 
 static bool read_augmented(Body *body, const Ast *target)
 {
-    static const char *const operators[][2] = {{"+=", "iadd"}, {"-=", "isub"}, {"*=", "imul"}, {"/=", "itruediv"}, {"//=", "ifloordiv"},
-                                               {"%=", "imod"}, {"**=", "ipow"}, {"&=", "iand"}, {"|=", "ior"}, {"^=", "ixor"},
-                                               {"<<=", "ilshift"}, {">>=", "irshift"}};
+    static const char *const operators[][2] = {{"+=", "iadd"},     {"-=", "isub"},       {"*=", "imul"},
+                                               {"/=", "itruediv"}, {"//=", "ifloordiv"}, {"%=", "imod"},
+                                               {"**=", "ipow"},    {"&=", "iand"},       {"|=", "ior"},
+                                               {"^=", "ixor"},     {"<<=", "ilshift"},   {">>=", "irshift"}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(operators); i++) {
         if (!parser_accept(&body->parser, operators[i][0]))
             continue;
         const Ast *operand = parse_expression(&body->parser);
         locate_statement(body, target->start);
-        assign(body, target, spell_operator(&body->builder, operators[i][1], lower_arguments(body, target, &operand, 1)));
+        assign(body, target,
+               spell_operator(&body->builder, operators[i][1], lower_arguments(body, target, &operand, 1)));
         return true;
     }
     return false;
@@ -258,7 +273,8 @@ static bool read_augmented(Body *body, const Ast *target)
 static void read_statement(Body *body)
 {
     Parser *parser = &body->parser;
-    const Ast *target = parse_expressions(parser), *annotation = parser_accept(parser, ":") ? parse_expression(parser) : NULL;
+    const Ast *target = parse_expressions(parser),
+              *annotation = parser_accept(parser, ":") ? parse_expression(parser) : NULL;
 
     if (!parser_accept(parser, "=")) {
         if (!read_augmented(body, target)) {
@@ -272,7 +288,8 @@ static void read_statement(Body *body)
     for (; parser_accept(parser, "="); chained = true)
         source = parse_expressions(parser);
     /* FX frees values with `a = b = None`, which changes no result. */
-    if (is_none(source) && (chained || (target->kind == AST_NAME && g_hash_table_contains(body->scope, target->text))))
+    if (is_none(source) &&
+        (chained || (target->kind == AST_NAME && g_hash_table_contains(body->scope, target->text))))
         return;
     if (chained)
         parser_fail(parser, target->start, "only None can be assigned to several names");
@@ -280,7 +297,8 @@ static void read_statement(Body *body)
 
     /* A tensor that the module holds is not in the text, so it is one more input. */
     const char *path = global_path(body, source);
-    if (annotation && target->kind == AST_NAME && path && g_str_has_prefix(path, "self.") && !find_subgraph(body, path) && !body->function->parent) {
+    if (annotation && target->kind == AST_NAME && path && g_str_has_prefix(path, "self.") &&
+        !find_subgraph(body, path) && !body->function->parent) {
         Input input = read_annotation(body, annotation, target->text);
         input.role = INPUT_BUFFER;
         bind_name(body, target->text, builder_input(&body->builder, &input));
@@ -293,7 +311,8 @@ static void read_statement(Body *body)
 static void read_comment(Body *body, const char *start)
 {
     const char *comment = arena_strndup(&body->reader->scratch, start, strcspn(start, "\n"));
-    const char *file = strstr(comment, "File: "), *in = file ? strstr(file, " in ") : NULL, *code = in ? strstr(in, "code: ") : NULL;
+    const char *file = strstr(comment, "File: "), *in = file ? strstr(file, " in ") : NULL,
+               *code = in ? strstr(in, "code: ") : NULL;
 
     if (in) {
         file += strlen("File: ");
@@ -317,15 +336,18 @@ static void read_parameters(Body *body)
             if (parser_accept(parser, ")"))
                 break;
         }
-        const Ast *name = parse_expression(parser), *annotation = parser_accept(parser, ":") ? parse_expression(parser) : name;
+        const Ast *name = parse_expression(parser),
+                  *annotation = parser_accept(parser, ":") ? parse_expression(parser) : name;
         if (name->kind != AST_NAME)
             parser_fail(parser, name->start, "expected the name of a parameter");
         if (first && strcmp(name->text, "self") == 0)
             continue;
         /* A subgraph gets its inputs from its caller, so all that matters is which are numbers. */
-        bool is_number = annotation->literal.kind == VALUE_STRING && g_str_has_prefix(annotation->literal.string, "Sym(");
-        Input input = body->function->parent ? (Input){.kind = is_number ? INPUT_NUMBER : INPUT_TENSOR, .shares_with = -1}
-                                             : read_annotation(body, annotation, name->text);
+        bool is_number =
+            annotation->literal.kind == VALUE_STRING && g_str_has_prefix(annotation->literal.string, "Sym(");
+        Input input = body->function->parent
+                          ? (Input){.kind = is_number ? INPUT_NUMBER : INPUT_TENSOR, .shares_with = -1}
+                          : read_annotation(body, annotation, name->text);
         body->builder.location.line = body->line + 1;
         bind_name(body, name->text, builder_input(&body->builder, &input));
     }
@@ -355,16 +377,23 @@ static bool next_statement(Body *body)
 static const Graph *read_function(Reader *reader, const Function *function)
 {
     const char *start = reader->outline.lines[function->first_line].start;
-    Body body = {reader, function, {&reader->scratch, &reader->trap, reader->path, reader->outline.source, start},
-                 {.program = reader->program}, g_hash_table_new(g_str_hash, g_str_equal), function->first_line};
+    Body body = {reader,
+                 function,
+                 {&reader->scratch, &reader->trap, reader->path, reader->outline.source, start},
+                 {.program = reader->program},
+                 g_hash_table_new(g_str_hash, g_str_equal),
+                 function->first_line};
 
     g_ptr_array_add(reader->scopes, body.scope);
     read_parameters(&body);
     while (next_statement(&body)) {
         if (parser_accept(&body.parser, "return")) {
-            Value outputs = parser_at_end(&body.parser) ? list_value(NULL, 0) : lower(&body, parse_expressions(&body.parser));
+            Value outputs = parser_at_end(&body.parser) ? list_value(NULL, 0)
+                                                        : lower(&body, parse_expressions(&body.parser));
             bool is_named = function->parent && python_is_name(function->class_name);
-            return builder_finish(&body.builder, is_named ? arena_strdup(arena_of(&body), function->class_name) : "GraphModule", outputs);
+            return builder_finish(
+                &body.builder, is_named ? arena_strdup(arena_of(&body), function->class_name) : "GraphModule",
+                outputs);
         }
         read_statement(&body);
         if (!parser_at_end(&body.parser))
@@ -381,7 +410,8 @@ static void read_program(void *data)
 
 GPtrArray *text_read(const char *path, const char *text, size_t length, GError **error)
 {
-    Reader reader = {.path = path, .scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
+    Reader reader = {.path = path,
+                     .scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
     g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);
     bool ok = true;
 
@@ -395,6 +425,7 @@ GPtrArray *text_read(const char *path, const char *text, size_t length, GError *
     g_ptr_array_unref(reader.scopes);
     arena_clear(&reader.scratch);
     if (ok && programs->len == 0)
-        ok = error_set(error, ERROR_INPUT, "%s: there is no graph in it: no line starts with \"def forward(\"", path);
+        ok = error_set(error, ERROR_INPUT, "%s: there is no graph in it: no line starts with \"def forward(\"",
+                       path);
     return ok ? g_steal_pointer(&programs) : NULL;
 }

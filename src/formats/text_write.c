@@ -55,7 +55,9 @@ static void write_operand(const Writer *writer, Value operand)
     case VALUE_WIDE: g_string_append_printf(out, "%" G_GINT64_FORMAT, operand.wide); break;
     case VALUE_REAL: print_real(out, operand.real); break;
     case VALUE_DTYPE: g_string_append_printf(out, "torch.%s", dtype_name(operand.dtype)); break;
-    case VALUE_DEVICE: g_string_append_printf(out, "torch.device('%s')", device_name(operand.device).text); break;
+    case VALUE_DEVICE:
+        g_string_append_printf(out, "torch.device('%s')", device_name(operand.device).text);
+        break;
     case VALUE_FORMAT: g_string_append_printf(out, "torch.%s", format_name(operand.format)); break;
     case VALUE_STRIDED: g_string_append(out, "torch.strided"); break;
     case VALUE_ELLIPSIS: g_string_append(out, "Ellipsis"); break;
@@ -123,8 +125,9 @@ static void write_left_operand(const Writer *writer, Value operand, const char *
 static bool write_by_pattern(const Writer *writer, const Node *node, const char *name)
 {
     static const char *const patterns[][2] = {
-        {"getitem", "0[1]"},  {"identity", "0"},      {"subscript", "0[T]"}, {"assign", "0[T] = 2"}, {"size", "0.size()"},
-        {"stride", "0.stride()"}, {"dim", "0.dim()"}, {"dtype", "0.dtype"},  {"device", "0.device"},
+        {"getitem", "0[1]"},    {"identity", "0"},    {"subscript", "0[T]"},
+        {"assign", "0[T] = 2"}, {"size", "0.size()"}, {"stride", "0.stride()"},
+        {"dim", "0.dim()"},     {"dtype", "0.dtype"}, {"device", "0.device"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
@@ -172,7 +175,8 @@ static void write_call(const Writer *writer, const Node *node)
     if (node->op->form == FORM_HIGHER_ORDER)
         g_string_append_printf(writer->out, "torch.ops.higher_order.%s", name + strlen("higher_order::"));
     else
-        text_write_printable(g_string_append(writer->out, strstr(name, "::") ? "torch.ops." : ""), node->op->label);
+        text_write_printable(g_string_append(writer->out, strstr(name, "::") ? "torch.ops." : ""),
+                             node->op->label);
     write_arguments(writer, node);
 }
 
@@ -227,7 +231,8 @@ static void write_origin(GString *out, const Location *location, const Location 
 static void collect_subgraph(Value operand, const Param *param, void *subgraphs)
 {
     for (guint i = 0; operand.kind == VALUE_GRAPH && i < ((GPtrArray *)subgraphs)->len; i++)
-        if (strcmp(((const Graph *)g_ptr_array_index((GPtrArray *)subgraphs, i))->name, operand.graph->name) == 0)
+        if (strcmp(((const Graph *)g_ptr_array_index((GPtrArray *)subgraphs, i))->name, operand.graph->name) ==
+            0)
             return;
     if (operand.kind == VALUE_GRAPH)
         g_ptr_array_add(subgraphs, (Graph *)operand.graph);
@@ -273,7 +278,8 @@ static void write_class(GString *out, const Graph *graph, Annotator annotate, vo
     g_string_append(new_line(out, depth + 2), "return ");
     (graph->returns_bare ? write_items : write_tuple)(&writer, graph->outputs);
     for (guint i = 0; i < subgraphs->len; i++)
-        write_class(new_line(g_string_append_c(out, '\n'), depth + 1), g_ptr_array_index(subgraphs, i), annotate, data, depth + 1);
+        write_class(new_line(g_string_append_c(out, '\n'), depth + 1), g_ptr_array_index(subgraphs, i),
+                    annotate, data, depth + 1);
 }
 
 void text_write_graph(GString *out, const Graph *graph, Annotator annotate, void *data)

@@ -17,7 +17,8 @@ static Value append(Builder *builder, Node node)
 
 Sort builder_sort(const Builder *builder, Value operand)
 {
-    static const ParamType numbers[] = {[TYPE_INT] = PARAM_INT, [TYPE_BOOL] = PARAM_BOOL, [TYPE_FLOAT] = PARAM_FLOAT};
+    static const ParamType numbers[] = {
+        [TYPE_INT] = PARAM_INT, [TYPE_BOOL] = PARAM_BOOL, [TYPE_FLOAT] = PARAM_FLOAT};
 
     switch (operand.kind) {
     case VALUE_REF: return builder->nodes[operand.n].sort;
@@ -100,8 +101,9 @@ Value builder_input(Builder *builder, const Input *input)
     Node node = new_node(builder, NULL);
 
     node.input = arena_copy(&builder->program->arena, input, sizeof *input);
-    node.sort = input->kind == INPUT_LITERAL ? builder_sort(builder, input->literal)
-                                             : (Sort){input->kind == INPUT_TENSOR ? PARAM_TENSOR : PARAM_SCALAR};
+    node.sort = input->kind == INPUT_LITERAL
+                    ? builder_sort(builder, input->literal)
+                    : (Sort){input->kind == INPUT_TENSOR ? PARAM_TENSOR : PARAM_SCALAR};
     return append(builder, node);
 }
 
@@ -197,7 +199,9 @@ const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
         if (!builder->nodes[i].op)
             inputs[next++] = i;
     bool bare = outputs.kind != VALUE_LIST;
-    *graph = (Graph){name, builder->nodes, builder->n_nodes, inputs, n_inputs,
-                     bare ? list_value(arena_copy(arena, &outputs, sizeof outputs), 1) : outputs, bare};
+    *graph = (Graph){
+        name,   builder->nodes, builder->n_nodes,
+        inputs, n_inputs,       bare ? list_value(arena_copy(arena, &outputs, sizeof outputs), 1) : outputs,
+        bare};
     return graph;
 }

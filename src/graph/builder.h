@@ -1,6 +1,6 @@
-/* Building a graph. Arguments are matched to parameters and overloads are chosen here, once, so that propagation
- * has neither to do. Nothing here fails: a call that fits no schema becomes a node that reports so when it is
- * reached. Everything is allocated in the program's arena. */
+/* Building a graph. Arguments are matched to parameters and overloads are chosen here, once, so that
+ * propagation has neither to do. Nothing here fails: a call that fits no schema becomes a node that reports so
+ * when it is reached. Everything is allocated in the program's arena. */
 #pragma once
 
 #include "graph/graph.h"
@@ -15,7 +15,8 @@ typedef struct {
     int n;
 } Arguments;
 
-#define ARGUMENTS(...) ((Arguments){(const Argument[]){__VA_ARGS__}, sizeof((const Argument[]){__VA_ARGS__}) / sizeof(Argument)})
+#define ARGUMENTS(...) \
+    ((Arguments){(const Argument[]){__VA_ARGS__}, sizeof((const Argument[]){__VA_ARGS__}) / sizeof(Argument)})
 
 typedef struct {
     Program *program;
@@ -57,4 +58,5 @@ static inline bool builder_is_tensor(const Builder *builder, Value operand)
 const Operator *builder_choose(Builder *builder, const char *name, Arguments *arguments);
 
 /* Puts each argument in its parameter's place and sets the bits of *given. Returns what is wrong, or NULL. */
-const char *match_arguments(Arena *arena, const Schema *schema, Arguments arguments, Value *args, guint32 *given);
+const char *match_arguments(Arena *arena, const Schema *schema, Arguments arguments, Value *args,
+                            guint32 *given);

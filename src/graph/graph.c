@@ -111,14 +111,19 @@ bool formula_solve(const Formula *formula, gint64 value, int *symbol, gint64 *so
         return formula->kind == FORMULA_SYMBOL;
     }
     bool constant_first = formula->a->kind == FORMULA_CONSTANT;
-    const Formula *constant = constant_first ? formula->a : formula->b, *rest = constant_first ? formula->b : formula->a;
-    if (constant->kind != FORMULA_CONSTANT || magnitude(constant->value) > G_MAXINT32 || magnitude(value) > G_MAXINT64 / 2)
+    const Formula *constant = constant_first ? formula->a : formula->b,
+                  *rest = constant_first ? formula->b : formula->a;
+    if (constant->kind != FORMULA_CONSTANT || magnitude(constant->value) > G_MAXINT32 ||
+        magnitude(value) > G_MAXINT64 / 2)
         return false;
     switch (formula->op) {
     case ELEMENT_ADD: return formula_solve(rest, value - constant->value, symbol, solution);
-    case ELEMENT_SUB: return formula_solve(rest, constant_first ? constant->value - value : value + constant->value, symbol, solution);
+    case ELEMENT_SUB:
+        return formula_solve(rest, constant_first ? constant->value - value : value + constant->value, symbol,
+                             solution);
     case ELEMENT_MUL:
-        return constant->value != 0 && value % constant->value == 0 && formula_solve(rest, value / constant->value, symbol, solution);
+        return constant->value != 0 && value % constant->value == 0 &&
+               formula_solve(rest, value / constant->value, symbol, solution);
     default: return false;
     }
 }

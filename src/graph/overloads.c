@@ -5,8 +5,16 @@
 static int find_keyword(const Schema *schema, const char *keyword)
 {
     static const char *const synonyms[][2] = {
-        {"input", "self"},       {"axis", "dim"},   {"keepdims", "keepdim"}, {"x", "self"},       {"a", "self"},
-        {"x1", "self"},          {"x2", "other"},   {"shape", "size"},       {"training", "train"}, {"dims", "dim"},
+        {"input", "self"},
+        {"axis", "dim"},
+        {"keepdims", "keepdim"},
+        {"x", "self"},
+        {"a", "self"},
+        {"x1", "self"},
+        {"x2", "other"},
+        {"shape", "size"},
+        {"training", "train"},
+        {"dims", "dim"},
         {"split_size_or_sections", "split_size"},
     };
     int index = schema_find_param(schema, keyword);
@@ -17,7 +25,8 @@ static int find_keyword(const Schema *schema, const char *keyword)
     return index;
 }
 
-const char *match_arguments(Arena *arena, const Schema *schema, Arguments arguments, Value *args, guint32 *given)
+const char *match_arguments(Arena *arena, const Schema *schema, Arguments arguments, Value *args,
+                            guint32 *given)
 {
     int next = 0;
 
@@ -29,7 +38,8 @@ const char *match_arguments(Arena *arena, const Schema *schema, Arguments argume
         if (argument->keyword && index < 0)
             return arena_printf(arena, "it has no parameter %s", argument->keyword);
         if (!argument->keyword && (index >= schema->n_params || schema->params[index].is_keyword_only))
-            return arena_printf(arena, "it takes at most %d positional argument%s", index, index == 1 ? "" : "s");
+            return arena_printf(arena, "it takes at most %d positional argument%s", index,
+                                index == 1 ? "" : "s");
         if (*given >> index & 1)
             return arena_printf(arena, "%s is given twice", schema->params[index].name);
         args[index] = argument->value;
@@ -53,8 +63,12 @@ static int conversion_cost(const Operator *op, ParamType wanted, ParamType found
     switch (wanted) {
     case PARAM_TENSOR: return is_number && op->row && op->row->flags & TAKES_NUMBERS ? WRAPPED : MISFIT;
     case PARAM_SCALAR: return is_number ? EXACT : found == PARAM_TENSOR || found == PARAM_ANY ? READ : MISFIT;
-    case PARAM_FLOAT: return is_number ? 2 * WIDENED : found == PARAM_TENSOR || found == PARAM_ANY ? READ : MISFIT;
-    case PARAM_INT: return found == PARAM_SCALAR ? EXACT : found == PARAM_TENSOR || found == PARAM_ANY || found == PARAM_BOOL ? READ : MISFIT;
+    case PARAM_FLOAT:
+        return is_number ? 2 * WIDENED : found == PARAM_TENSOR || found == PARAM_ANY ? READ : MISFIT;
+    case PARAM_INT:
+        return found == PARAM_SCALAR                                                ? EXACT
+               : found == PARAM_TENSOR || found == PARAM_ANY || found == PARAM_BOOL ? READ
+                                                                                    : MISFIT;
     case PARAM_BOOL: return found == PARAM_SCALAR || found == PARAM_INT || found == PARAM_ANY ? READ : MISFIT;
     case PARAM_DEVICE: return found == PARAM_STRING || found == PARAM_INT ? WIDENED : MISFIT;
     default: return found == PARAM_ANY ? READ : MISFIT;
@@ -69,7 +83,9 @@ static int argument_cost(const Builder *builder, const Operator *op, const Param
     if (param->type == PARAM_ANY || value.kind == VALUE_NONE)
         return param->type == PARAM_ANY || param->is_optional ? EXACT : MISFIT;
     if (sort.is_list != param->is_list)
-        return param->repeat > 0 ? WIDENED + conversion_cost(op, param->type, sort.type) : sort.type == PARAM_ANY ? READ : MISFIT;
+        return param->repeat > 0        ? WIDENED + conversion_cost(op, param->type, sort.type)
+               : sort.type == PARAM_ANY ? READ
+                                        : MISFIT;
     if (value.kind != VALUE_LIST)
         return conversion_cost(op, param->type, sort.type);
     for (int i = 0; i < value.n; i++) {
@@ -115,7 +131,8 @@ static Arguments gather_ints(Builder *builder, const Schema *schema, Arguments a
         if (i >= last && i < n_positional)
             items[i - last] = arguments.at[i].value;
         if (i <= last || i >= n_positional)
-            gathered[n++] = i == last ? (Argument){NULL, list_value(items, n_positional - last)} : arguments.at[i];
+            gathered[n++] =
+                i == last ? (Argument){NULL, list_value(items, n_positional - last)} : arguments.at[i];
     }
     return (Arguments){gathered, n};
 }

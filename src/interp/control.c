@@ -39,9 +39,12 @@ Modes control_modes(Context *cx, Modes outside, const Node *node, const Value *a
     /* No tensor here requires a gradient, so grad mode changes nothing. */
     if (control_of(node->op) != CONTROL_AUTOCAST || !device_parse(args[0].string, &device))
         return outside;
-    DType usual = outside.autocast[device.type] ? outside.autocast[device.type] : device.type == DEVICE_CPU ? DTYPE_BFLOAT16 : DTYPE_FLOAT16;
+    DType usual = outside.autocast[device.type] ? outside.autocast[device.type]
+                  : device.type == DEVICE_CPU   ? DTYPE_BFLOAT16
+                                                : DTYPE_FLOAT16;
     DType dtype = value_dtype(args[1], usual);
-    bool enabled = value_flag(cx, args[2]) && (device.type == DEVICE_CUDA || (device.type == DEVICE_CPU && dtype_in(dtype, HALVES)));
+    bool enabled = value_flag(cx, args[2]) &&
+                   (device.type == DEVICE_CUDA || (device.type == DEVICE_CPU && dtype_in(dtype, HALVES)));
     outside.autocast[device.type] = enabled ? dtype : DTYPE_NONE;
     return outside;
 }
@@ -72,8 +75,8 @@ static void run_branch(void *data)
     branch->outputs = graph_apply(branch->propagation, branch->graph, branch->inputs);
 }
 
-/* Runs a graph that may or may not run in reality, and forgets what it writes to its inputs. If it raises whenever
- * it runs, the premise is required to be false, and this returns false. */
+/* Runs a graph that may or may not run in reality, and forgets what it writes to its inputs. If it raises
+ * whenever it runs, the premise is required to be false, and this returns false. */
 static bool try_branch(Branch *branch, Expr premise)
 {
     Propagation *propagation = branch->propagation;
@@ -147,7 +150,8 @@ typedef struct {
 static Expr either_element(Context *cx, const void *data, const Expr *index)
 {
     const Either *either = data;
-    Expr then = snapshot_element(cx, &either->then, index), otherwise = then ? snapshot_element(cx, &either->otherwise, index) : NULL;
+    Expr then = snapshot_element(cx, &either->then, index),
+         otherwise = then ? snapshot_element(cx, &either->otherwise, index) : NULL;
 
     return otherwise ? expr_select(cx, either->predicate, then, otherwise) : NULL;
 }
@@ -156,7 +160,9 @@ static Value merge(Context *cx, Expr predicate, Value then, Value otherwise)
 {
     require_alike(cx, then, otherwise);
     if (then.kind != VALUE_TENSOR)
-        return then.kind == VALUE_NUMBER ? number_value(merge_number(cx, predicate, then.number, otherwise.number)) : then;
+        return then.kind == VALUE_NUMBER
+                   ? number_value(merge_number(cx, predicate, then.number, otherwise.number))
+                   : then;
 
     const Tensor *a = then.tensor, *b = otherwise.tensor;
     bool row_major = a->layout->row_major && b->layout->row_major;
@@ -179,9 +185,11 @@ static Value apply_cond(Propagation *propagation, const Value *args)
 {
     Context *cx = propagation->cx;
     Expr predicate = control_predicate(cx, args[0]);
-    Branch then = {propagation, control_graph(cx, args[1]), args[3]}, otherwise = {propagation, control_graph(cx, args[2]), args[3]};
+    Branch then = {propagation, control_graph(cx, args[1]), args[3]},
+           otherwise = {propagation, control_graph(cx, args[2]), args[3]};
 
-    if (decide(cx, predicate) == TRUTH_UNKNOWN && try_branch(&then, predicate) && try_branch(&otherwise, expr_not(cx, predicate))) {
+    if (decide(cx, predicate) == TRUTH_UNKNOWN && try_branch(&then, predicate) &&
+        try_branch(&otherwise, expr_not(cx, predicate))) {
         require_as_many(cx, then.outputs, otherwise.outputs);
         Value *merged = arena_new(&cx->arena, Value, then.outputs.n);
         for (int i = 0; i < then.outputs.n; i++)
@@ -215,7 +223,8 @@ static Value generalize(Context *cx, Value initial, Varying varying)
     Expr sizes[MAX_RANK], strides[MAX_RANK];
 
     if (initial.kind != VALUE_TENSOR)
-        return varying.number ? number_value(symbol_new_value(cx, expr_type(initial.number), RANGE_ALL)) : initial;
+        return varying.number ? number_value(symbol_new_value(cx, expr_type(initial.number), RANGE_ALL))
+                              : initial;
     const Tensor *t = initial.tensor;
     bool row_major = t->layout->row_major && !varying.strides;
     for (int d = 0; d < t->rank; d++)
@@ -242,7 +251,8 @@ static bool widen(Context *cx, Varying *varying, Value before, Value after)
     for (int d = 0; d < a->rank; d++)
         varying->sizes |= (DimSet)!proves_equal(cx, a->sizes[d], b->sizes[d]) << d;
     if (!a->layout->row_major || !b->layout->row_major)
-        varying->strides |= varying->sizes || !proves(cx, same_sizes(cx, layout_strides(a->layout), layout_strides(b->layout)));
+        varying->strides |=
+            varying->sizes || !proves(cx, same_sizes(cx, layout_strides(a->layout), layout_strides(b->layout)));
     return varying->sizes != old.sizes || varying->strides != old.strides;
 }
 
@@ -255,7 +265,8 @@ static Value generalize_all(Context *cx, Value initial, const Varying *varying)
     return list_value(items, initial.n);
 }
 
-static Value summarize_loop(Propagation *propagation, const Graph *test, const Graph *body, Value initial, Value additional)
+static Value summarize_loop(Propagation *propagation, const Graph *test, const Graph *body, Value initial,
+                            Value additional)
 {
     Context *cx = propagation->cx;
     Varying *varying = arena_new0(&cx->arena, Varying, initial.n);

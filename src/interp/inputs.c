@@ -17,18 +17,22 @@ static Expr declare(Context *cx, const Options *options, const SymbolDecl *symbo
     const Dim *dim = find_dim(options, symbol->name);
 
     if (!dim)
-        return symbol_new_input(cx, symbol->name, symbol->type, symbol->range, symbol->has_hint ? number_int(symbol->hint) : (Number){0});
+        return symbol_new_input(cx, symbol->name, symbol->type, symbol->range,
+                                symbol->has_hint ? number_int(symbol->hint) : (Number){0});
     /* The formulas leave size 0 aside, but a given size needs no formula. */
     if (dim->value < (symbol->range.min == 1 ? 0 : symbol->range.min))
-        refuse(cx, "%s is %E, but must be at least %E", dim->name, expr_int(cx, dim->value), expr_int(cx, symbol->range.min));
+        refuse(cx, "%s is %E, but must be at least %E", dim->name, expr_int(cx, dim->value),
+               expr_int(cx, symbol->range.min));
     if (dim->value > symbol->range.max)
-        refuse(cx, "%s is %E, but must be at most %E", dim->name, expr_int(cx, dim->value), expr_int(cx, symbol->range.max));
+        refuse(cx, "%s is %E, but must be at most %E", dim->name, expr_int(cx, dim->value),
+               expr_int(cx, symbol->range.max));
     g_hash_table_add(cx->names, (char *)symbol->name);
     return expr_convert(cx, expr_int(cx, dim->value), symbol->type);
 }
 
 /* A symbol such as x_size0 for a constant, which becomes its example. */
-static Expr make_dynamic(Context *cx, const Options *options, const char *input, const char *kind, int dim, Expr constant)
+static Expr make_dynamic(Context *cx, const Options *options, const char *input, const char *kind, int dim,
+                         Expr constant)
 {
     if (!expr_is_small(constant) || expr_small(constant) <= 0)
         return constant;
@@ -38,8 +42,8 @@ static Expr make_dynamic(Context *cx, const Options *options, const char *input,
     return declare(cx, options, &(SymbolDecl){name, TYPE_INT, {1, G_MAXINT64}, true, expr_small(constant)});
 }
 
-/* The order of all dimensions of a dense concrete layout, innermost first. One of length 1 goes inside a longer one
- * of the same stride. */
+/* The order of all dimensions of a dense concrete layout, innermost first. One of length 1 goes inside a longer
+ * one of the same stride. */
 static bool dense_order(Context *cx, const Layout *layout, int *order)
 {
     if (!layout->concrete || !layout_is_dense(cx, layout))
@@ -48,8 +52,9 @@ static bool dense_order(Context *cx, const Layout *layout, int *order)
         int i = n++;
         for (; i > 0 && !layout->row_major; i--) {
             int other = order[i - 1];
-            if (layout->strides[other] == layout->strides[d] ? layout->sizes[d] != INT(1) || layout->sizes[other] == INT(1)
-                                                             : expr_small(layout->strides[other]) < expr_small(layout->strides[d]))
+            if (layout->strides[other] == layout->strides[d]
+                    ? layout->sizes[d] != INT(1) || layout->sizes[other] == INT(1)
+                    : expr_small(layout->strides[other]) < expr_small(layout->strides[d]))
                 break;
             order[i] = other;
         }
@@ -87,13 +92,16 @@ static Ints evaluate_all(Context *cx, const Formula *formulas, int n, const Expr
     return (Ints){values, n};
 }
 
-static const Tensor *make_tensor(Propagation *propagation, const Options *options, const Node *node, const Value *earlier)
+static const Tensor *make_tensor(Propagation *propagation, const Options *options, const Node *node,
+                                 const Value *earlier)
 {
     Context *cx = propagation->cx;
     const Input *input = node->input;
     Expr sizes[MAX_RANK], strides[MAX_RANK];
-    const Layout *layout = layout_new(cx, evaluate_all(cx, input->sizes, input->rank, propagation->symbols, sizes),
-                                      input->strides ? evaluate_all(cx, input->strides, input->rank, propagation->symbols, strides).at : NULL);
+    const Layout *layout = layout_new(
+        cx, evaluate_all(cx, input->sizes, input->rank, propagation->symbols, sizes),
+        input->strides ? evaluate_all(cx, input->strides, input->rank, propagation->symbols, strides).at
+                       : NULL);
 
     if (options->dynamic && input->role == INPUT_USER)
         layout = dynamic_layout(cx, options, node->name, layout);
@@ -118,7 +126,8 @@ static void check_dims(Context *cx, const Options *options)
             continue;
         const char *known = "";
         for (guint j = 0; j < cx->symbols->len; j++)
-            known = arena_printf(&cx->arena, "%s%s%s", known, j ? ", " : "; the unbound ones are ", context_symbol(cx, j)->name);
+            known = arena_printf(&cx->arena, "%s%s%s", known, j ? ", " : "; the unbound ones are ",
+                                 context_symbol(cx, j)->name);
         context_fail(cx, ERROR_INPUT, "the inputs have no symbol %s%s", options->dims[i].name, known);
     }
 }

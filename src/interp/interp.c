@@ -40,7 +40,8 @@ static void list_in_subgraph(Value operand, const Param *param, void *labels)
 static void list_unsupported(const Graph *graph, GPtrArray *labels)
 {
     for (const Node *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++) {
-        if (node->op && node->op->form == FORM_UNSUPPORTED && !g_ptr_array_find_with_equal_func(labels, node->op->label, g_str_equal, NULL))
+        if (node->op && node->op->form == FORM_UNSUPPORTED &&
+            !g_ptr_array_find_with_equal_func(labels, node->op->label, g_str_equal, NULL))
             g_ptr_array_add(labels, (char *)node->op->label);
         node_visit_operands(node, list_in_subgraph, labels);
     }
@@ -53,7 +54,8 @@ G_NORETURN static void fail_on_unsupported(Propagation *propagation)
 
     list_unsupported(propagation->program->graph, labels);
     g_ptr_array_add(labels, NULL);
-    char *list = g_strjoinv(", ", (char **)labels->pdata), *message = g_strconcat("there is no rule for ", list, NULL);
+    char *list = g_strjoinv(", ", (char **)labels->pdata),
+         *message = g_strconcat("there is no rule for ", list, NULL);
     g_free(list);
     g_ptr_array_unref(labels);
     trap_raise(&propagation->cx->trap, ERROR_UNSUPPORTED, message);
@@ -73,7 +75,8 @@ void node_bind(Propagation *propagation, const Node *node, Value *args)
     if (G_UNLIKELY(node->fault))
         context_fail(cx, ERROR_SHAPE, "%s", node->fault);
     for (int i = 0; i < op->schema.n_params; i++)
-        args[i] = node->unbound >> i & 1 ? bind_argument(cx, op, &op->schema.params[i], node->args[i], frame) : node->args[i];
+        args[i] = node->unbound >> i & 1 ? bind_argument(cx, op, &op->schema.params[i], node->args[i], frame)
+                                         : node->args[i];
 }
 
 Value node_apply(Propagation *propagation, const Node *node, const Value *args)
@@ -89,10 +92,13 @@ Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs)
     Frame *frame = arena_new(&cx->arena, Frame, 1);
 
     if (inputs.n != graph->n_inputs)
-        context_fail(cx, ERROR_SHAPE, "%s takes %d inputs, but is given %d", graph->name, graph->n_inputs, inputs.n);
+        context_fail(cx, ERROR_SHAPE, "%s takes %d inputs, but is given %d", graph->name, graph->n_inputs,
+                     inputs.n);
     if (propagation->depth == MAX_CALL_DEPTH)
         context_fail(cx, ERROR_UNSUPPORTED, "graphs are nested more than %d deep", MAX_CALL_DEPTH);
-    *frame = (Frame){graph, arena_new(&cx->arena, Value, graph->n_nodes), 0, propagation->frames, propagation->current, cx->subject};
+    *frame = (Frame){
+        graph,      arena_new(&cx->arena, Value, graph->n_nodes), 0, propagation->frames, propagation->current,
+        cx->subject};
     for (int i = 0; i < inputs.n; i++)
         frame->values[graph->inputs[i]] = value_item(inputs, i);
     propagation->top = propagation->top ? propagation->top : frame;
@@ -136,7 +142,8 @@ static void propagate_request(void *data)
     const Request *request = data;
     const Graph *graph = request->propagation->program->graph;
 
-    graph_apply(request->propagation, graph, list_value(make_inputs(request->propagation, request->options), graph->n_inputs));
+    graph_apply(request->propagation, graph,
+                list_value(make_inputs(request->propagation, request->options), graph->n_inputs));
 }
 
 Propagation *propagate(const Program *program, const Options *options)

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     const Dim *dims; /* input symbols that are bound to a value */
     int n_dims;
-    bool dynamic;     /* each constant size of a user's input becomes a symbol, but for 0 */
+    bool dynamic; /* each constant size of a user's input becomes a symbol, but for 0 */
 } Options;
 
 /* The values of one graph, by node, each as it was when it was made. */

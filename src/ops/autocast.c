@@ -19,7 +19,8 @@ static bool holds_float32(const Call *call, Value value)
     for (int i = 0; value.kind == VALUE_LIST && i < value.n; i++)
         if (holds_float32(call, value.items[i]))
             return true;
-    return value.kind == VALUE_TENSOR && is_eligible(call, value.tensor) && value.tensor->dtype == DTYPE_FLOAT32;
+    return value.kind == VALUE_TENSOR && is_eligible(call, value.tensor) &&
+           value.tensor->dtype == DTYPE_FLOAT32;
 }
 
 static Autocast policy_for(const Call *call, const Tensor *t)
@@ -28,7 +29,8 @@ static Autocast policy_for(const Call *call, const Tensor *t)
 
     if (policy != AUTOCAST_WIDEST)
         return policy;
-    return holds_float32(call, list_value(call->args, call->op->schema.n_params)) ? AUTOCAST_FLOAT32 : AUTOCAST_LOWER;
+    return holds_float32(call, list_value(call->args, call->op->schema.n_params)) ? AUTOCAST_FLOAT32
+                                                                                  : AUTOCAST_LOWER;
 }
 
 static Value cast_value(Context *cx, const Call *call, Value value)

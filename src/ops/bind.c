@@ -35,7 +35,8 @@ static bool conform(ParamType type, Value *value)
     switch (value->kind) {
     case VALUE_TENSOR: return type == PARAM_TENSOR || type == PARAM_ANY;
     case VALUE_NUMBER: {
-        static const ParamType own[] = {[TYPE_INT] = PARAM_INT, [TYPE_BOOL] = PARAM_BOOL, [TYPE_FLOAT] = PARAM_FLOAT};
+        static const ParamType own[] = {
+            [TYPE_INT] = PARAM_INT, [TYPE_BOOL] = PARAM_BOOL, [TYPE_FLOAT] = PARAM_FLOAT};
         return type == own[expr_type(value->number)] || type == PARAM_SCALAR || type == PARAM_ANY;
     }
     case VALUE_COMPLEX: return type == PARAM_SCALAR || type == PARAM_ANY;
@@ -114,7 +115,8 @@ Value tensor_to_number(Context *cx, const Tensor *t)
 {
     static const double unknown_parts[2] = {1, 1};
 
-    require(cx, expr_eq(cx, numel_of(t), INT(1)), "a tensor with sizes %I cannot be read as one number", sizes_of(t));
+    require(cx, expr_eq(cx, numel_of(t), INT(1)), "a tensor with sizes %I cannot be read as one number",
+            sizes_of(t));
     if (t->device.type == DEVICE_META)
         context_fail(cx, ERROR_SHAPE, "a tensor on the meta device has no value to read");
     /* No size follows from a complex number, so only its type matters. */

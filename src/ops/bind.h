@@ -5,8 +5,8 @@
 
 #include "ops/operator.h"
 
-/* Converts a literal to its parameter's type once, when a program is read. Returns true if the operand is then a
- * finished value, and false if it needs bind_argument() in each context. */
+/* Converts a literal to its parameter's type once, when a program is read. Returns true if the operand is then
+ * a finished value, and false if it needs bind_argument() in each context. */
 bool operand_prepare(Arena *arena, const Param *param, Value *operand);
 
 /* The operand with its references looked up in `frame`. */

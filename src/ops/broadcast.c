@@ -13,8 +13,8 @@ static Expr broadcast_size(Context *cx, Expr a, Expr b, Ints first, Ints second)
         return a;
     if (proves(cx, expr_implies(cx, b_is_one, a_is_one)))
         return b;
-    /* max(a, b) would be exact here, but two sizes that meet are nearly always meant to be one and the same, and
-     * saying so keeps every later formula as short as the model's author would write it. */
+    /* max(a, b) would be exact here, but two sizes that meet are nearly always meant to be one and the same,
+     * and saying so keeps every later formula as short as the model's author would write it. */
     if (choose_usual(cx, CONDITION_ASSUMED, equal))
         return expr_current(cx, a);
     return choose(cx, CONDITION_ASSUMED, a_is_one) ? b : a;
@@ -29,7 +29,8 @@ void broadcast_into(Context *cx, Shape *shape, Ints sizes)
     int rank = MAX(shape->n, sizes.n);
     Expr result[MAX_RANK];
     for (int i = 1; i <= rank; i++) {
-        Expr a = i <= shape->n ? shape->at[shape->n - i] : INT(1), b = i <= sizes.n ? sizes.at[sizes.n - i] : INT(1);
+        Expr a = i <= shape->n ? shape->at[shape->n - i] : INT(1),
+             b = i <= sizes.n ? sizes.at[sizes.n - i] : INT(1);
         result[rank - i] = a == b || b == INT(1) ? a
                            : a == INT(1)         ? b
                                                  : broadcast_size(cx, a, b, shape_ints(shape), sizes);

@@ -132,7 +132,8 @@ static Value apply_out(Context *cx, const Call *call)
     base.destination = outs->kind == VALUE_TENSOR ? outs->tensor : NULL;
     if (base.destination && dtype >= 0 && args[dtype].kind != VALUE_NONE && op->source[dtype] >= 0 &&
         args[dtype].dtype != base.destination->dtype)
-        refuse(cx, "dtype is %s, but out is %s", dtype_name(args[dtype].dtype), dtype_name(base.destination->dtype));
+        refuse(cx, "dtype is %s, but out is %s", dtype_name(args[dtype].dtype),
+               dtype_name(base.destination->dtype));
     if (base.destination && dtype >= 0 && (op->source[dtype] < 0 || op->row->flags & OUT_SETS_DTYPE))
         args[dtype] = dtype_value(base.destination->dtype);
     if (base.destination && device >= 0)

@@ -30,7 +30,8 @@ Value tensors_value(Context *cx, const Tensor *const *tensors, int n)
 
 void fail_on_dim(Context *cx, gint64 dim, int rank)
 {
-    refuse(cx, "dimension %E is out of range for %d dimension%s", expr_int(cx, dim), rank, rank == 1 ? "" : "s");
+    refuse(cx, "dimension %E is out of range for %d dimension%s", expr_int(cx, dim), rank,
+           rank == 1 ? "" : "s");
 }
 
 DimSet wrap_dims(Context *cx, Ints dims, int rank)
@@ -51,8 +52,8 @@ void require_rank_between(Context *cx, const Tensor *t, int least, int most, con
     if (t->rank >= least && t->rank <= most)
         return;
     if (least == most || most == MAX_RANK)
-        refuse(cx, "%s must have %s%d dimension%s, but its sizes are %I", what, least == most ? "" : "at least ",
-               least, least == 1 ? "" : "s", sizes_of(t));
+        refuse(cx, "%s must have %s%d dimension%s, but its sizes are %I", what,
+               least == most ? "" : "at least ", least, least == 1 ? "" : "s", sizes_of(t));
     refuse(cx, "%s must have %d to %d dimensions, but its sizes are %I", what, least, most, sizes_of(t));
 }
 
@@ -85,7 +86,8 @@ Expr same_sizes(Context *cx, Ints a, Ints b)
 
 void require_sizes(Context *cx, const Tensor *t, Ints sizes, const char *what)
 {
-    require(cx, same_sizes(cx, sizes_of(t), sizes), "%s must have the sizes %I, but has %I", what, sizes, sizes_of(t));
+    require(cx, same_sizes(cx, sizes_of(t), sizes), "%s must have the sizes %I, but has %I", what, sizes,
+            sizes_of(t));
 }
 
 void require_valid_sizes(Context *cx, Ints sizes)
@@ -103,8 +105,8 @@ void require_length(Context *cx, Ints list, int length, const char *what)
 void require_nonempty(Context *cx, const Tensor *t, int from, const char *what)
 {
     for (int d = MAX(from, 0); d < t->rank; d++)
-        require(cx, expr_gt(cx, t->sizes[d], INT(0)), "%s has the sizes %I, but must not be empty in dimension %d",
-                what, sizes_of(t), d);
+        require(cx, expr_gt(cx, t->sizes[d], INT(0)),
+                "%s has the sizes %I, but must not be empty in dimension %d", what, sizes_of(t), d);
 }
 
 void require_same_dtype(Context *cx, const Tensor *a, const Tensor *b)
@@ -197,7 +199,8 @@ int require_choice(Context *cx, const char *given, const char *choices, const ch
 
 Expr divide_exactly(Context *cx, Expr size, Expr divisor, const char *what)
 {
-    require(cx, expr_eq(cx, expr_mod(cx, size, divisor), INT(0)), "%s is %E, which %E does not divide", what, size, divisor);
+    require(cx, expr_eq(cx, expr_mod(cx, size, divisor), INT(0)), "%s is %E, which %E does not divide", what,
+            size, divisor);
     return expr_floordiv(cx, size, divisor);
 }
 

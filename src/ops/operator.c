@@ -35,7 +35,8 @@ static const Row *row_naming(const char *word)
 static const Row *find_row(OperatorTable *table, const Operator *op)
 {
     const char *name = op->schema.name + (g_str_has_prefix(op->schema.name, "aten::") ? strlen("aten::") : 0);
-    const Row *row = row_naming(*op->schema.overload ? arena_printf(&table->arena, "%s.%s", name, op->schema.overload) : name);
+    const Row *row = row_naming(
+        *op->schema.overload ? arena_printf(&table->arena, "%s.%s", name, op->schema.overload) : name);
 
     return row || op->written_params ? row : row_naming(arena_printf(&table->arena, "%s.*", name));
 }
@@ -47,8 +48,8 @@ static void describe(OperatorTable *table, Operator *op)
     const Schema *schema = &op->schema;
     const char *colons = strstr(schema->name, "::");
 
-    op->label = arena_printf(&table->arena, "%.*s.%s.%s", (int)(colons - schema->name), schema->name, colons + 2,
-                             *schema->overload ? schema->overload : "default");
+    op->label = arena_printf(&table->arena, "%.*s.%s.%s", (int)(colons - schema->name), schema->name,
+                             colons + 2, *schema->overload ? schema->overload : "default");
     for (Role role = 0; role < N_ROLES; role++)
         op->roles[role] = (gint8)schema_find_param(schema, role_names[role]);
     for (int i = 0; i < schema->n_params; i++) {
@@ -56,7 +57,9 @@ static void describe(OperatorTable *table, Operator *op)
         op->written_params |= (guint32)schema->params[i].is_written << i;
     }
     op->row = find_row(table, op);
-    op->form = op->row ? FORM_PLAIN : g_str_has_prefix(schema->name, "higher_order::") ? FORM_HIGHER_ORDER : FORM_UNSUPPORTED;
+    op->form = op->row                                            ? FORM_PLAIN
+               : g_str_has_prefix(schema->name, "higher_order::") ? FORM_HIGHER_ORDER
+                                                                  : FORM_UNSUPPORTED;
 }
 
 /* A _foreach_ form takes a list, or a tensor of numbers, where its base takes one value. */
@@ -68,7 +71,8 @@ static bool same_type(const Param *derived, const Param *base, Form form)
                               (derived->type == PARAM_TENSOR && !derived->is_list && base->is_keyword_only));
 }
 
-/* Pairs the parameters in order. The derived form may lack some that have defaults, as arange.out lacks dtype. */
+/* Pairs the parameters in order. The derived form may lack some that have defaults, as arange.out lacks dtype.
+ */
 static bool pair_params(Operator *op, const Operator *base, Form form)
 {
     int next = 0, n = op->schema.n_params;
@@ -94,7 +98,8 @@ static void derive_from(OperatorTable *table, Operator *op, const char *base_nam
 
     for (int i = 0; i < bases.n; i++) {
         const Operator *base = bases.at[i];
-        bool writes_out = base->schema.n_params > 0 && param_is_out(&base->schema.params[base->schema.n_params - 1]);
+        bool writes_out =
+            base->schema.n_params > 0 && param_is_out(&base->schema.params[base->schema.n_params - 1]);
         if (base->row && !writes_out && pair_params(op, base, form) &&
             (!best || base->schema.n_params < best->schema.n_params))
             best = base;
@@ -113,13 +118,16 @@ static void derive(OperatorTable *table, Operator *op)
     int length = (int)strlen(name);
 
     if (g_str_has_prefix(name, "aten::_foreach_"))
-        derive_from(table, op, arena_printf(&table->arena, "aten::%s", name + strlen("aten::_foreach_")), FORM_FOREACH);
+        derive_from(table, op, arena_printf(&table->arena, "aten::%s", name + strlen("aten::_foreach_")),
+                    FORM_FOREACH);
     else if (g_str_has_prefix(name, "aten::__i") && op->written_params == 1)
-        derive_from(table, op, arena_printf(&table->arena, "aten::__%s", name + strlen("aten::__i")), FORM_IN_PLACE);
+        derive_from(table, op, arena_printf(&table->arena, "aten::__%s", name + strlen("aten::__i")),
+                    FORM_IN_PLACE);
     else if (name[length - 1] == '_' && op->written_params == 1)
         derive_from(table, op, arena_printf(&table->arena, "%.*s", length - 1, name), FORM_IN_PLACE);
     else if (g_str_has_suffix(name, "_copy"))
-        derive_from(table, op, arena_printf(&table->arena, "%.*s", length - (int)strlen("_copy"), name), FORM_COPY);
+        derive_from(table, op, arena_printf(&table->arena, "%.*s", length - (int)strlen("_copy"), name),
+                    FORM_COPY);
 }
 
 static bool has_out(const Operator *op)

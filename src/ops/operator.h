@@ -13,31 +13,32 @@ typedef Value (*Rule)(Context *cx, const Call *call);
 /* What an autocast region does to an operator's floating arguments. */
 typedef enum __attribute__((packed)) {
     AUTOCAST_NONE,
-    AUTOCAST_LOWER,        /* to the region's dtype */
-    AUTOCAST_FLOAT32,      /* to float32 */
+    AUTOCAST_LOWER,         /* to the region's dtype */
+    AUTOCAST_FLOAT32,       /* to float32 */
     AUTOCAST_FLOAT32_DTYPE, /* none, but a `dtype` left at None becomes float32 */
     AUTOCAST_WIDEST,
 } Autocast;
 
 typedef enum {
-    TAKES_NUMBERS = 1 << 0,  /* a Python number may stand for a tensor */
-    MIXES_DEVICES = 1 << 1,  /* the rule checks devices itself */
-    CASTS_TO_OUT = 1 << 2,   /* `out` may have any dtype that the result can be cast to; else it must be the same */
-    OUT_SETS_DTYPE = 1 << 3, /* the dtype of `out` stands in for a `dtype` of None */
-    MAY_OVERLAP = 1 << 4,    /* it may write to an expanded tensor */
-    READS_DATA = 1 << 5,     /* it reads one-element tensors among its arguments */
+    TAKES_NUMBERS = 1 << 0, /* a Python number may stand for a tensor */
+    MIXES_DEVICES = 1 << 1, /* the rule checks devices itself */
+    CASTS_TO_OUT =
+        1 << 2, /* `out` may have any dtype that the result can be cast to; else it must be the same */
+    OUT_SETS_DTYPE = 1 << 3,  /* the dtype of `out` stands in for a `dtype` of None */
+    MAY_OVERLAP = 1 << 4,     /* it may write to an expanded tensor */
+    READS_DATA = 1 << 5,      /* it reads one-element tensors among its arguments */
     OWN_DTYPE_CHECK = 1 << 6, /* `dtypes` is not about the first argument */
-    NO_KERNEL = 1 << 7,      /* the rule's result is the real one, so running a program launches nothing */
+    NO_KERNEL = 1 << 7,       /* the rule's result is the real one, so running a program launches nothing */
 } RowFlags;
 
 typedef struct {
-    /* Separated by spaces: "relu" for the default overload, "max.dim" for one other, and "sum.*" for all that write
-     * to nothing and have no row of their own. The namespace is aten unless one is given. */
+    /* Separated by spaces: "relu" for the default overload, "max.dim" for one other, and "sum.*" for all that
+     * write to nothing and have no row of their own. The namespace is aten unless one is given. */
     const char *names;
     Rule rule;
     DTypeSet dtypes; /* what the kernel takes as its first argument; 0 for anything */
     int variant;     /* for the rule to tell its rows apart */
-    unsigned flags; /* RowFlags */
+    unsigned flags;  /* RowFlags */
     ElementOp element;
     Autocast autocast[2]; /* by DeviceType */
 } Row;

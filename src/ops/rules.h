@@ -1,4 +1,5 @@
-/* What rules are written with: access to arguments, checks, and the operations that other rules are composed of.
+/* What rules are written with: access to arguments, checks, and the operations that other rules are composed
+ * of.
  *
  * A rule checks, then builds its result. A check that cannot hold raises, so a rule has no error paths, and one
  * that may or may not hold becomes a condition, so a rule is the same for concrete and symbolic sizes. */
@@ -80,8 +81,8 @@ static inline MemoryFormat arg_format(const Call *call, MemoryFormat otherwise)
     return format.kind == VALUE_FORMAT ? format.format : otherwise;
 }
 
-/* The next three are for arguments that decide the structure of the result. A symbolic one is assumed to have its
- * example value. */
+/* The next three are for arguments that decide the structure of the result. A symbolic one is assumed to have
+ * its example value. */
 
 static inline gint64 constant_int(Context *cx, Expr e)
 {
@@ -351,7 +352,8 @@ Expr per_dim(Context *cx, Ints list, int i, int n, const char *what);
 
 /* How many elements a dilated kernel reaches over. */
 Expr window_span(Context *cx, Expr kernel, Expr dilation);
-Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padding, Expr dilation, bool ceil_mode);
+Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padding, Expr dilation,
+                   bool ceil_mode);
 
 /* data.c */
 

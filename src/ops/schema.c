@@ -13,7 +13,8 @@ static const char *const written[] = {
 
 bool schemas_list(int index, SchemaRun *run)
 {
-    *run = index == 0 ? (SchemaRun){generated, G_N_ELEMENTS(generated)} : (SchemaRun){written, G_N_ELEMENTS(written)};
+    *run = index == 0 ? (SchemaRun){generated, G_N_ELEMENTS(generated)}
+                      : (SchemaRun){written, G_N_ELEMENTS(written)};
     return index < 2;
 }
 
@@ -71,11 +72,11 @@ static ParamType type_named(const char *name)
     static const struct {
         const char *name;
         ParamType type;
-    } types[] = {{"Tensor", PARAM_TENSOR},    {"int", PARAM_INT},       {"SymInt", PARAM_INT},
-                 {"float", PARAM_FLOAT},      {"bool", PARAM_BOOL},     {"SymBool", PARAM_BOOL},
-                 {"Scalar", PARAM_SCALAR},    {"str", PARAM_STRING},    {"ScalarType", PARAM_DTYPE},
-                 {"Layout", PARAM_LAYOUT},    {"Device", PARAM_DEVICE}, {"MemoryFormat", PARAM_FORMAT},
-                 {"SymFloat", PARAM_FLOAT},   {"Any", PARAM_ANY}};
+    } types[] = {{"Tensor", PARAM_TENSOR},  {"int", PARAM_INT},       {"SymInt", PARAM_INT},
+                 {"float", PARAM_FLOAT},    {"bool", PARAM_BOOL},     {"SymBool", PARAM_BOOL},
+                 {"Scalar", PARAM_SCALAR},  {"str", PARAM_STRING},    {"ScalarType", PARAM_DTYPE},
+                 {"Layout", PARAM_LAYOUT},  {"Device", PARAM_DEVICE}, {"MemoryFormat", PARAM_FORMAT},
+                 {"SymFloat", PARAM_FLOAT}, {"Any", PARAM_ANY}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
         if (strcmp(types[i].name, name) == 0)
@@ -115,7 +116,8 @@ static bool scan_string(Scanner *scanner, Value *value)
 
     while (*scanner->at && *scanner->at != '"')
         scanner->at += *scanner->at == '\\' && scanner->at[1] ? 2 : 1;
-    *value = (Value){VALUE_STRING, .string = arena_strndup(scanner->arena, start, (size_t)(scanner->at - start))};
+    *value =
+        (Value){VALUE_STRING, .string = arena_strndup(scanner->arena, start, (size_t)(scanner->at - start))};
     return accept(scanner, "\"");
 }
 
@@ -178,7 +180,8 @@ static bool scan_schema(Scanner *scanner, Schema *schema)
 {
     schema->name = scan_word(scanner, ":");
     schema->overload = accept(scanner, ".") ? scan_word(scanner, "") : "";
-    if (!accept(scanner, "(") || !scan_params(scanner, &schema->params, &schema->n_params) || !accept(scanner, "->"))
+    if (!accept(scanner, "(") || !scan_params(scanner, &schema->params, &schema->n_params) ||
+        !accept(scanner, "->"))
         return false;
     if (accept(scanner, "("))
         return scan_params(scanner, &schema->results, &schema->n_results);

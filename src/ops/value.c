@@ -2,29 +2,21 @@
 
 DType scalar_dtype(Value scalar)
 {
-    static const DType by_type[] = {[TYPE_INT] = DTYPE_INT64, [TYPE_BOOL] = DTYPE_BOOL, [TYPE_FLOAT] = DTYPE_FLOAT64};
+    static const DType by_type[] = {
+        [TYPE_INT] = DTYPE_INT64, [TYPE_BOOL] = DTYPE_BOOL, [TYPE_FLOAT] = DTYPE_FLOAT64};
     return scalar.kind == VALUE_COMPLEX ? DTYPE_COMPLEX128 : by_type[expr_type(scalar.number)];
 }
 
 const char *value_describe(Value value)
 {
-    static const char *const numbers[] = {[TYPE_INT] = "an int", [TYPE_BOOL] = "a bool", [TYPE_FLOAT] = "a float"};
+    static const char *const numbers[] = {
+        [TYPE_INT] = "an int", [TYPE_BOOL] = "a bool", [TYPE_FLOAT] = "a float"};
     static const char *const kinds[] = {
-        [VALUE_NONE] = "None",
-        [VALUE_TENSOR] = "a tensor",
-        [VALUE_COMPLEX] = "a complex number",
-        [VALUE_INTS] = "a list of ints",
-        [VALUE_LIST] = "a list",
-        [VALUE_STRING] = "a string",
-        [VALUE_DTYPE] = "a dtype",
-        [VALUE_DEVICE] = "a device",
-        [VALUE_FORMAT] = "a memory format",
-        [VALUE_STRIDED] = "a layout",
-        [VALUE_SLICE] = "a slice",
-        [VALUE_ELLIPSIS] = "an ellipsis",
-        [VALUE_GRAPH] = "a graph",
-        [VALUE_REAL] = "a float",
-        [VALUE_WIDE] = "an int",
+        [VALUE_NONE] = "None",           [VALUE_TENSOR] = "a tensor", [VALUE_COMPLEX] = "a complex number",
+        [VALUE_INTS] = "a list of ints", [VALUE_LIST] = "a list",     [VALUE_STRING] = "a string",
+        [VALUE_DTYPE] = "a dtype",       [VALUE_DEVICE] = "a device", [VALUE_FORMAT] = "a memory format",
+        [VALUE_STRIDED] = "a layout",    [VALUE_SLICE] = "a slice",   [VALUE_ELLIPSIS] = "an ellipsis",
+        [VALUE_GRAPH] = "a graph",       [VALUE_REAL] = "a float",    [VALUE_WIDE] = "an int",
         [VALUE_REF] = "a value",
     };
     return value.kind == VALUE_NUMBER ? numbers[expr_type(value.number)] : kinds[value.kind];

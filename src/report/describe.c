@@ -17,7 +17,8 @@ void report_prepare(Propagation *propagation)
 void describe_value(GString *out, Value value)
 {
     if (value.kind == VALUE_TENSOR)
-        tensor_print(out, value.tensor, !value.tensor->layout->row_major || value.tensor->device.type != DEVICE_CPU);
+        tensor_print(out, value.tensor,
+                     !value.tensor->layout->row_major || value.tensor->device.type != DEVICE_CPU);
     if (value.kind == VALUE_NUMBER) {
         expr_print(g_string_append(out, "Sym("), value.number);
         g_string_append_c(out, ')');
@@ -89,7 +90,8 @@ void describe_symbol_source(GString *out, const Propagation *propagation, const 
             Value value = propagation->top->values[graph->inputs[i]];
             const char *name = graph->nodes[graph->inputs[i]].name;
             if (value.kind == VALUE_TENSOR &&
-                describe_in_list(out, pass ? layout_strides(value.tensor->layout) : sizes_of(value.tensor), symbol->expr, pass ? "stride" : "size", name))
+                describe_in_list(out, pass ? layout_strides(value.tensor->layout) : sizes_of(value.tensor),
+                                 symbol->expr, pass ? "stride" : "size", name))
                 return;
             if (pass && value.kind == VALUE_NUMBER && expr_contains(value.number, symbol->expr)) {
                 g_string_append_printf(out, "the input %s", name);
@@ -106,7 +108,8 @@ Range symbol_reported_range(const Context *cx, const Symbol *symbol)
 
     for (guint i = 0; i < cx->conditions->len && symbol->origin == ORIGIN_DATA; i++) {
         const Condition *condition = context_condition(cx, i);
-        if (condition->kind == CONDITION_REQUIRED && expr_is_comparison(condition->expr) && condition->expr->args[0] == symbol->expr)
+        if (condition->kind == CONDITION_REQUIRED && expr_is_comparison(condition->expr) &&
+            condition->expr->args[0] == symbol->expr)
             range = range_intersect(range, comparison_range(condition->expr));
     }
     return range;

@@ -19,7 +19,8 @@ static void show_operand(Value operand, const Param *param, void *data)
         return;
     const Node *node = &frame->graph->nodes[operand.n];
     Value value = frame->values[operand.n];
-    if ((value.kind != VALUE_TENSOR && value.kind != VALUE_NUMBER) || g_ptr_array_find(diagnostic->shown, node, NULL))
+    if ((value.kind != VALUE_TENSOR && value.kind != VALUE_NUMBER) ||
+        g_ptr_array_find(diagnostic->shown, node, NULL))
         return;
     g_ptr_array_add(diagnostic->shown, (Node *)node);
     collect_symbols(diagnostic->symbols, value);
@@ -44,7 +45,8 @@ static void show_statement(GString *out, const Graph *graph, const Node *node)
     g_string_append_c(out, '\n');
     if (location->origin && location->line) {
         text_write_printable(g_string_append(out, "  traced from "), location->origin);
-        text_write_printable(g_string_append(out, location->code ? ": " : ""), location->code ? location->code : "");
+        text_write_printable(g_string_append(out, location->code ? ": " : ""),
+                             location->code ? location->code : "");
         g_string_append_c(out, '\n');
     }
 }

@@ -25,7 +25,8 @@ void report_error(GString *out, const Propagation *propagation);
 
 /* describe.c: what the reports have in common. */
 
-/* f32[n, 3] or Sym(n), and nothing for other values. Strides and the device are added unless they are the usual ones. */
+/* f32[n, 3] or Sym(n), and nothing for other values. Strides and the device are added unless they are the usual
+ * ones. */
 void describe_value(GString *out, Value value);
 
 /* "model.py:38" */
@@ -40,7 +41,8 @@ void describe_symbol_source(GString *out, const Propagation *propagation, const 
 /* "mm" for aten.mm.default. The caller frees it. */
 char *describe_operator(const Operator *op);
 
-/* A symbol's declared range, narrowed for one of origin data by the conditions that are required of it alone. */
+/* A symbol's declared range, narrowed for one of origin data by the conditions that are required of it alone.
+ */
 Range symbol_reported_range(const Context *cx, const Symbol *symbol);
 
 /* Adds the symbols in a value that the array lacks. */

@@ -107,7 +107,8 @@ static void explain(GString *out, const Propagation *propagation, int node, Expr
         g_string_append_printf(out, "    %s%s", symbol->name, symbol->origin == ORIGIN_DATA ? " " : " is ");
         describe_symbol_source(out, propagation, symbol);
         g_string_append_c(out, '\n');
-        for (const Frame *frame = propagation->frames; frame && symbol->origin == ORIGIN_DATA; frame = frame->older) {
+        for (const Frame *frame = propagation->frames; frame && symbol->origin == ORIGIN_DATA;
+             frame = frame->older) {
             if (subject >= frame->graph->nodes && subject < frame->graph->nodes + frame->graph->n_nodes) {
                 write_code(out, frame->graph, subject);
                 break;

@@ -139,7 +139,8 @@ const Tensor *contents_copy(Context *cx, const Tensor *t, const Tensor *source)
     Copy copy = {snapshot_of(source), t->rank};
     Expr least = tensor_least(source), greatest = tensor_greatest(source);
     contents_define(cx, t, copied_element, arena_copy(&cx->arena, &copy, sizeof copy));
-    if (has_contents(t) && !t->storage->contents->under && (t->dtype == source->dtype || t->dtype == DTYPE_INT64))
+    if (has_contents(t) && !t->storage->contents->under &&
+        (t->dtype == source->dtype || t->dtype == DTYPE_INT64))
         contents_bound(cx, t, least, greatest);
     return t;
 }
@@ -226,7 +227,8 @@ static Known note_key(Context *cx, const Snapshot *snapshot, Note note)
         layout = layout_contiguous(cx, INTS(layout->numel));
     if (note == NOTE_NONZERO && snapshot->dtype == DTYPE_BOOL)
         note = NOTE_SUM;
-    return (Known){snapshot->contents, layout, snapshot->offset, INT(note * N_DTYPES + snapshot->dtype), NULL, NULL};
+    return (Known){
+        snapshot->contents, layout, snapshot->offset, INT(note * N_DTYPES + snapshot->dtype), NULL, NULL};
 }
 
 void tensor_note(Context *cx, const Tensor *t, Note note, Expr value)

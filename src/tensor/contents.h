@@ -1,11 +1,11 @@
 /* What is known of the elements in a storage.
  *
- * Contents are lazy. A rule does not compute elements; it leaves a function from an index to an expression, which
- * runs only if a size is later read from that element. So arange(n) and a table of three sizes are the same kind
- * of thing, and a mask that nobody reads costs one allocation however large it is.
+ * Contents are lazy. A rule does not compute elements; it leaves a function from an index to an expression,
+ * which runs only if a size is later read from that element. So arange(n) and a table of three sizes are the
+ * same kind of thing, and a mask that nobody reads costs one allocation however large it is.
  *
- * Contents never change. A write lays a new version, for the region written, over the old one, and a rule keeps a
- * Snapshot of each operand, which later writes do not reach. */
+ * Contents never change. A write lays a new version, for the region written, over the old one, and a rule keeps
+ * a Snapshot of each operand, which later writes do not reach. */
 #pragma once
 
 #include "tensor/tensor.h"
@@ -51,8 +51,8 @@ const Tensor *contents_track(Context *cx, const Tensor *t);
 /* For a new tensor: its elements lie in [least, greatest], known or not. Either may be NULL. */
 const Tensor *contents_bound(Context *cx, const Tensor *t, Expr least, Expr greatest);
 
-/* For a new tensor of one element, once its contents are defined: it is the sum of `terms`, so reading it settles
- * NOTE_SUM of those too. */
+/* For a new tensor of one element, once its contents are defined: it is the sum of `terms`, so reading it
+ * settles NOTE_SUM of those too. */
 const Tensor *contents_mark_sum(Context *cx, const Tensor *t, const Tensor *terms);
 
 /* Reading from an ElementFunc. These give NULL for an element that is not known. */
@@ -81,8 +81,8 @@ void tensor_learn(Context *cx, const Tensor *t, Expr value);
 Expr tensor_least(const Tensor *t);
 Expr tensor_greatest(const Tensor *t);
 
-/* Notes are numbers about a whole tensor that depend on its data. Keeping them makes x[mask] and y[mask] equally
- * long. A write to the storage voids them. */
+/* Notes are numbers about a whole tensor that depend on its data. Keeping them makes x[mask] and y[mask]
+ * equally long. A write to the storage voids them. */
 typedef enum { NOTE_ELEMENT, NOTE_SUM, NOTE_NONZERO, NOTE_DISTINCT, NOTE_RUNS } Note;
 
 void tensor_note(Context *cx, const Tensor *t, Note note, Expr value);

@@ -20,7 +20,8 @@ static Expr wrap_integer(Context *cx, Expr value, DType dtype)
     if (dtype == DTYPE_UINT64)
         return NULL;
     /* Sizes are routinely kept in int32. That they fit is one readable condition, where the exact formula would
-     * clutter everything that follows. For a bound variable, it is recorded when the ends of its range are read. */
+     * clutter everything that follows. For a bound variable, it is recorded when the ends of its range are
+     * read. */
     if (dtype_bytes(dtype) == 4 && (expr_has(value, HAS_INDEX) || choose(cx, CONDITION_ASSUMED, fits)))
         return value;
     return expr_add(cx, expr_mod(cx, expr_sub(cx, value, low), INT((gint64)1 << 8 * dtype_bytes(dtype))), low);
@@ -185,8 +186,9 @@ static Expr whole_number(Context *cx, Expr e)
     if (expr_is_constant(e))
         return fabs(e->real) <= 0x1p24 && e->real == floor(e->real) ? INT(e->real) : NULL;
     return expr_is(e, EXPR_TO_FLOAT) ? e->args[0]
-           : expr_is(e, EXPR_F32)    ? (expr_is(e->args[0], EXPR_TO_FLOAT) ? expr_float_unary(cx, EXPR_TRUNC, e) : NULL)
-                                     : NULL;
+           : expr_is(e, EXPR_F32)
+               ? (expr_is(e->args[0], EXPR_TO_FLOAT) ? expr_float_unary(cx, EXPR_TRUNC, e) : NULL)
+               : NULL;
 }
 
 Expr element_apply(Context *cx, ElementOp op, DType dtype, Expr a, Expr b)

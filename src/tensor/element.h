@@ -1,5 +1,6 @@
-/* Arithmetic on single elements, as the kernels do it: integers wrap and floats round. NULL is an element that is
- * not known, and it propagates. Elements of float32 and float64 are tracked; narrower and complex ones are not. */
+/* Arithmetic on single elements, as the kernels do it: integers wrap and floats round. NULL is an element that
+ * is not known, and it propagates. Elements of float32 and float64 are tracked; narrower and complex ones are
+ * not. */
 #pragma once
 
 #include "tensor/dtype.h"
@@ -60,8 +61,8 @@ static inline bool element_op_is_binary(ElementOp op)
     return op >= ELEMENT_ADD;
 }
 
-/* Python's arithmetic on operands of one type, with no wrapping and no rounding to float32. `b` is ignored by an
- * operation of one operand. NULL if no formula is known. */
+/* Python's arithmetic on operands of one type, with no wrapping and no rounding to float32. `b` is ignored by
+ * an operation of one operand. NULL if no formula is known. */
 Expr number_apply(Context *cx, ElementOp op, Expr a, Expr b);
 
 /* The operation on operands that are first cast to `dtype`. A comparison gives a truth value. */

@@ -139,7 +139,8 @@ const Layout *layout_current(Context *cx, const Layout *layout)
         sizes[d] = expr_current(cx, layout->sizes[d]);
         strides[d] = expr_current(cx, layout->strides[d]);
     }
-    return memo_put(cx, MEMO_CURRENT_LAYOUT, layout, NULL, layout_new(cx, (Ints){sizes, layout->rank}, strides));
+    return memo_put(cx, MEMO_CURRENT_LAYOUT, layout, NULL,
+                    layout_new(cx, (Ints){sizes, layout->rank}, strides));
 }
 
 Expr layout_is_contiguous(Context *cx, const Layout *layout, MemoryFormat format)

@@ -1,8 +1,8 @@
 /* Sizes with strides, interned, and what PyTorch derives from them.
  *
- * For concrete sizes every stride is PyTorch's own. For symbolic ones the strides of dimensions that turn out to
- * have length 1, and those of empty tensors, may differ from the real ones. That freedom is what lets one formula
- * serve batch size 1 too: a layout condition is only recorded where something else would change. */
+ * For concrete sizes every stride is PyTorch's own. For symbolic ones the strides of dimensions that turn out
+ * to have length 1, and those of empty tensors, may differ from the real ones. That freedom is what lets one
+ * formula serve batch size 1 too: a layout condition is only recorded where something else would change. */
 #pragma once
 
 #include "expr/conditions.h"

@@ -83,7 +83,8 @@ static void add_operand(Context *cx, Operands *operands, const Layout *layout)
 
     for (int d = 0; d < operands->sizes.n; d++) {
         bool spans = d >= missing && layout->sizes[d - missing] != INT(1)
-                         ? choose_usual(cx, CONDITION_LAYOUT, expr_eq(cx, layout->sizes[d - missing], operands->sizes.at[d]))
+                         ? choose_usual(cx, CONDITION_LAYOUT,
+                                        expr_eq(cx, layout->sizes[d - missing], operands->sizes.at[d]))
                          : d >= missing && operands->sizes.at[d] == INT(1);
         strides[d] = spans ? layout->strides[d - missing] : INT(0);
     }

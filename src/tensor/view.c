@@ -19,9 +19,9 @@ static const Layout *deal_dimensions(Context *cx, const Layout *old, Ints sizes,
 
     for (int d = old->rank - 1; d >= 0; d--) {
         chunk = expr_mul(cx, chunk, old->sizes[d]);
-        if (d > 0 && (proves_equal(cx, old->strides[d - 1], expr_mul(cx, chunk, base)) ||
-                      equal(cx, old->sizes[d - 1], INT(1)) ||
-                      equal(cx, old->strides[d - 1], expr_mul(cx, chunk, base))))
+        if (d > 0 &&
+            (proves_equal(cx, old->strides[d - 1], expr_mul(cx, chunk, base)) ||
+             equal(cx, old->sizes[d - 1], INT(1)) || equal(cx, old->strides[d - 1], expr_mul(cx, chunk, base))))
             continue;
         for (; next >= 0 && (d == 0 || sizes.at[next] == INT(1) || !equal(cx, dealt, chunk)); next--) {
             strides[next] = expr_mul(cx, dealt, base);
@@ -47,7 +47,8 @@ static const Layout *general_view(Context *cx, const Layout *old, const Layout *
     const Layout *view = memo_get(cx, MEMO_VIEW, old, contiguous);
     if (view)
         return view;
-    return memo_put(cx, MEMO_VIEW, old, contiguous, deal_dimensions(cx, old, layout_sizes(contiguous), proves_equal));
+    return memo_put(cx, MEMO_VIEW, old, contiguous,
+                    deal_dimensions(cx, old, layout_sizes(contiguous), proves_equal));
 }
 
 /* Whether dimension d continues the next inner one that is longer than 1. */
@@ -86,7 +87,7 @@ Expr layout_viewable(Context *cx, const Layout *old, Ints sizes)
     for (int d = old->rank - 2; d >= 0 && result != EXPR_FALSE; d--) {
         inside = expr_mul(cx, inside, old->sizes[d + 1]);
         Expr fine = expr_or(cx, expr_eq(cx, old->sizes[d], INT(1)), continues_inner(cx, old, d));
-        for (int i = 0; i < new->rank && fine != EXPR_TRUE; i++)
+        for (int i = 0; i < new->rank &&fine != EXPR_TRUE; i++)
             fine = expr_or(cx, fine, expr_eq(cx, new->strides[i], inside));
         result = expr_and(cx, result, fine);
     }

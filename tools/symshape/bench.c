@@ -30,8 +30,9 @@ static Status bench(int argc, char **argv)
     }
     double each = (double)(g_get_monotonic_time() - read) / repeat;
     int calls = program->graph->n_nodes - program->graph->n_inputs;
-    printf("%d calls and %d inputs: read in %.2f ms, propagated in %.1f us (%.0f ns a call, mean of %d)\n", calls,
-           program->graph->n_inputs, (double)(read - start) / 1e3, each, 1e3 * each / MAX(calls, 1), repeat);
+    printf("%d calls and %d inputs: read in %.2f ms, propagated in %.1f us (%.0f ns a call, mean of %d)\n",
+           calls, program->graph->n_inputs, (double)(read - start) / 1e3, each, 1e3 * each / MAX(calls, 1),
+           repeat);
     return STATUS_FINE;
 }
 

@@ -20,7 +20,8 @@ static bool parse_dims(const Command *command, SizeFlags *flags)
     flags->options = (Options){dims, n, flags->dynamic};
     for (int i = 0; i < n; i++) {
         char *equals = strchr(flags->dims[i], '=');
-        if (!equals || !g_ascii_string_to_signed(equals + 1, 10, G_MININT64, G_MAXINT64, &dims[i].value, NULL)) {
+        if (!equals ||
+            !g_ascii_string_to_signed(equals + 1, 10, G_MININT64, G_MAXINT64, &dims[i].value, NULL)) {
             complain(command, "--dim takes NAME=INTEGER, not %s", flags->dims[i]);
             return false;
         }
@@ -30,7 +31,8 @@ static bool parse_dims(const Command *command, SizeFlags *flags)
     return true;
 }
 
-bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags *sizes, int *argc, char ***argv, int least, int most)
+bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags *sizes, int *argc, char ***argv,
+                 int least, int most)
 {
     g_autofree char *program = g_strconcat("symshape ", command->name, NULL);
     g_autofree char *examples = g_strconcat("Examples:\n", command->examples, NULL);
@@ -43,8 +45,10 @@ bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags 
     g_option_context_add_main_entries(context, entries, NULL);
     if (sizes) {
         const GOptionEntry size_entries[] = {
-            {"dim", 0, 0, G_OPTION_ARG_STRING_ARRAY, &sizes->dims, "Bind an input symbol; may be repeated", "NAME=VALUE"},
-            {"dynamic", 0, 0, G_OPTION_ARG_NONE, &sizes->dynamic, "Make each input size but 0 a symbol of its own", NULL},
+            {"dim", 0, 0, G_OPTION_ARG_STRING_ARRAY, &sizes->dims, "Bind an input symbol; may be repeated",
+             "NAME=VALUE"},
+            {"dynamic", 0, 0, G_OPTION_ARG_NONE, &sizes->dynamic,
+             "Make each input size but 0 a symbol of its own", NULL},
             {NULL},
         };
         g_option_context_add_main_entries(context, size_entries, NULL);
@@ -77,7 +81,9 @@ Status status_of(const GError *error)
 {
     if (!error)
         return STATUS_FINE;
-    return error->code == ERROR_INPUT ? STATUS_USAGE : error->code == ERROR_UNSUPPORTED ? STATUS_UNSUPPORTED : STATUS_WRONG;
+    return error->code == ERROR_INPUT         ? STATUS_USAGE
+           : error->code == ERROR_UNSUPPORTED ? STATUS_UNSUPPORTED
+                                              : STATUS_WRONG;
 }
 
 static void print_diagnostic(const GString *text)
@@ -117,7 +123,8 @@ GPtrArray *read_one_program(const char *path, Status *status)
     if (programs && programs->len == 1)
         return g_steal_pointer(&programs);
     if (programs)
-        error_set(&error, ERROR_INPUT, "%s: it holds %u programs, and this command takes one", path, programs->len);
+        error_set(&error, ERROR_INPUT, "%s: it holds %u programs, and this command takes one", path,
+                  programs->len);
     *status = show_error(error);
     return NULL;
 }

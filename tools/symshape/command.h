@@ -22,9 +22,10 @@ typedef struct {
 void size_flags_clear(SizeFlags *flags);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SizeFlags, size_flags_clear)
 
-/* Parses a subcommand's flags, and leaves its operands in argv[1] on. `sizes` is NULL for a subcommand that takes no
- * sizes. Complains and returns false unless there are from `least` to `most` operands. */
-bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags *sizes, int *argc, char ***argv, int least, int most);
+/* Parses a subcommand's flags, and leaves its operands in argv[1] on. `sizes` is NULL for a subcommand that
+ * takes no sizes. Complains and returns false unless there are from `least` to `most` operands. */
+bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags *sizes, int *argc, char ***argv,
+                 int least, int most);
 
 /* These print to standard error and return the exit status. */
 Status complain(const Command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);

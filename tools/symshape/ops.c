@@ -26,7 +26,8 @@ static Status ops(int argc, char **argv)
     int shown = 0;
     for (guint i = 0; i < all->len; i++) {
         const Operator *op = g_ptr_array_index(all, i);
-        if ((op->form == FORM_UNSUPPORTED) == missing && !g_str_has_prefix(op->label, "python.") && matches(pattern, op->label))
+        if ((op->form == FORM_UNSUPPORTED) == missing && !g_str_has_prefix(op->label, "python.") &&
+            matches(pattern, op->label))
             shown += puts(op->label) >= 0;
     }
     if (shown > 0)

@@ -10,20 +10,25 @@ static const char *plural(int n)
 
 static void describe_inputs(GString *out, const Run *run)
 {
-    static const char *const sources[] = {[SOURCE_SAMPLES] = "the archive's samples", [SOURCE_RANDOM] = "random"};
+    static const char *const sources[] = {
+        [SOURCE_SAMPLES] = "the archive's samples", [SOURCE_RANDOM] = "random"};
 
-    g_string_append_printf(out, "inputs: %s", run->source == SOURCE_FILE ? run->options->inputs : sources[run->source]);
+    g_string_append_printf(out, "inputs: %s",
+                           run->source == SOURCE_FILE ? run->options->inputs : sources[run->source]);
     for (int i = 0; i < run->bound.n_dims; i++)
-        g_string_append_printf(out, "%s%s=%" G_GINT64_FORMAT, i ? " " : ", ", run->bound.dims[i].name, run->bound.dims[i].value);
+        g_string_append_printf(out, "%s%s=%" G_GINT64_FORMAT, i ? " " : ", ", run->bound.dims[i].name,
+                               run->bound.dims[i].value);
     if (run->n_invented_weights > 0)
-        g_string_append_printf(out, "\nweights: %d that the file does not hold are random", run->n_invented_weights);
+        g_string_append_printf(out, "\nweights: %d that the file does not hold are random",
+                               run->n_invented_weights);
     g_string_append_c(out, '\n');
 }
 
 static void describe_outputs(GString *out, const Graph *graph, Value operand, Value value)
 {
     for (int i = 0; value_is_list(value) && i < value.n; i++)
-        describe_outputs(out, graph, operand.kind == VALUE_LIST ? operand.items[i] : operand, value_item(value, i));
+        describe_outputs(out, graph, operand.kind == VALUE_LIST ? operand.items[i] : operand,
+                         value_item(value, i));
     if (operand.kind == VALUE_REF && (value.kind == VALUE_TENSOR || value.kind == VALUE_NUMBER)) {
         g_string_append_printf(out, "%s: ", graph->nodes[operand.n].name);
         describe_value(out, value);
@@ -37,11 +42,12 @@ static void print_summary(const Run *run)
 
     describe_inputs(text, run);
     describe_outputs(text, run->program->graph, run->program->graph->outputs, run->outputs);
-    g_string_append_printf(text, "ran %d operator%s and read %d number%s from tensors\n", run->n_launches, plural(run->n_launches),
-                           run->n_reads, plural(run->n_reads));
+    g_string_append_printf(text, "ran %d operator%s and read %d number%s from tensors\n", run->n_launches,
+                           plural(run->n_launches), run->n_reads, plural(run->n_reads));
     if (run->options->verify)
-        g_string_append_printf(text, "verified %d value%s%s\n", run->n_verified, plural(run->n_verified),
-                               run->formulas_apply ? "" : " at these sizes, which lie outside the formulas' assumptions");
+        g_string_append_printf(
+            text, "verified %d value%s%s\n", run->n_verified, plural(run->n_verified),
+            run->formulas_apply ? "" : " at these sizes, which lie outside the formulas' assumptions");
     print_text(text);
 }
 

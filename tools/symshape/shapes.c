@@ -63,7 +63,8 @@ static Status shapes(int argc, char **argv)
     Request request = {0};
     const GOptionEntry entries[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &request.json, "Print one line of JSON for each program", NULL},
-        {"why", 0, 0, G_OPTION_ARG_STRING, &request.why, "Show where the sizes of one value come from", "VALUE"},
+        {"why", 0, 0, G_OPTION_ARG_STRING, &request.why, "Show where the sizes of one value come from",
+         "VALUE"},
         {NULL},
     };
     Status worst = STATUS_FINE;

@@ -53,7 +53,8 @@ at::Scalar to_scalar(const Real &value)
 // As a plain 0-d tensor, a Python number would have too much say in type promotion.
 at::Tensor to_tensor(const Real &value)
 {
-    return value.kind == REAL_TENSOR ? value.tensor->tensor : at::native::wrapped_scalar_tensor(to_scalar(value));
+    return value.kind == REAL_TENSOR ? value.tensor->tensor
+                                     : at::native::wrapped_scalar_tensor(to_scalar(value));
 }
 
 c10::IValue to_ivalue(const Real &value, const c10::TypePtr &type)
@@ -154,7 +155,8 @@ at::indexing::TensorIndex to_index(const Real &item)
     case REAL_BOOL: return item.integer != 0;
     case REAL_LIST: return literal(item, holds_bools(item) ? at::kBool : at::kLong);
     case REAL_SLICE:
-        return at::indexing::Slice(slice_part(item.items[0]), slice_part(item.items[1]), slice_part(item.items[2]));
+        return at::indexing::Slice(slice_part(item.items[0]), slice_part(item.items[1]),
+                                   slice_part(item.items[2]));
     default: return to_tensor(item);
     }
 }
@@ -162,7 +164,9 @@ at::indexing::TensorIndex to_index(const Real &item)
 c10::IValue call_python(std::string_view name, std::span<const RealArgument> args)
 {
     if (name == "python::tensor")
-        return literal(args[0].value, at::dtype(static_cast<at::ScalarType>(args[1].value.integer)).device(args[2].value.string));
+        return literal(
+            args[0].value,
+            at::dtype(static_cast<at::ScalarType>(args[1].value.integer)).device(args[2].value.string));
 
     at::Tensor self = to_tensor(args[0].value);
     std::vector<at::indexing::TensorIndex> indices;
@@ -189,8 +193,10 @@ Real call_boxed(const char *name, const char *overload, std::span<const RealArgu
 
     TORCH_CHECK(op, "this libtorch has no operator ", name, *overload ? "." : "", overload);
     for (const c10::Argument &param : op->schema().arguments()) {
-        auto arg = std::find_if(args.begin(), args.end(), [&](const RealArgument &each) { return param.name() == each.name; });
-        TORCH_CHECK(arg != args.end() || param.default_value(), "this libtorch needs the argument ", param.name());
+        auto arg = std::find_if(args.begin(), args.end(),
+                                [&](const RealArgument &each) { return param.name() == each.name; });
+        TORCH_CHECK(arg != args.end() || param.default_value(), "this libtorch needs the argument ",
+                    param.name());
         stack.push_back(arg != args.end() ? to_ivalue(arg->value, param.type()) : *param.default_value());
         used += arg != args.end();
     }

@@ -14,7 +14,8 @@ static const Tensor *share_heads(Context *cx, const Tensor *query, const Tensor 
 }
 
 /* softmax(query @ key.mT + mask) @ value, and those weights. */
-static const Tensor *attend(Context *cx, const Tensor *const *inputs, const Tensor *mask, bool grouped, const Tensor **weights)
+static const Tensor *attend(Context *cx, const Tensor *const *inputs, const Tensor *mask, bool grouped,
+                            const Tensor **weights)
 {
     const Tensor *query = inputs[0], *key = inputs[1], *value = inputs[2];
 
@@ -34,11 +35,13 @@ static const Tensor *attend(Context *cx, const Tensor *const *inputs, const Tens
 }
 
 /* Whether a fused kernel takes these inputs. Its output is laid out like the query. */
-static Expr is_fused(Context *cx, const Call *call, const Tensor *const *inputs, const Tensor *mask, bool grouped)
+static Expr is_fused(Context *cx, const Call *call, const Tensor *const *inputs, const Tensor *mask,
+                     bool grouped)
 {
     const Tensor *query = inputs[0];
     bool on_cpu = query->device.type == DEVICE_CPU;
-    Expr fits = on_cpu ? expr_not(cx, expr_convert(cx, arg_number(call, 4), TYPE_BOOL)) : expr_bool(query->dtype != DTYPE_FLOAT64);
+    Expr fits = on_cpu ? expr_not(cx, expr_convert(cx, arg_number(call, 4), TYPE_BOOL))
+                       : expr_bool(query->dtype != DTYPE_FLOAT64);
 
     if (mask && on_cpu && mask->rank != 2 && mask->rank != 4)
         return EXPR_FALSE;
@@ -58,12 +61,14 @@ static Expr is_fused(Context *cx, const Call *call, const Tensor *const *inputs,
 /* [B, H, L, E] that lies in memory as [B, L, H, E]. */
 static const Tensor *new_heads_inside(Context *cx, const Tensor *like, DType dtype, Ints sizes)
 {
-    return tensor_new(cx, dtype, like->device, layout_ordered(cx, sizes, sizes.n == 4 ? (int[]){3, 1, 2, 0} : (int[]){1, 2, 0}));
+    return tensor_new(cx, dtype, like->device,
+                      layout_ordered(cx, sizes, sizes.n == 4 ? (int[]){3, 1, 2, 0} : (int[]){1, 2, 0}));
 }
 
 static Value scaled_dot_product_attention(Context *cx, const Call *call)
 {
-    const Tensor *inputs[] = {arg_tensor(call, 0), arg_tensor(call, 1), arg_tensor(call, 2)}, *mask = arg_optional(call, 3), *weights;
+    const Tensor *inputs[] = {arg_tensor(call, 0), arg_tensor(call, 1), arg_tensor(call, 2)},
+                 *mask = arg_optional(call, 3), *weights;
     const Tensor *query = inputs[0];
     bool grouped = arg_flag(cx, call, 7), causal = arg_flag(cx, call, 5);
     const Tensor *output = attend(cx, inputs, mask, grouped, &weights);
@@ -71,12 +76,14 @@ static Value scaled_dot_product_attention(Context *cx, const Call *call)
     require_within(cx, arg_number(call, 4), 0, 1, "dropout_p");
     if (query->layout->row_major && query->device.type == DEVICE_CPU && !(mask && causal))
         return tensor_value(output);
-    if (!choose_usual(cx, mask && causal ? CONDITION_ASSUMED : CONDITION_LAYOUT, is_fused(cx, call, inputs, mask, grouped))) {
+    if (!choose_usual(cx, mask && causal ? CONDITION_ASSUMED : CONDITION_LAYOUT,
+                      is_fused(cx, call, inputs, mask, grouped))) {
         if (mask && causal)
             refuse(cx, "attn_mask is given although is_causal is True");
         return tensor_value(output);
     }
-    if (query->device.type == DEVICE_CPU || (!mask && query->dtype != DTYPE_FLOAT32 && ints_identical(sizes_of(output), sizes_of(query))))
+    if (query->device.type == DEVICE_CPU ||
+        (!mask && query->dtype != DTYPE_FLOAT32 && ints_identical(sizes_of(output), sizes_of(query))))
         return tensor_value(new_like(cx, query, layout_preserved(cx, query->layout)));
     return tensor_value(new_heads_inside(cx, query, query->dtype, sizes_of(output)));
 }
@@ -92,7 +99,9 @@ static Value attention_math(Context *cx, const Call *call)
 /* The query, key and value of a fused kernel are the three arguments from `first` on. */
 static const Tensor *check_fused(Context *cx, const Call *call, int first, const Tensor *mask)
 {
-    const Tensor *inputs[] = {arg_tensor(call, first), arg_tensor(call, first + 1), arg_tensor(call, first + 2)}, *weights;
+    const Tensor *inputs[] = {arg_tensor(call, first), arg_tensor(call, first + 1),
+                              arg_tensor(call, first + 2)},
+                 *weights;
 
     for (int i = 0; i < 3; i++)
         require_rank(cx, inputs[i], 4, "each input");
@@ -116,15 +125,18 @@ static Value flash_attention_for_cpu_backward(Context *cx, const Call *call)
 {
     const Tensor *grads[3];
 
-    require_sizes(cx, arg_tensor(call, 0), sizes_of(check_fused(cx, call, 1, arg_optional(call, 8))), "the gradient");
+    require_sizes(cx, arg_tensor(call, 0), sizes_of(check_fused(cx, call, 1, arg_optional(call, 8))),
+                  "the gradient");
     require_same_dtype(cx, arg_tensor(call, 0), arg_tensor(call, 1));
     for (int i = 0; i < 3; i++)
-        grads[i] = new_heads_inside(cx, arg_tensor(call, 1 + i), arg_tensor(call, 1 + i)->dtype, sizes_of(arg_tensor(call, 1 + i)));
+        grads[i] = new_heads_inside(cx, arg_tensor(call, 1 + i), arg_tensor(call, 1 + i)->dtype,
+                                    sizes_of(arg_tensor(call, 1 + i)));
     return tensors_value(cx, grads, 3);
 }
 
 const Row attention_rows[] = {
-    {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS, .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}},
+    {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS,
+     .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}},
     {"_scaled_dot_product_attention_math", attention_math, FLOATS},
     {"_scaled_dot_product_flash_attention_for_cpu", flash_attention_for_cpu, FLOATS},
     {"_scaled_dot_product_flash_attention_for_cpu_backward", flash_attention_for_cpu_backward, FLOATS},

@@ -25,8 +25,10 @@ static Expr output_length(Context *cx, const Convolution *conv, int i)
 {
     int n = conv->weight->rank - 2;
     Expr length = conv->input->sizes[2 + i], stride = per_dim(cx, conv->stride, i, n, "stride");
-    Expr padding = per_dim(cx, conv->padding, i, n, "padding"), dilation = per_dim(cx, conv->dilation, i, n, "dilation");
-    Expr span = window_span(cx, conv->weight->sizes[2 + i], dilation), both_sides = expr_mul(cx, INT(2), padding);
+    Expr padding = per_dim(cx, conv->padding, i, n, "padding"),
+         dilation = per_dim(cx, conv->dilation, i, n, "dilation");
+    Expr span = window_span(cx, conv->weight->sizes[2 + i], dilation),
+         both_sides = expr_mul(cx, INT(2), padding);
 
     require_at_least(cx, stride, INT(1), "the stride");
     require_at_least(cx, padding, INT(0), "the padding");
@@ -38,13 +40,15 @@ static Expr output_length(Context *cx, const Convolution *conv, int i)
     }
     if (!conv->transposed) {
         Expr padded = expr_add(cx, length, both_sides);
-        require(cx, expr_ge(cx, padded, span), "a kernel that spans %E does not fit in a padded input of %E", span, padded);
+        require(cx, expr_ge(cx, padded, span), "a kernel that spans %E does not fit in a padded input of %E",
+                span, padded);
         return expr_add(cx, expr_floordiv(cx, expr_sub(cx, padded, span), stride), INT(1));
     }
     Expr extra = per_dim(cx, conv->output_padding, i, n, "output_padding");
     require(cx, expr_and(cx, expr_ge(cx, extra, INT(0)), expr_lt(cx, extra, expr_max(cx, stride, dilation))),
             "output_padding is %E, but must be below the stride or the dilation", extra);
-    Expr result = expr_add(cx, expr_mul(cx, expr_sub(cx, length, INT(1)), stride), expr_sub(cx, expr_add(cx, span, extra), both_sides));
+    Expr result = expr_add(cx, expr_mul(cx, expr_sub(cx, length, INT(1)), stride),
+                           expr_sub(cx, expr_add(cx, span, extra), both_sides));
     require_at_least(cx, result, INT(1), "the output's size");
     return result;
 }
@@ -56,18 +60,23 @@ static Ints output_sizes(Context *cx, const Convolution *conv, Shape *shape)
     require_rank_between(cx, weight, 3, 5, "the weight");
     require_rank(cx, input, weight->rank, "the input");
     require_at_least(cx, conv->groups, INT(1), "groups");
-    require(cx, expr_and(cx, expr_ge(cx, weight->sizes[0], conv->groups), expr_eq(cx, expr_mod(cx, weight->sizes[0], conv->groups), INT(0))),
+    require(cx,
+            expr_and(cx, expr_ge(cx, weight->sizes[0], conv->groups),
+                     expr_eq(cx, expr_mod(cx, weight->sizes[0], conv->groups), INT(0))),
             "the weight's first size is %E, which is no multiple of %E groups", weight->sizes[0], conv->groups);
     Expr grouped = expr_mul(cx, weight->sizes[1], conv->groups);
     Expr channels = conv->transposed ? grouped : weight->sizes[0];
-    require_equal(cx, input->sizes[1], conv->transposed ? weight->sizes[0] : grouped, "the input's and the weight's channels");
+    require_equal(cx, input->sizes[1], conv->transposed ? weight->sizes[0] : grouped,
+                  "the input's and the weight's channels");
     if (conv->bias)
         require_sizes(cx, conv->bias, INTS(channels), "the bias");
 
     shape_set(cx, shape, INTS(input->sizes[0], input->sizes[1] == INT(0) ? INT(0) : channels));
     for (int i = 0; i < weight->rank - 2; i++)
         shape_push(cx, shape, output_length(cx, conv, i));
-    require(cx, expr_or(cx, expr_gt(cx, numel_of(input), INT(0)), expr_eq(cx, expr_mul(cx, input->sizes[0], input->sizes[1]), INT(0))),
+    require(cx,
+            expr_or(cx, expr_gt(cx, numel_of(input), INT(0)),
+                    expr_eq(cx, expr_mul(cx, input->sizes[0], input->sizes[1]), INT(0))),
             "only the batch or the channels of the input may be empty, but its sizes are %I", sizes_of(input));
     return shape_ints(shape);
 }
@@ -76,12 +85,15 @@ static Ints output_sizes(Context *cx, const Convolution *conv, Shape *shape)
 static MemoryFormat result_format(Context *cx, const Convolution *conv)
 {
     const Tensor *input = conv->input;
-    bool slow_3d = input->device.type == DEVICE_CPU && input->rank == 5 && input->dtype != DTYPE_FLOAT32 && input->dtype != DTYPE_BFLOAT16;
+    bool slow_3d = input->device.type == DEVICE_CPU && input->rank == 5 && input->dtype != DTYPE_FLOAT32 &&
+                   input->dtype != DTYPE_BFLOAT16;
 
     if (slow_3d || (input->device.type == DEVICE_CUDA && input->dtype == DTYPE_FLOAT64))
         return FORMAT_CONTIGUOUS;
     if (input->rank == 3)
-        return conv->weight->layout->row_major ? FORMAT_CONTIGUOUS : layout_suggest_format(cx, tensor_unsqueeze(cx, conv->weight, 2)->layout);
+        return conv->weight->layout->row_major
+                   ? FORMAT_CONTIGUOUS
+                   : layout_suggest_format(cx, tensor_unsqueeze(cx, conv->weight, 2)->layout);
     MemoryFormat format = layout_suggest_format(cx, conv->weight->layout);
     return format != FORMAT_CONTIGUOUS ? format : layout_suggest_format(cx, input->layout);
 }
@@ -102,7 +114,10 @@ static const Tensor *convolve(Context *cx, const Convolution *conv, DTypeSet dty
     Ints sizes = output_sizes(cx, conv, &shape);
 
     if (numel_of(conv->input) == INT(0))
-        return new_typed(cx, conv->input, tensor_result_type(cx, TENSORS(conv->input, tensor_drop_dims(cx, conv->weight, ~(DimSet)0))), sizes);
+        return new_typed(
+            cx, conv->input,
+            tensor_result_type(cx, TENSORS(conv->input, tensor_drop_dims(cx, conv->weight, ~(DimSet)0))),
+            sizes);
     require_same_dtype(cx, conv->input, conv->weight);
     require_same_dtype(cx, conv->input, conv->bias);
     require_kernel(cx, conv->input->dtype, dtypes);
@@ -111,8 +126,11 @@ static const Tensor *convolve(Context *cx, const Convolution *conv, DTypeSet dty
 
 static Value convolution(Context *cx, const Call *call)
 {
-    Convolution conv = {arg_tensor(call, 0), arg_tensor(call, 1), arg_optional(call, 2), arg_ints(call, 3), arg_ints(call, 4),
-                        arg_ints(call, 5), arg_ints(call, 7), arg_number(call, 8), arg_flag(cx, call, 6), false};
+    Convolution conv = {arg_tensor(call, 0),   arg_tensor(call, 1),
+                        arg_optional(call, 2), arg_ints(call, 3),
+                        arg_ints(call, 4),     arg_ints(call, 5),
+                        arg_ints(call, 7),     arg_number(call, 8),
+                        arg_flag(cx, call, 6), false};
 
     return tensor_value(convolve(cx, &conv, REALS));
 }
@@ -122,9 +140,16 @@ static Value conv_nd(Context *cx, const Call *call)
 {
     int n = ABS(variant_of(call));
     bool transposed = variant_of(call) < 0, named = call->args[4].kind == VALUE_STRING;
-    Convolution conv = {arg_tensor(call, 0), arg_tensor(call, 1), arg_optional(call, 2), arg_ints(call, 3),
-                        named ? INTS(INT(0)) : arg_ints(call, 4), arg_ints(call, transposed ? 7 : 5), arg_ints(call, 5),
-                        arg_number(call, 6), transposed, named && require_choice(cx, arg_string(call, 4), "valid same", "padding")};
+    Convolution conv = {arg_tensor(call, 0),
+                        arg_tensor(call, 1),
+                        arg_optional(call, 2),
+                        arg_ints(call, 3),
+                        named ? INTS(INT(0)) : arg_ints(call, 4),
+                        arg_ints(call, transposed ? 7 : 5),
+                        arg_ints(call, 5),
+                        arg_number(call, 6),
+                        transposed,
+                        named && require_choice(cx, arg_string(call, 4), "valid same", "padding")};
 
     require_rank_between(cx, conv.input, n + 1, n + 2, "the input");
     if (conv.input->rank == n + 2)
@@ -136,8 +161,16 @@ static Value conv_nd(Context *cx, const Call *call)
 static Value convolution_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0);
-    Convolution conv = {arg_tensor(call, 1), arg_tensor(call, 2), NULL, arg_ints(call, 4), arg_ints(call, 5),
-                        arg_ints(call, 6), arg_ints(call, 8), arg_number(call, 9), arg_flag(cx, call, 7), false};
+    Convolution conv = {arg_tensor(call, 1),
+                        arg_tensor(call, 2),
+                        NULL,
+                        arg_ints(call, 4),
+                        arg_ints(call, 5),
+                        arg_ints(call, 6),
+                        arg_ints(call, 8),
+                        arg_number(call, 9),
+                        arg_flag(cx, call, 7),
+                        false};
     Shape shape;
 
     require_sizes(cx, grad, output_sizes(cx, &conv, &shape), "the gradient");
@@ -165,7 +198,8 @@ static Expr count_blocks(Context *cx, const Call *call, int first, Ints image)
             window[k] = arg_ints(call, first + k).at[i];
             require_at_least(cx, window[k], INT(k != 2), names[k]);
         }
-        Expr room = expr_sub(cx, expr_add(cx, image.at[i], expr_mul(cx, INT(2), window[2])), window_span(cx, window[0], window[1]));
+        Expr room = expr_sub(cx, expr_add(cx, image.at[i], expr_mul(cx, INT(2), window[2])),
+                             window_span(cx, window[0], window[1]));
         require(cx, expr_ge(cx, room, INT(0)), "no window fits in an image of %I", image);
         count = expr_mul(cx, count, expr_add(cx, expr_floordiv(cx, room, window[3]), INT(1)));
     }
@@ -181,7 +215,8 @@ static Value im2col(Context *cx, const Call *call)
     require_nonempty(cx, self, self->rank - 3, "the input");
     Expr blocks = count_blocks(cx, call, 1, sizes_between(self, self->rank - 2, self->rank));
     shape_set(cx, &shape, sizes_between(self, 0, self->rank - 3));
-    shape_extend(cx, &shape, INTS(expr_mul(cx, self->sizes[self->rank - 3], expr_product(cx, arg_ints(call, 1))), blocks));
+    shape_extend(cx, &shape,
+                 INTS(expr_mul(cx, self->sizes[self->rank - 3], expr_product(cx, arg_ints(call, 1))), blocks));
     return tensor_value(new_contiguous(cx, self, shape_ints(&shape)));
 }
 
@@ -195,9 +230,12 @@ static Value col2im(Context *cx, const Call *call)
     require_nonempty(cx, self, self->rank - 2, "the input");
     require_length(cx, image, 2, "output_size");
     require_valid_sizes(cx, image);
-    require_equal(cx, self->sizes[self->rank - 1], count_blocks(cx, call, 2, image), "the numbers of columns and of windows");
+    require_equal(cx, self->sizes[self->rank - 1], count_blocks(cx, call, 2, image),
+                  "the numbers of columns and of windows");
     shape_set(cx, &shape, sizes_between(self, 0, self->rank - 2));
-    shape_push(cx, &shape, divide_exactly(cx, self->sizes[self->rank - 2], expr_product(cx, arg_ints(call, 2)), "a column's length"));
+    shape_push(cx, &shape,
+               divide_exactly(cx, self->sizes[self->rank - 2], expr_product(cx, arg_ints(call, 2)),
+                              "a column's length"));
     shape_extend(cx, &shape, image);
     return tensor_value(new_contiguous(cx, self, shape_ints(&shape)));
 }

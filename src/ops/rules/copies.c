@@ -4,7 +4,8 @@
 
 const Layout *layout_like(Context *cx, const Tensor *t, MemoryFormat format)
 {
-    return format == FORMAT_PRESERVE ? layout_preserved(cx, t->layout) : layout_in_format(cx, sizes_of(t), format);
+    return format == FORMAT_PRESERVE ? layout_preserved(cx, t->layout)
+                                     : layout_in_format(cx, sizes_of(t), format);
 }
 
 static const Tensor *copy_to(Context *cx, const Tensor *t, DType dtype, Device device, MemoryFormat format)
@@ -32,7 +33,9 @@ const Tensor *tensor_contiguous(Context *cx, const Tensor *t, MemoryFormat forma
 
     if (!keeps && format == FORMAT_PRESERVE)
         refuse(cx, "preserve_format has no meaning here");
-    const Tensor *result = !keeps ? tensor_clone(cx, t, format) : cx->doubts == t->doubts ? t : tensor_alias(cx, t);
+    const Tensor *result = !keeps                    ? tensor_clone(cx, t, format)
+                           : cx->doubts == t->doubts ? t
+                                                     : tensor_alias(cx, t);
     if (t->doubts || decide(cx, already) == TRUTH_UNKNOWN)
         tensor_may_alias(result, t);
     return result;
@@ -40,7 +43,8 @@ const Tensor *tensor_contiguous(Context *cx, const Tensor *t, MemoryFormat forma
 
 static Value clone(Context *cx, const Call *call)
 {
-    return tensor_value(tensor_clone(cx, arg_tensor(call, 0), arg_format(call, (MemoryFormat)variant_of(call))));
+    return tensor_value(
+        tensor_clone(cx, arg_tensor(call, 0), arg_format(call, (MemoryFormat)variant_of(call))));
 }
 
 static Value contiguous(Context *cx, const Call *call)
@@ -64,7 +68,8 @@ static Value to(Context *cx, const Call *call)
     Device device = arg_device(call, like->device);
     MemoryFormat format = arg_format(call, FORMAT_PRESERVE);
 
-    if (dtype != self->dtype || !device_equal(device, self->device) || value_flag(cx, arg_role(call, ROLE_COPY)))
+    if (dtype != self->dtype || !device_equal(device, self->device) ||
+        value_flag(cx, arg_role(call, ROLE_COPY)))
         return tensor_value(copy_to(cx, self, dtype, device, format));
     if (format == FORMAT_PRESERVE)
         return call->args[0];
@@ -88,8 +93,8 @@ static Value copy(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
 
-    return tensor_value(
-        tensor_copy_into(cx, call->op->written_params ? self : tensor_clone_strides(cx, self), arg_tensor(call, 1)));
+    return tensor_value(tensor_copy_into(cx, call->op->written_params ? self : tensor_clone_strides(cx, self),
+                                         arg_tensor(call, 1)));
 }
 
 static Value fill(Context *cx, const Call *call)
@@ -125,8 +130,9 @@ static Value resize(Context *cx, const Call *call)
         format = layout_suggest_format(cx, like->layout);
     if (!call->op->written_params)
         self = tensor_clone(cx, self, FORMAT_PRESERVE);
-    if (!arg_given(call, 2) && (self->layout->row_major ? ints_identical(sizes_of(self), sizes)
-                                                        : choose(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(self), sizes))))
+    if (!arg_given(call, 2) &&
+        (self->layout->row_major ? ints_identical(sizes_of(self), sizes)
+                                 : choose(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(self), sizes))))
         return tensor_value(self);
     const Tensor *resized = tensor_resize(cx, self, layout_in_format(cx, sizes, format));
     tensor_become(self, resized);
@@ -192,7 +198,8 @@ static Value view_scatter(Context *cx, const Call *call)
     else if (variant_of(call) == SELECT)
         part = tensor_select(cx, result, arg_dim(cx, call, 2, result), arg_number(call, 3));
     else if (variant_of(call) == DIAGONAL)
-        part = tensor_diagonal(cx, result, arg_number(call, 2), arg_dim(cx, call, 3, result), arg_dim(cx, call, 4, result));
+        part = tensor_diagonal(cx, result, arg_number(call, 2), arg_dim(cx, call, 3, result),
+                               arg_dim(cx, call, 4, result));
     else
         part = tensor_as_strided(cx, result, arg_ints(call, 2), arg_ints(call, 3), arg_number(call, 4));
     if (source != arg_tensor(call, 0) || arg_optional(call, 1))

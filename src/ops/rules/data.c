@@ -41,13 +41,15 @@ Expr count_nonzero(Context *cx, const Tensor *t)
         conditions_promote(cx, t->doubts);
         t = tensor_drop_dims(cx, t, expanded);
     }
-    return copies == INT(0) ? copies : expr_mul(cx, copies, noted_size(cx, t, NOTE_NONZERO, INT(0), numel_of(t)));
+    return copies == INT(0) ? copies
+                            : expr_mul(cx, copies, noted_size(cx, t, NOTE_NONZERO, INT(0), numel_of(t)));
 }
 
 /* The positions are stored one dimension after the other. */
 static const Tensor *nonzero_positions(Context *cx, const Tensor *t, Expr count)
 {
-    const Tensor *positions = tensor_transpose(cx, new_typed(cx, t, DTYPE_INT64, INTS(INT(t->rank), count)), 0, 1);
+    const Tensor *positions =
+        tensor_transpose(cx, new_typed(cx, t, DTYPE_INT64, INTS(INT(t->rank), count)), 0, 1);
     Expr longest = INT(0);
 
     for (int d = 0; d < t->rank; d++)
@@ -87,7 +89,8 @@ static Value masked_select(Context *cx, const Call *call)
     require_dtype(cx, mask, BOOLS, "the mask");
     shape_set(cx, &shape, sizes_of(self));
     broadcast_into(cx, &shape, sizes_of(mask));
-    const Tensor *result = new_contiguous(cx, self, INTS(count_nonzero(cx, tensor_expand(cx, mask, shape_ints(&shape)))));
+    const Tensor *result =
+        new_contiguous(cx, self, INTS(count_nonzero(cx, tensor_expand(cx, mask, shape_ints(&shape)))));
     return tensor_value(contents_bound(cx, result, tensor_least(self), tensor_greatest(self)));
 }
 
@@ -118,7 +121,9 @@ static Expr count_distinct(Context *cx, const Tensor *t, bool consecutive)
     if (count)
         return count;
     if (!consecutive && tensor_least(t) && tensor_greatest(t))
-        most = expr_min(cx, most, expr_max(cx, expr_add(cx, expr_sub(cx, tensor_greatest(t), tensor_least(t)), INT(1)), INT(0)));
+        most = expr_min(
+            cx, most,
+            expr_max(cx, expr_add(cx, expr_sub(cx, tensor_greatest(t), tensor_least(t)), INT(1)), INT(0)));
     return noted_size(cx, t, consecutive ? NOTE_RUNS : NOTE_DISTINCT, expr_min(cx, numel_of(t), INT(1)), most);
 }
 
@@ -136,7 +141,8 @@ static Value unique(Context *cx, const Call *call)
     Shape shape;
 
     require_data(cx, self);
-    Expr count = by_slice ? symbol_new_size(cx, expr_min(cx, total, INT(1)), total) : count_distinct(cx, self, consecutive);
+    Expr count = by_slice ? symbol_new_size(cx, expr_min(cx, total, INT(1)), total)
+                          : count_distinct(cx, self, consecutive);
     const Tensor *values = new_contiguous(cx, self, INTS(count));
     if (by_slice) {
         int order[MAX_RANK];
@@ -147,7 +153,10 @@ static Value unique(Context *cx, const Call *call)
             order[d == dim ? self->rank - 1 : i++] = d;
         values = new_like(cx, self, layout_ordered(cx, with_size(self, dim, count, &shape), order));
     }
-    const Tensor *inverse = new_typed(cx, self, DTYPE_INT64, !wants_inverse ? INTS(INT(0)) : by_slice ? INTS(total) : sizes_of(self));
+    const Tensor *inverse = new_typed(cx, self, DTYPE_INT64,
+                                      !wants_inverse ? INTS(INT(0))
+                                      : by_slice     ? INTS(total)
+                                                     : sizes_of(self));
     const Tensor *counts = new_typed(cx, self, DTYPE_INT64, INTS(wants_counts ? count : INT(0)));
     contents_bound(cx, values, tensor_least(self), tensor_greatest(self));
     contents_bound(cx, inverse, INT(0), expr_sub(cx, count, INT(1)));
@@ -199,7 +208,8 @@ static Value one_hot(Context *cx, const Call *call)
     Shape shape;
 
     if (is_minus_one(cx, classes, INTS(classes))) {
-        require(cx, expr_gt(cx, numel_of(self), INT(0)), "the number of classes cannot be inferred from no elements");
+        require(cx, expr_gt(cx, numel_of(self), INT(0)),
+                "the number of classes cannot be inferred from no elements");
         classes = count_classes(cx, self, INT(0));
     } else {
         require_positive(cx, classes, "num_classes");
@@ -220,12 +230,14 @@ static Expr total_repeats(Context *cx, const Tensor *repeats, Value given)
 
     require_dtype(cx, repeats, INDICES, "repeats");
     if (has_contents(repeats) && snapshot_extremes(cx, &snapshot, &lowest, &highest))
-        require(cx, expr_or(cx, expr_ge(cx, lowest, INT(0)), expr_eq(cx, n, INT(0))), "the repeat count %E is negative", lowest);
+        require(cx, expr_or(cx, expr_ge(cx, lowest, INT(0)), expr_eq(cx, n, INT(0))),
+                "the repeat count %E is negative", lowest);
     if (given.kind == VALUE_NONE && total)
         require_at_least(cx, total, INT(0), "the sum of the repeat counts");
     if (given.kind == VALUE_NONE)
         return total ? total
-                     : noted_size(cx, repeats, NOTE_SUM, least ? expr_mul(cx, n, expr_max(cx, least, INT(0))) : INT(0),
+                     : noted_size(cx, repeats, NOTE_SUM,
+                                  least ? expr_mul(cx, n, expr_max(cx, least, INT(0))) : INT(0),
                                   greatest ? expr_mul(cx, n, greatest) : NULL);
     require_at_least(cx, given.number, INT(0), "output_size");
     if (total)

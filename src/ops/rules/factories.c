@@ -10,9 +10,11 @@ static const Tensor *first_tensor(const Call *call)
 }
 
 /* The arguments override what `like`, which may be NULL, would give. */
-static Tensor *new_by_options(Context *cx, const Call *call, const Tensor *like, DType otherwise, const Layout *layout)
+static Tensor *new_by_options(Context *cx, const Call *call, const Tensor *like, DType otherwise,
+                              const Layout *layout)
 {
-    return tensor_new(cx, arg_dtype(call, like ? like->dtype : otherwise), arg_device(call, like ? like->device : CPU), layout);
+    return tensor_new(cx, arg_dtype(call, like ? like->dtype : otherwise),
+                      arg_device(call, like ? like->device : CPU), layout);
 }
 
 /* zeros(size), new_zeros(self, size) and zeros_like(self) alike. */
@@ -22,9 +24,11 @@ Tensor *new_by_arguments(Context *cx, const Call *call, DType otherwise)
     Value size = arg_role(call, ROLE_SIZE);
 
     if (size.kind == VALUE_NONE)
-        return new_by_options(cx, call, like, otherwise, layout_like(cx, like, arg_format(call, FORMAT_PRESERVE)));
+        return new_by_options(cx, call, like, otherwise,
+                              layout_like(cx, like, arg_format(call, FORMAT_PRESERVE)));
     require_valid_sizes(cx, value_ints(size));
-    return new_by_options(cx, call, like, otherwise, layout_in_format(cx, value_ints(size), arg_format(call, FORMAT_CONTIGUOUS)));
+    return new_by_options(cx, call, like, otherwise,
+                          layout_in_format(cx, value_ints(size), arg_format(call, FORMAT_CONTIGUOUS)));
 }
 
 /* The dtype that a Python number has in a tensor of its own. */
@@ -58,7 +62,8 @@ static Value full(Context *cx, const Call *call)
 
 static Value scalar_tensor(Context *cx, const Call *call)
 {
-    return filled_with(cx, new_by_options(cx, call, NULL, DTYPE_FLOAT32, layout_contiguous(cx, NO_INTS)), call->args[0]);
+    return filled_with(cx, new_by_options(cx, call, NULL, DTYPE_FLOAT32, layout_contiguous(cx, NO_INTS)),
+                       call->args[0]);
 }
 
 static Value empty_strided(Context *cx, const Call *call)
@@ -92,10 +97,12 @@ static Expr identity_element(Context *cx, const void *data, const Expr *index)
 
 static Value eye(Context *cx, const Call *call)
 {
-    Expr rows = arg_number(call, 0), columns = call->op->schema.params[1].type == PARAM_INT ? arg_number(call, 1) : rows;
+    Expr rows = arg_number(call, 0),
+         columns = call->op->schema.params[1].type == PARAM_INT ? arg_number(call, 1) : rows;
 
     require_valid_sizes(cx, INTS(rows, columns));
-    const Tensor *result = new_by_options(cx, call, NULL, DTYPE_FLOAT32, layout_contiguous(cx, INTS(rows, columns)));
+    const Tensor *result =
+        new_by_options(cx, call, NULL, DTYPE_FLOAT32, layout_contiguous(cx, INTS(rows, columns)));
     return tensor_value(contents_define(cx, result, identity_element, NULL));
 }
 
@@ -118,7 +125,8 @@ static Value triangle_indices(Context *cx, const Call *call)
     require_valid_sizes(cx, INTS(rows, columns));
     Expr count = variant_of(call) ? lower_triangle_size(cx, columns, rows, expr_neg(cx, offset))
                                   : lower_triangle_size(cx, rows, columns, offset);
-    const Tensor *result = new_by_options(cx, call, NULL, DTYPE_INT64, layout_contiguous(cx, INTS(INT(2), count)));
+    const Tensor *result =
+        new_by_options(cx, call, NULL, DTYPE_INT64, layout_contiguous(cx, INTS(INT(2), count)));
     require_kernel(cx, result->dtype, INDICES);
     return tensor_value(result);
 }
@@ -149,7 +157,8 @@ static Expr real_of(Context *cx, Value number, const char *what)
 {
     if (number.kind != VALUE_NUMBER)
         refuse(cx, "%s is complex", what);
-    if (expr_type(number.number) == TYPE_FLOAT && expr_is_constant(number.number) && !isfinite(number.number->real))
+    if (expr_type(number.number) == TYPE_FLOAT && expr_is_constant(number.number) &&
+        !isfinite(number.number->real))
         refuse(cx, "%s is %E", what, number.number);
     return number.number;
 }
@@ -159,8 +168,9 @@ static Expr leads_to(Context *cx, Expr start, Expr end, Expr step)
 {
     Expr zero = expr_convert(cx, INT(0), expr_type(step));
 
-    return expr_or(cx, expr_and(cx, number_apply(cx, ELEMENT_GT, step, zero), number_apply(cx, ELEMENT_GE, end, start)),
-                   expr_and(cx, number_apply(cx, ELEMENT_LT, step, zero), number_apply(cx, ELEMENT_LE, end, start)));
+    return expr_or(
+        cx, expr_and(cx, number_apply(cx, ELEMENT_GT, step, zero), number_apply(cx, ELEMENT_GE, end, start)),
+        expr_and(cx, number_apply(cx, ELEMENT_LT, step, zero), number_apply(cx, ELEMENT_LE, end, start)));
 }
 
 /* arange leaves out the end and range takes it in. Only int64 counts in integers; the rest divide doubles. */
@@ -188,12 +198,14 @@ static Value arange(Context *cx, const Call *call)
     if (whole)
         length = inclusive ? expr_floordiv(cx, span, step) : expr_ceildiv(cx, span, step);
     else
-        length = expr_float_unary(cx, inclusive ? EXPR_TRUNC : EXPR_CEIL, number_apply(cx, ELEMENT_DIV, span, step));
+        length =
+            expr_float_unary(cx, inclusive ? EXPR_TRUNC : EXPR_CEIL, number_apply(cx, ELEMENT_DIV, span, step));
     length = expr_add(cx, length, INT(inclusive));
 
     const Tensor *result = tensor_new(cx, dtype, arg_device(call, CPU), layout_contiguous(cx, INTS(length)));
     if (whole)
-        contents_define(cx, result, progression_element, arena_copy(&cx->arena, &(Progression){start, step}, sizeof(Progression)));
+        contents_define(cx, result, progression_element,
+                        arena_copy(&cx->arena, &(Progression){start, step}, sizeof(Progression)));
     return tensor_value(result);
 }
 
@@ -272,7 +284,8 @@ static Value tensor_literal(Context *cx, const Call *call)
 
     if (data.kind == VALUE_TENSOR) {
         const Layout *layout = layout_preserved(cx, data.tensor->layout);
-        return tensor_value(contents_copy(cx, new_by_options(cx, call, data.tensor, DTYPE_NONE, layout), data.tensor));
+        return tensor_value(
+            contents_copy(cx, new_by_options(cx, call, data.tensor, DTYPE_NONE, layout), data.tensor));
     }
     for (Value inner = data; value_is_list(inner); inner = inner.n ? value_item(inner, 0) : NONE)
         shape_push(cx, &literal.shape, INT(inner.n));
@@ -280,7 +293,8 @@ static Value tensor_literal(Context *cx, const Call *call)
     collect_literal(cx, &literal, data, 0);
     if (arg_dtype(call, literal.dtype) == DTYPE_NONE)
         refuse(cx, "the elements have no common dtype");
-    const Tensor *result = new_by_options(cx, call, NULL, literal.dtype, layout_contiguous(cx, shape_ints(&literal.shape)));
+    const Tensor *result =
+        new_by_options(cx, call, NULL, literal.dtype, layout_contiguous(cx, shape_ints(&literal.shape)));
     return tensor_value(contents_list(cx, result, literal.elements));
 }
 

@@ -43,10 +43,10 @@ static Expr picked_element(Context *cx, const void *data, const Expr *index)
     return snapshot_element(cx, &picked->source, own);
 }
 
-/* `indices` has one entry for each of the source's dimensions. Those that are NULL follow, in order, the result's
- * dimensions outside [first, first + rank), or with `in_step` the dimension of the same number. */
-static const Tensor *define_picked(Context *cx, const Tensor *result, const Tensor *source, const Tensor *const *indices,
-                                   int first, int rank, bool in_step)
+/* `indices` has one entry for each of the source's dimensions. Those that are NULL follow, in order, the
+ * result's dimensions outside [first, first + rank), or with `in_step` the dimension of the same number. */
+static const Tensor *define_picked(Context *cx, const Tensor *result, const Tensor *source,
+                                   const Tensor *const *indices, int first, int rank, bool in_step)
 {
     if (!has_contents(source))
         return result;
@@ -60,11 +60,12 @@ static const Tensor *define_picked(Context *cx, const Tensor *result, const Tens
         picked->dims[d].follows = in_step ? d : next < first ? next : next + rank;
         next++;
     }
-    return contents_bound(cx, contents_define(cx, result, picked_element, picked), tensor_least(source), tensor_greatest(source));
+    return contents_bound(cx, contents_define(cx, result, picked_element, picked), tensor_least(source),
+                          tensor_greatest(source));
 }
 
-static const Tensor *define_picked_along(Context *cx, const Tensor *result, const Tensor *source, int dim, const Tensor *index,
-                                         int first, bool in_step)
+static const Tensor *define_picked_along(Context *cx, const Tensor *result, const Tensor *source, int dim,
+                                         const Tensor *index, int first, bool in_step)
 {
     const Tensor *indices[MAX_RANK] = {NULL};
 
@@ -214,11 +215,15 @@ static Value index_select(Context *cx, const Call *call)
 void require_index_within(Context *cx, const Tensor *index, const Tensor *t, int except, const char *what)
 {
     if (MAX(index->rank, 1) != MAX(t->rank, 1))
-        refuse(cx, "the index has the sizes %I and %s has %I, but they need as many dimensions", sizes_of(index), what, sizes_of(t));
+        refuse(cx, "the index has the sizes %I and %s has %I, but they need as many dimensions",
+               sizes_of(index), what, sizes_of(t));
     for (int d = 0; d < MAX(t->rank, 1); d++)
         if (d != except)
-            require(cx, expr_or(cx, expr_le(cx, size_at(index, d), size_at(t, d)), expr_eq(cx, numel_of(index), INT(0))),
-                    "the index has the sizes %I and exceeds %s, of %I, in dimension %d", sizes_of(index), what, sizes_of(t), d);
+            require(cx,
+                    expr_or(cx, expr_le(cx, size_at(index, d), size_at(t, d)),
+                            expr_eq(cx, numel_of(index), INT(0))),
+                    "the index has the sizes %I and exceeds %s, of %I, in dimension %d", sizes_of(index), what,
+                    sizes_of(t), d);
 }
 
 static const Tensor *tensor_gather(Context *cx, const Tensor *t, int dim, const Tensor *index)
@@ -251,7 +256,8 @@ static Value take_along_dim(Context *cx, const Call *call)
 
     require_dtype(cx, index, DTYPE_BIT(DTYPE_INT64), "the index");
     if (!arg_given(call, 2))
-        return tensor_value(tensor_gather(cx, tensor_view_as(cx, self, INTS(INT(-1))), 0, tensor_view_as(cx, index, INTS(INT(-1)))));
+        return tensor_value(tensor_gather(cx, tensor_view_as(cx, self, INTS(INT(-1))), 0,
+                                          tensor_view_as(cx, index, INTS(INT(-1)))));
     require_rank(cx, index, self->rank, "the index");
     int dim = arg_dim(cx, call, 2, self);
     with_size(self, dim, size_at(index, dim), &shape);
@@ -265,7 +271,8 @@ static Value take(Context *cx, const Call *call)
 
     require_dtype(cx, index, DTYPE_BIT(DTYPE_INT64), "the index");
     require_indices(cx, index, expr_neg(cx, numel_of(self)), numel_of(self));
-    return tensor_value(define_picked_along(cx, new_contiguous(cx, self, sizes_of(index)), flattened(cx, self), 0, index, 0, false));
+    return tensor_value(define_picked_along(cx, new_contiguous(cx, self, sizes_of(index)), flattened(cx, self),
+                                            0, index, 0, false));
 }
 
 /* Embeddings */
@@ -280,7 +287,8 @@ static Value embedding(Context *cx, const Call *call)
     require_indices(cx, indices, INT(0), weight->sizes[0]);
     shape_set(cx, &shape, sizes_of(indices));
     shape_push(cx, &shape, weight->sizes[1]);
-    return tensor_value(define_picked_along(cx, new_contiguous(cx, weight, shape_ints(&shape)), weight, 0, indices, 0, false));
+    return tensor_value(
+        define_picked_along(cx, new_contiguous(cx, weight, shape_ints(&shape)), weight, 0, indices, 0, false));
 }
 
 static Value embedding_backward(Context *cx, const Call *call)
@@ -291,7 +299,8 @@ static Value embedding_backward(Context *cx, const Call *call)
     require_dtype(cx, indices, INDICES, "the indices");
     require_at_least(cx, arg_number(call, 2), INT(0), "num_weights");
     Expr width = grad->sizes[grad->rank - 1];
-    require_equal(cx, numel_of(grad), expr_mul(cx, numel_of(indices), width), "the gradient's elements and a row for each index");
+    require_equal(cx, numel_of(grad), expr_mul(cx, numel_of(indices), width),
+                  "the gradient's elements and a row for each index");
     return tensor_value(new_contiguous(cx, grad, INTS(arg_number(call, 2), width)));
 }
 

@@ -15,7 +15,8 @@ static Expr joined_from(Context *cx, const Joined *joined, int first, Expr *inde
 
     for (const Snapshot *part = &joined->parts[first]; part < joined->parts + joined->n; part++) {
         Expr length = part->layout->sizes[joined->dim];
-        Expr inside = part == &joined->parts[joined->n - 1] ? EXPR_TRUE : refine(cx, expr_lt(cx, position, length));
+        Expr inside =
+            part == &joined->parts[joined->n - 1] ? EXPR_TRUE : refine(cx, expr_lt(cx, position, length));
         index[joined->dim] = position;
         Expr here = inside == EXPR_FALSE ? NULL : snapshot_element(cx, part, index);
         if (inside == EXPR_TRUE || (inside != EXPR_FALSE && !here))
@@ -80,15 +81,19 @@ const Tensor *tensor_cat(Context *cx, Tensors tensors, Expr dim_arg)
     Expr total = INT(0);
     for (int i = 0; i < tensors.n; i++) {
         const Tensor *t = tensors.at[i];
-        Expr fits = t->rank == model->rank ? EXPR_TRUE : t->rank == 1 ? expr_eq(cx, t->sizes[0], INT(0)) : EXPR_FALSE;
+        Expr fits = t->rank == model->rank ? EXPR_TRUE
+                    : t->rank == 1         ? expr_eq(cx, t->sizes[0], INT(0))
+                                           : EXPR_FALSE;
         for (int d = 0; d < t->rank && t->rank == model->rank; d++)
             fits = d == dim ? fits : expr_and(cx, fits, expr_eq(cx, t->sizes[d], model->sizes[d]));
         require(cx, fits, "sizes %I and %I differ outside dimension %d", sizes_of(model), sizes_of(t), dim);
         total = t->rank == model->rank ? expr_add(cx, total, t->sizes[dim]) : total;
     }
     Shape shape;
-    const Layout *layout = layout_in_format(cx, with_size(model, dim, total, &shape), common_format(cx, tensors));
-    return define_joined(cx, tensor_new(cx, tensor_result_type(cx, tensors.at, tensors.n), model->device, layout), tensors, dim);
+    const Layout *layout =
+        layout_in_format(cx, with_size(model, dim, total, &shape), common_format(cx, tensors));
+    return define_joined(
+        cx, tensor_new(cx, tensor_result_type(cx, tensors.at, tensors.n), model->device, layout), tensors, dim);
 }
 
 const Tensor *tensor_stack(Context *cx, Tensors tensors, Expr dim_arg)
@@ -108,7 +113,8 @@ const Tensor *tensor_stack(Context *cx, Tensors tensors, Expr dim_arg)
 
     /* Unless the new dimension is the last, the tensors are joined as they are, and that is viewed. */
     Shape shape;
-    return tensor_view_as(cx, tensor_cat(cx, tensors, INT(dim)), with_size(raised.at[0], dim, INT(tensors.n), &shape));
+    return tensor_view_as(cx, tensor_cat(cx, tensors, INT(dim)),
+                          with_size(raised.at[0], dim, INT(tensors.n), &shape));
 }
 
 static Value cat(Context *cx, const Call *call)
@@ -158,8 +164,9 @@ static Value chunk_cat(Context *cx, const Call *call)
             require_rank(cx, t, tensors.at[0]->rank, "with a negative dim, each tensor");
         require(cx, same_sizes(cx, sizes_between(t, 0, dim), sizes_between(tensors.at[0], 0, dim)),
                 "sizes %I and %I differ before dimension %d", sizes_of(tensors.at[0]), sizes_of(t), dim);
-        width = expr_add(cx, width, expr_mul(cx, expr_ceildiv(cx, t->sizes[dim], chunks),
-                                             expr_product(cx, sizes_between(t, dim + 1, t->rank))));
+        width = expr_add(cx, width,
+                         expr_mul(cx, expr_ceildiv(cx, t->sizes[dim], chunks),
+                                  expr_product(cx, sizes_between(t, dim + 1, t->rank))));
     }
     shape_set(cx, &shape, sizes_between(tensors.at[0], 0, dim));
     shape_extend(cx, &shape, INTS(chunks, width));
@@ -177,8 +184,9 @@ static Value block_diag(Context *cx, const Call *call)
         rows = expr_add(cx, rows, block->sizes[0]);
         columns = expr_add(cx, columns, block->sizes[1]);
     }
-    return tensor_value(tensor_new(cx, tensors.n ? tensor_result_type(cx, tensors.at, tensors.n) : DTYPE_FLOAT32,
-                                   tensors.n ? tensors.at[0]->device : CPU, layout_contiguous(cx, INTS(rows, columns))));
+    return tensor_value(
+        tensor_new(cx, tensors.n ? tensor_result_type(cx, tensors.at, tensors.n) : DTYPE_FLOAT32,
+                   tensors.n ? tensors.at[0]->device : CPU, layout_contiguous(cx, INTS(rows, columns))));
 }
 
 static Value cartesian_prod(Context *cx, const Call *call)
@@ -193,7 +201,8 @@ static Value cartesian_prod(Context *cx, const Call *call)
         require_same_dtype(cx, tensors.at[0], tensors.at[i]);
         rows = expr_mul(cx, rows, tensors.at[i]->sizes[0]);
     }
-    return tensor_value(tensors.n == 1 ? tensors.at[0] : new_contiguous(cx, tensors.at[0], INTS(rows, INT(tensors.n))));
+    return tensor_value(tensors.n == 1 ? tensors.at[0]
+                                       : new_contiguous(cx, tensors.at[0], INTS(rows, INT(tensors.n))));
 }
 
 /* n choose r rows; each partial product is divisible by the factorial so far. */
@@ -209,11 +218,13 @@ static Value combinations(Context *cx, const Call *call)
         return tensor_value(new_contiguous(cx, self, INTS(INT(0))));
     Expr rows = INT(1);
     for (gint64 i = 0; i < r; i++)
-        rows = expr_floordiv(cx, expr_mul(cx, rows, expr_add(cx, self->sizes[0], INT(repeats ? i : -i))), INT(i + 1));
+        rows = expr_floordiv(cx, expr_mul(cx, rows, expr_add(cx, self->sizes[0], INT(repeats ? i : -i))),
+                             INT(i + 1));
     return tensor_value(new_contiguous(cx, self, INTS(expr_max(cx, rows, INT(0)), INT(r))));
 }
 
-/* Rearranging. Along each dimension, element i comes from (scale*i + shift)//stretch, modulo the size if `wraps`. */
+/* Rearranging. Along each dimension, element i comes from (scale*i + shift)//stretch, modulo the size if
+ * `wraps`. */
 
 typedef struct {
     Snapshot source;
@@ -237,7 +248,8 @@ static Expr remapped_element(Context *cx, const void *data, const Expr *index)
     return snapshot_element(cx, &remap->source, own);
 }
 
-/* Defines the result as a copy of `source`, of the same rank, for the caller to adjust. NULL without contents. */
+/* Defines the result as a copy of `source`, of the same rank, for the caller to adjust. NULL without contents.
+ */
 static Remap *define_remapped(Context *cx, const Tensor *result, const Tensor *source)
 {
     if (!has_contents(source) || source->rank != result->rank)
@@ -249,7 +261,8 @@ static Remap *define_remapped(Context *cx, const Tensor *result, const Tensor *s
         remap->dims[d].shift = INT(0);
         remap->dims[d].wraps = false;
     }
-    contents_bound(cx, contents_define(cx, result, remapped_element, remap), tensor_least(source), tensor_greatest(source));
+    contents_bound(cx, contents_define(cx, result, remapped_element, remap), tensor_least(source),
+                   tensor_greatest(source));
     return remap;
 }
 
@@ -277,7 +290,8 @@ static Value repeat(Context *cx, const Call *call)
 
 static Value repeat_each(Context *cx, const Call *call)
 {
-    const Tensor *self = arg_given(call, 2) ? arg_tensor(call, 0) : tensor_reshape(cx, arg_tensor(call, 0), INTS(INT(-1)));
+    const Tensor *self =
+        arg_given(call, 2) ? arg_tensor(call, 0) : tensor_reshape(cx, arg_tensor(call, 0), INTS(INT(-1)));
     Expr count = arg_number(call, 1);
     Shape shape;
 
@@ -335,9 +349,11 @@ static Value rot90(Context *cx, const Call *call)
 /* The CPU joins the two parts with cat(), which keeps channels-last unless one is empty. */
 static const Tensor *roll_along(Context *cx, const Tensor *t, Expr shift, int dim)
 {
-    MemoryFormat format = t->device.type == DEVICE_CPU ? layout_suggest_format(cx, t->layout) : FORMAT_CONTIGUOUS;
+    MemoryFormat format =
+        t->device.type == DEVICE_CPU ? layout_suggest_format(cx, t->layout) : FORMAT_CONTIGUOUS;
 
-    if (format != FORMAT_CONTIGUOUS && choose(cx, CONDITION_LAYOUT, expr_eq(cx, expr_mod(cx, shift, t->sizes[dim]), INT(0))))
+    if (format != FORMAT_CONTIGUOUS &&
+        choose(cx, CONDITION_LAYOUT, expr_eq(cx, expr_mod(cx, shift, t->sizes[dim]), INT(0))))
         format = FORMAT_CONTIGUOUS;
     const Tensor *result = new_in_format(cx, t, sizes_of(t), format);
     Remap *remap = define_remapped(cx, result, t);
@@ -357,7 +373,8 @@ static Value roll(Context *cx, const Call *call)
     if (numel_of(self) == INT(0))
         return tensor_value(tensor_clone(cx, self, FORMAT_PRESERVE));
     if (dims.n == 0) {
-        const Tensor *flat = tensor_reshape(cx, tensor_clone(cx, self, FORMAT_CONTIGUOUS), INTS(numel_of(self)));
+        const Tensor *flat =
+            tensor_reshape(cx, tensor_clone(cx, self, FORMAT_CONTIGUOUS), INTS(numel_of(self)));
         return tensor_value(tensor_reshape(cx, roll_along(cx, flat, shifts.at[0], 0), sizes_of(self)));
     }
     require_min_rank(cx, self, 1, "self");
@@ -403,7 +420,8 @@ static Expr triangle_element(Context *cx, const void *data, const Expr *index)
 {
     const Triangle *triangle = data;
     int last = triangle->source.layout->rank - 1;
-    Expr above = expr_sub(cx, index[last], index[last - 1]), value = snapshot_element(cx, &triangle->source, index);
+    Expr above = expr_sub(cx, index[last], index[last - 1]),
+         value = snapshot_element(cx, &triangle->source, index);
     Expr kept = (triangle->upper ? expr_ge : expr_le)(cx, above, triangle->diagonal);
 
     return value ? expr_select(cx, kept, value, expr_convert(cx, INT(0), expr_type(value))) : NULL;
@@ -429,7 +447,8 @@ static const Tensor *embed_diagonal(Context *cx, const Tensor *t, Expr offset, E
 
     for (int d = 0, next = 0; d <= t->rank; d++)
         shape_push(cx, &shape, d == a || d == b ? side : t->sizes[next++]);
-    const Tensor *result = new_contiguous(cx, t, shape_ints(&shape)), *diagonal = tensor_diagonal(cx, result, offset, a, b);
+    const Tensor *result = new_contiguous(cx, t, shape_ints(&shape)),
+                 *diagonal = tensor_diagonal(cx, result, offset, a, b);
     if (has_contents(t)) {
         contents_fill(cx, result, INT(0));
         contents_copy(cx, diagonal, t);
@@ -439,17 +458,20 @@ static const Tensor *embed_diagonal(Context *cx, const Tensor *t, Expr offset, E
 
 static Value diag_embed(Context *cx, const Call *call)
 {
-    return tensor_value(embed_diagonal(cx, arg_tensor(call, 0), arg_number(call, 1), arg_number(call, 2), arg_number(call, 3)));
+    return tensor_value(
+        embed_diagonal(cx, arg_tensor(call, 0), arg_number(call, 1), arg_number(call, 2), arg_number(call, 3)));
 }
 
 static Value diag(Context *cx, const Call *call)
 {
-    const Tensor *self = variant_of(call) ? tensor_reshape(cx, arg_tensor(call, 0), INTS(INT(-1))) : arg_tensor(call, 0);
+    const Tensor *self =
+        variant_of(call) ? tensor_reshape(cx, arg_tensor(call, 0), INTS(INT(-1))) : arg_tensor(call, 0);
 
     require_rank_between(cx, self, 1, 2, "self");
     if (self->rank == 1)
         return tensor_value(embed_diagonal(cx, self, arg_number(call, 1), INT(0), INT(1)));
-    return tensor_value(tensor_clone(cx, tensor_diagonal(cx, self, arg_number(call, 1), 0, 1), FORMAT_CONTIGUOUS));
+    return tensor_value(
+        tensor_clone(cx, tensor_diagonal(cx, self, arg_number(call, 1), 0, 1), FORMAT_CONTIGUOUS));
 }
 
 /* [c*r*r, h, w] <-> [c, h*r, w*r] */
@@ -464,7 +486,8 @@ static Value pixel_shuffle(Context *cx, const Call *call)
     require_positive(cx, factor, "the factor");
     shape_set(cx, &shape, sizes_of(self));
     Expr *image = &shape.at[self->rank - 3];
-    image[0] = inverse ? expr_mul(cx, image[0], area) : divide_exactly(cx, image[0], area, "the number of channels");
+    image[0] =
+        inverse ? expr_mul(cx, image[0], area) : divide_exactly(cx, image[0], area, "the number of channels");
     for (int i = 1; i < 3; i++)
         image[i] = inverse ? divide_exactly(cx, image[i], factor, "a side") : expr_mul(cx, image[i], factor);
     return tensor_value(new_suggested(cx, self, shape_ints(&shape)));
@@ -477,7 +500,8 @@ static Value channel_shuffle(Context *cx, const Call *call)
     require_min_rank(cx, self, 3, "self");
     require_positive(cx, arg_number(call, 1), "groups");
     divide_exactly(cx, self->sizes[1], arg_number(call, 1), "the number of channels");
-    return tensor_value(numel_of(self) == INT(0) ? tensor_alias(cx, self) : new_suggested(cx, self, sizes_of(self)));
+    return tensor_value(numel_of(self) == INT(0) ? tensor_alias(cx, self)
+                                                 : new_suggested(cx, self, sizes_of(self)));
 }
 
 const Row join_rows[] = {

@@ -45,7 +45,8 @@ static Value multiply_and_add(Context *cx, const Call *call)
     if (self->dtype != result->dtype)
         require_same_dtype(cx, self, arg_tensor(call, 1));
     /* Alone among the in-place operators, addbmm_ resizes its first argument. */
-    if (call->in_place && variant_of(call) & SUMS_BATCH && !choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes_of(self), sizes_of(result)))) {
+    if (call->in_place && variant_of(call) & SUMS_BATCH &&
+        !choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes_of(self), sizes_of(result)))) {
         result = tensor_resize(cx, self, result->layout);
         tensor_become(self, result);
     }
@@ -101,7 +102,8 @@ static Value linear(Context *cx, const Call *call)
     /* Where the sum is fused with the product the dtypes must be the same; elsewhere it is an add_(). */
     if (bias->dtype != result->dtype &&
         (input->rank == 2 || !dtype_can_cast(bias->dtype, result->dtype) ||
-         (bias->rank == 1 && choose(cx, CONDITION_ASSUMED, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS)))))
+         (bias->rank == 1 &&
+          choose(cx, CONDITION_ASSUMED, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS)))))
         require_same_dtype(cx, input, bias);
     return tensor_value(result);
 }
@@ -128,8 +130,10 @@ static Value addr(Context *cx, const Call *call)
     DType dtype = tensor_result_type(cx, TENSORS(self, a, b));
     for (int i = 3; i < 5; i++) {
         Category category = dtype_category(scalar_dtype(call->args[i]));
-        if (category == CATEGORY_BOOL ? dtype != DTYPE_BOOL : category > CATEGORY_INT && dtype_is_integral(dtype))
-            refuse(cx, "a factor is %s, but the result is %s", value_describe(call->args[i]), dtype_name(dtype));
+        if (category == CATEGORY_BOOL ? dtype != DTYPE_BOOL
+                                      : category > CATEGORY_INT && dtype_is_integral(dtype))
+            refuse(cx, "a factor is %s, but the result is %s", value_describe(call->args[i]),
+                   dtype_name(dtype));
     }
     return tensor_value(elementwise(cx, dtype, TENSORS(self, tensor_unsqueeze(cx, a, 1), b)));
 }
@@ -145,7 +149,8 @@ static const Tensor *contract(Context *cx, const Tensor *a, const Tensor *b, Int
     require_kernel(cx, a->dtype, NUMBERS);
     for (int i = 0; i < a_dims.n; i++) {
         require_min_rank(cx, a->rank ? b : a, 1, "a tensor that is contracted");
-        Expr x = a->sizes[wrap_dim(cx, a_dims.at[i], a->rank)], y = b->sizes[wrap_dim(cx, b_dims.at[i], b->rank)];
+        Expr x = a->sizes[wrap_dim(cx, a_dims.at[i], a->rank)],
+             y = b->sizes[wrap_dim(cx, b_dims.at[i], b->rank)];
         require(cx, expr_or(cx, expr_eq(cx, x, y), expr_or(cx, expr_eq(cx, x, INT(1)), expr_eq(cx, y, INT(1)))),
                 "contracted sizes differ: %E and %E", x, y);
     }
@@ -157,7 +162,8 @@ static const Tensor *contract(Context *cx, const Tensor *a, const Tensor *b, Int
 
 static Value tensordot(Context *cx, const Call *call)
 {
-    return tensor_value(contract(cx, arg_tensor(call, 0), arg_tensor(call, 1), arg_ints(call, 2), arg_ints(call, 3)));
+    return tensor_value(
+        contract(cx, arg_tensor(call, 0), arg_tensor(call, 1), arg_ints(call, 2), arg_ints(call, 3)));
 }
 
 static Value inner(Context *cx, const Call *call)
@@ -177,18 +183,21 @@ static Value kron(Context *cx, const Call *call)
     Shape merged = {0}, left = {0}, right = {0};
 
     for (int i = MAX(a->rank, b->rank); i > 0; i--) {
-        Expr x = i <= a->rank ? a->sizes[a->rank - i] : INT(1), y = i <= b->rank ? b->sizes[b->rank - i] : INT(1);
+        Expr x = i <= a->rank ? a->sizes[a->rank - i] : INT(1),
+             y = i <= b->rank ? b->sizes[b->rank - i] : INT(1);
         shape_extend(cx, &left, INTS(x, INT(1)));
         shape_extend(cx, &right, INTS(INT(1), y));
         shape_push(cx, &merged, expr_mul(cx, x, y));
     }
-    const Tensor *spread = tensor_apply(cx, ELEMENT_MUL, tensor_view_as(cx, a, shape_ints(&left)), tensor_view_as(cx, b, shape_ints(&right)));
+    const Tensor *spread = tensor_apply(cx, ELEMENT_MUL, tensor_view_as(cx, a, shape_ints(&left)),
+                                        tensor_view_as(cx, b, shape_ints(&right)));
     return tensor_value(tensor_view_as(cx, spread, shape_ints(&merged)));
 }
 
 static Value bilinear(Context *cx, const Call *call)
 {
-    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1), *weight = arg_tensor(call, 2), *bias = arg_optional(call, 3);
+    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1), *weight = arg_tensor(call, 2),
+                 *bias = arg_optional(call, 3);
     Shape shape;
 
     require_min_rank(cx, a, 1, "the first input");

@@ -1,4 +1,5 @@
-/* Batch, instance, layer, group and RMS normalisation. A float16 or bfloat16 input may have float32 parameters. */
+/* Batch, instance, layer, group and RMS normalisation. A float16 or bfloat16 input may have float32 parameters.
+ */
 #include "ops/rules.h"
 
 /* The dtype of the parameters that are given, which is also that of the CPU's statistics. */
@@ -25,8 +26,9 @@ static void require_per_channel(Context *cx, Expr channels, const Tensor *const 
 {
     for (int i = 0; i < n; i++)
         if (parameters[i])
-            require(cx, expr_eq(cx, numel_of(parameters[i]), channels), "a parameter has the sizes %I, but there are %E channels",
-                    sizes_of(parameters[i]), channels);
+            require(cx, expr_eq(cx, numel_of(parameters[i]), channels),
+                    "a parameter has the sizes %I, but there are %E channels", sizes_of(parameters[i]),
+                    channels);
 }
 
 /* Batch normalisation */
@@ -85,9 +87,10 @@ static BatchNorm batch_norm_of(Context *cx, const Call *call)
     int flag = call->args[3].kind == VALUE_NUMBER ? 3 : 5;
     bool has_flag = call->op->schema.params[flag].type == PARAM_BOOL;
 
-    return (BatchNorm){arg_tensor(call, 0),
-                       {arg_optional(call, 1), arg_optional(call, 2), arg_optional(call, 3), arg_optional(call, 4)},
-                       has_flag ? arg_flag(cx, call, flag) : variant_of(call) & TRAINS};
+    return (BatchNorm){
+        arg_tensor(call, 0),
+        {arg_optional(call, 1), arg_optional(call, 2), arg_optional(call, 3), arg_optional(call, 4)},
+        has_flag ? arg_flag(cx, call, flag) : variant_of(call) & TRAINS};
 }
 
 static Value native_batch_norm(Context *cx, const Call *call)
@@ -138,7 +141,8 @@ static Value batch_norm_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0), *input = arg_tensor(call, 1);
     bool training = arg_flag(cx, call, 7);
-    const Tensor *parameters[] = {arg_optional(call, 2), arg_optional(call, training ? 5 : 3), arg_optional(call, training ? 6 : 4)};
+    const Tensor *parameters[] = {arg_optional(call, 2), arg_optional(call, training ? 5 : 3),
+                                  arg_optional(call, training ? 6 : 4)};
 
     require_min_rank(cx, input, 2, "the input");
     require_sizes(cx, grad, sizes_of(input), "the gradient");
@@ -149,14 +153,16 @@ static Value batch_norm_backward(Context *cx, const Call *call)
     if (input->device.type == DEVICE_CPU && layout != batch_norm_layout(cx, grad))
         layout = layout_in_format(cx, sizes_of(input), layout_suggest_format(cx, input->layout));
     return masked_results(cx, call, 9,
-                          TENSORS(new_like(cx, input, layout), new_typed(cx, input, dtype, INTS(input->sizes[1])),
+                          TENSORS(new_like(cx, input, layout),
+                                  new_typed(cx, input, dtype, INTS(input->sizes[1])),
                                   new_typed(cx, input, dtype, INTS(input->sizes[1]))));
 }
 
 /* Layer normalisation */
 
 /* Checks the trailing sizes, and gives the sizes of the statistics: the input's, with 1 for those. */
-static Ints layer_statistics(Context *cx, const Tensor *input, Ints normalized, const Tensor *weight, const Tensor *bias, Shape *shape)
+static Ints layer_statistics(Context *cx, const Tensor *input, Ints normalized, const Tensor *weight,
+                             const Tensor *bias, Shape *shape)
 {
     int first = input->rank - normalized.n;
 
@@ -192,7 +198,8 @@ static const Tensor *gradient_for(Context *cx, const Tensor *parameter)
 
 static Value layer_norm_backward(Context *cx, const Call *call)
 {
-    const Tensor *grad = arg_tensor(call, 0), *input = arg_tensor(call, 1), *weight = arg_optional(call, 5), *bias = arg_optional(call, 6);
+    const Tensor *grad = arg_tensor(call, 0), *input = arg_tensor(call, 1), *weight = arg_optional(call, 5),
+                 *bias = arg_optional(call, 6);
     Shape shape;
     Expr rows = expr_product(cx, layer_statistics(cx, input, arg_ints(call, 2), weight, bias, &shape));
 
@@ -201,14 +208,16 @@ static Value layer_norm_backward(Context *cx, const Call *call)
     parameter_dtype(cx, input, TENSORS(weight, bias));
     for (int i = 3; i < 5; i++)
         require_equal(cx, numel_of(arg_tensor(call, i)), rows, "the numbers of statistics and of rows");
-    return masked_results(cx, call, 7, TENSORS(gradient_for(cx, input), gradient_for(cx, weight), gradient_for(cx, bias)));
+    return masked_results(cx, call, 7,
+                          TENSORS(gradient_for(cx, input), gradient_for(cx, weight), gradient_for(cx, bias)));
 }
 
 static Value rms_norm(Context *cx, const Call *call)
 {
     const Tensor *input = arg_tensor(call, 0), *weight = arg_optional(call, 2);
     Shape shape;
-    const Tensor *scale = new_typed(cx, input, dtype_accumulator(input->dtype), layer_statistics(cx, input, arg_ints(call, 1), weight, NULL, &shape));
+    const Tensor *scale = new_typed(cx, input, dtype_accumulator(input->dtype),
+                                    layer_statistics(cx, input, arg_ints(call, 1), weight, NULL, &shape));
     const Tensor *output = elementwise(cx, input->dtype, TENSORS(input, scale));
 
     if (weight)
@@ -230,7 +239,8 @@ static Value rms_norm_backward(Context *cx, const Call *call)
 
 /* Group normalisation */
 
-static const Tensor *normalize_groups(Context *cx, const Tensor *input, Expr channels, Expr groups, const Tensor *weight, const Tensor *bias)
+static const Tensor *normalize_groups(Context *cx, const Tensor *input, Expr channels, Expr groups,
+                                      const Tensor *weight, const Tensor *bias)
 {
     require_at_least(cx, groups, INT(1), "the number of groups");
     divide_exactly(cx, channels, groups, "the number of channels");
@@ -239,7 +249,8 @@ static const Tensor *normalize_groups(Context *cx, const Tensor *input, Expr cha
     if (bias)
         require_sizes(cx, bias, INTS(channels), "the bias");
     parameter_dtype(cx, input, TENSORS(weight, bias));
-    return input->device.type == DEVICE_CPU ? new_suggested(cx, input, sizes_of(input)) : new_contiguous(cx, input, sizes_of(input));
+    return input->device.type == DEVICE_CPU ? new_suggested(cx, input, sizes_of(input))
+                                            : new_contiguous(cx, input, sizes_of(input));
 }
 
 static Value group_norm(Context *cx, const Call *call)
@@ -248,16 +259,19 @@ static Value group_norm(Context *cx, const Call *call)
 
     require_min_rank(cx, input, 2, "the input");
     require_nonempty(cx, input, 2, "the input");
-    return tensor_value(normalize_groups(cx, input, input->sizes[1], arg_number(call, 1), arg_optional(call, 2), arg_optional(call, 3)));
+    return tensor_value(normalize_groups(cx, input, input->sizes[1], arg_number(call, 1), arg_optional(call, 2),
+                                         arg_optional(call, 3)));
 }
 
 /* The arguments from `first` on are N, C, HxW and the number of groups. */
-static const Tensor *normalize_flat_groups(Context *cx, const Call *call, int first, const Tensor *input, const Tensor *weight, const Tensor *bias)
+static const Tensor *normalize_flat_groups(Context *cx, const Call *call, int first, const Tensor *input,
+                                           const Tensor *weight, const Tensor *bias)
 {
     Ints flat = INTS(arg_number(call, first), arg_number(call, first + 1), arg_number(call, first + 2));
 
     require_valid_sizes(cx, flat);
-    require(cx, expr_eq(cx, numel_of(input), expr_product(cx, flat)), "N, C and HxW are %I, but the input's sizes are %I", flat, sizes_of(input));
+    require(cx, expr_eq(cx, numel_of(input), expr_product(cx, flat)),
+            "N, C and HxW are %I, but the input's sizes are %I", flat, sizes_of(input));
     return normalize_groups(cx, input, flat.at[1], arg_number(call, first + 3), weight, bias);
 }
 
@@ -265,7 +279,8 @@ static Value native_group_norm(Context *cx, const Call *call)
 {
     const Tensor *input = arg_tensor(call, 0), *weight = arg_optional(call, 1), *bias = arg_optional(call, 2);
     const Tensor *output = normalize_flat_groups(cx, call, 3, input, weight, bias);
-    const Tensor *mean = new_typed(cx, input, parameter_dtype(cx, input, TENSORS(weight, bias)), INTS(arg_number(call, 3), arg_number(call, 6)));
+    const Tensor *mean = new_typed(cx, input, parameter_dtype(cx, input, TENSORS(weight, bias)),
+                                   INTS(arg_number(call, 3), arg_number(call, 6)));
 
     return tuple(cx, output, mean, new_like(cx, mean, mean->layout));
 }
@@ -278,7 +293,8 @@ static Value group_norm_backward(Context *cx, const Call *call)
     require_same_dtype(cx, grad, input);
     require_equal(cx, numel_of(grad), numel_of(input), "the numbers of elements of the gradient and the input");
     for (int i = 2; i < 4; i++)
-        require_equal(cx, numel_of(arg_tensor(call, i)), expr_mul(cx, arg_number(call, 5), arg_number(call, 8)), "the numbers of statistics and of groups");
+        require_equal(cx, numel_of(arg_tensor(call, i)), expr_mul(cx, arg_number(call, 5), arg_number(call, 8)),
+                      "the numbers of statistics and of groups");
     return masked_results(cx, call, 9, TENSORS(grad_input, gradient_for(cx, weight), gradient_for(cx, weight)));
 }
 
@@ -286,7 +302,9 @@ static Value group_norm_backward(Context *cx, const Call *call)
 
 const Row normalization_rows[] = {
     {"batch_norm", batch_norm},
-    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats _native_batch_norm_legit_no_training", native_batch_norm},
+    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats "
+     "_native_batch_norm_legit_no_training",
+     native_batch_norm},
     {"_native_batch_norm_legit_functional", native_batch_norm, .variant = FUNCTIONAL},
     {"_batch_norm_no_update", native_batch_norm, .variant = WITH_RESERVE},
     {"_batch_norm_with_update", native_batch_norm, .variant = TRAINS | WITH_RESERVE},

@@ -28,7 +28,8 @@ static Expr padded_element(Context *cx, const void *data, const Expr *index)
     for (int i = 0, d = layout->rank - 1; d >= 0; i += 2, d--) {
         own[d] = i < padding->amounts.n ? expr_sub(cx, index[d], padding->amounts.at[i]) : index[d];
         if (i < padding->amounts.n)
-            inside = expr_and(cx, inside, expr_and(cx, expr_ge(cx, own[d], INT(0)), expr_lt(cx, own[d], layout->sizes[d])));
+            inside = expr_and(cx, inside,
+                              expr_and(cx, expr_ge(cx, own[d], INT(0)), expr_lt(cx, own[d], layout->sizes[d])));
     }
     inside = refine(cx, inside);
     Expr element = inside == EXPR_FALSE ? value : snapshot_element(cx, &padding->source, own);
@@ -42,9 +43,11 @@ const Tensor *tensor_pad(Context *cx, const Tensor *t, Ints amounts, Expr value)
     Expr only_crops = EXPR_TRUE;
 
     for (int i = 0, d = t->rank - 1; i < amounts.n; i += 2, d--) {
-        Expr cropped = expr_add(cx, expr_min(cx, amounts.at[i], INT(0)), expr_min(cx, amounts.at[i + 1], INT(0)));
+        Expr cropped =
+            expr_add(cx, expr_min(cx, amounts.at[i], INT(0)), expr_min(cx, amounts.at[i + 1], INT(0)));
         require(cx, expr_ge(cx, expr_add(cx, t->sizes[d], cropped), INT(0)),
-                "padding a dimension of %E by %E and %E crops more than there is", t->sizes[d], amounts.at[i], amounts.at[i + 1]);
+                "padding a dimension of %E by %E and %E crops more than there is", t->sizes[d], amounts.at[i],
+                amounts.at[i + 1]);
     }
     for (int i = 0; i < amounts.n && !t->layout->row_major; i++)
         only_crops = expr_and(cx, only_crops, expr_le(cx, amounts.at[i], INT(0)));
@@ -58,7 +61,9 @@ const Tensor *tensor_pad(Context *cx, const Tensor *t, Ints amounts, Expr value)
     const Tensor *result = new_like(cx, t, layout);
     if (!has_contents(t))
         return result;
-    Padding padding = {snapshot_of(t), {arena_copy(&cx->arena, amounts.at, sizeof(Expr) * (size_t)amounts.n), amounts.n}, value};
+    Padding padding = {snapshot_of(t),
+                       {arena_copy(&cx->arena, amounts.at, sizeof(Expr) * (size_t)amounts.n), amounts.n},
+                       value};
     return contents_define(cx, result, padded_element, arena_copy(&cx->arena, &padding, sizeof padding));
 }
 
@@ -83,8 +88,9 @@ static Ints copied_sizes(Context *cx, const Tensor *t, Ints amounts, Mode mode, 
     for (int i = 0, d = t->rank - 1; i < amounts.n; i += 2, d--) {
         Expr most = mode == REFLECT ? expr_sub(cx, t->sizes[d], INT(1)) : t->sizes[d];
         for (int side = 0; side < 2 && mode != REPLICATE; side++)
-            require(cx, expr_le(cx, amounts.at[i + side], most), "a dimension of %E can be padded by at most %E, not by %E",
-                    t->sizes[d], most, amounts.at[i + side]);
+            require(cx, expr_le(cx, amounts.at[i + side], most),
+                    "a dimension of %E can be padded by at most %E, not by %E", t->sizes[d], most,
+                    amounts.at[i + side]);
         any_left = expr_or(cx, any_left, expr_gt(cx, sizes.at[d], INT(0)));
     }
     require_valid_sizes(cx, sizes);
@@ -113,7 +119,8 @@ static Value pad(Context *cx, const Call *call)
 
     if (mode == CONSTANT)
         return tensor_value(tensor_pad(cx, self, amounts, value));
-    require(cx, expr_not(cx, expr_convert(cx, value, TYPE_BOOL)), "mode \"%s\" takes no value", arg_string(call, 2));
+    require(cx, expr_not(cx, expr_convert(cx, value, TYPE_BOOL)), "mode \"%s\" takes no value",
+            arg_string(call, 2));
     if (self->device.type == DEVICE_CPU && mode != CIRCULAR && (mode == REPLICATE || amounts.n < 6))
         self = autocast_tensor(cx, call, self, AUTOCAST_FLOAT32);
     return tensor_value(new_padded(cx, self, mode, copied_sizes(cx, self, amounts, mode, &shape)));

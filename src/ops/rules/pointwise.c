@@ -23,7 +23,8 @@ enum {
 enum { MAX_ARITY = 8 };
 
 /* `in_place` is the tensor whose sizes the result must have, or NULL. */
-static Tensor *new_elementwise(Context *cx, DType dtype, const Tensor *const *operands, int n, const Tensor *in_place)
+static Tensor *new_elementwise(Context *cx, DType dtype, const Tensor *const *operands, int n,
+                               const Tensor *in_place)
 {
     const Layout *layouts[MAX_ARITY];
     Device device = CPU;
@@ -43,7 +44,8 @@ static Tensor *new_elementwise(Context *cx, DType dtype, const Tensor *const *op
         device = t->device.type == DEVICE_CPU ? device : t->device;
     }
     return tensor_new(cx, dtype, device,
-                      in_place ? in_place->layout : layout_elementwise(cx, shape_ints(&shape), layouts, n_layouts));
+                      in_place ? in_place->layout
+                               : layout_elementwise(cx, shape_ints(&shape), layouts, n_layouts));
 }
 
 Tensor *elementwise(Context *cx, DType dtype, const Tensor *const *operands, int n)
@@ -87,8 +89,10 @@ static Expr selected_element(Context *cx, const void *data, const Expr *index)
     if (!condition)
         return NULL;
     condition = refine(cx, condition);
-    Expr then = condition == EXPR_FALSE ? NULL : element_cast(cx, operand_at(cx, formula, 1, index), formula->dtype);
-    Expr otherwise = condition == EXPR_TRUE ? NULL : element_cast(cx, operand_at(cx, formula, 2, index), formula->dtype);
+    Expr then =
+        condition == EXPR_FALSE ? NULL : element_cast(cx, operand_at(cx, formula, 1, index), formula->dtype);
+    Expr otherwise =
+        condition == EXPR_TRUE ? NULL : element_cast(cx, operand_at(cx, formula, 2, index), formula->dtype);
     if (!expr_is_node(condition))
         return condition == EXPR_TRUE ? then : otherwise;
     return then && otherwise ? expr_select(cx, condition, then, otherwise) : NULL;
@@ -107,8 +111,8 @@ static const Tensor *define(Context *cx, const Tensor *result, ElementFunc eleme
     return contents_define(cx, result, element, formula);
 }
 
-static const Tensor *define_applied(Context *cx, const Tensor *result, ElementOp op, DType dtype, const Tensor *a,
-                                    const Tensor *b)
+static const Tensor *define_applied(Context *cx, const Tensor *result, ElementOp op, DType dtype,
+                                    const Tensor *a, const Tensor *b)
 {
     if (op == ELEMENT_UNKNOWN || !has_contents(a) || (b && !has_contents(b)))
         return result;
@@ -150,7 +154,8 @@ static DType computation_dtype(Context *cx, const Call *call, const Tensor *cons
     return variant & TO_FLOAT ? dtype_to_float(dtype) : dtype;
 }
 
-static const Tensor *apply_row(Context *cx, const Call *call, const Tensor *const *operands, ElementOp op, DType common)
+static const Tensor *apply_row(Context *cx, const Call *call, const Tensor *const *operands, ElementOp op,
+                               DType common)
 {
     int variant = variant_of(call), n = variant & ARITY;
     DType dtype = variant & TO_BOOL      ? DTYPE_BOOL
@@ -159,9 +164,9 @@ static const Tensor *apply_row(Context *cx, const Call *call, const Tensor *cons
                                          : common;
 
     require_kernel(cx, common, call->op->row->dtypes);
-    const Tensor *result = variant & PRESERVES
-                               ? tensor_new(cx, dtype, operands[0]->device, layout_preserved(cx, operands[0]->layout))
-                               : new_result(cx, call, dtype, operands, n);
+    const Tensor *result = variant & PRESERVES ? tensor_new(cx, dtype, operands[0]->device,
+                                                            layout_preserved(cx, operands[0]->layout))
+                                               : new_result(cx, call, dtype, operands, n);
     return define_applied(cx, result, op, common, operands[0], n > 1 ? operands[1] : NULL);
 }
 
@@ -194,7 +199,8 @@ static Value add_or_sub(Context *cx, const Call *call)
         refuse(cx, "bools cannot be subtracted");
     if (alpha.kind != VALUE_NUMBER || alpha.number != INT(1)) {
         Category category = dtype_category(scalar_dtype(alpha));
-        if (category == CATEGORY_BOOL ? common != DTYPE_BOOL : category > MAX(dtype_category(common), CATEGORY_INT))
+        if (category == CATEGORY_BOOL ? common != DTYPE_BOOL
+                                      : category > MAX(dtype_category(common), CATEGORY_INT))
             refuse(cx, "alpha is %s, but the result is %s", value_describe(alpha), dtype_name(common));
         /* Whether a kernel fuses the multiplication and the addition of floats is up to its compiler. */
         if (dtype_is_integral(common) && has_contents(operands[1]))
@@ -237,7 +243,8 @@ static Value div_with_mode(Context *cx, const Call *call)
     if (!mode)
         return tensor_value(apply_row(cx, call, operands, ELEMENT_DIV, dtype_to_float(common)));
     require_kernel(cx, common, REALS);
-    ElementOp op = require_choice(cx, mode, "trunc floor", "rounding_mode") ? ELEMENT_FLOOR_DIV : ELEMENT_TRUNC_DIV;
+    ElementOp op =
+        require_choice(cx, mode, "trunc floor", "rounding_mode") ? ELEMENT_FLOOR_DIV : ELEMENT_TRUNC_DIV;
     return tensor_value(divide_rounding(cx, call, operands, op, common));
 }
 
@@ -248,14 +255,15 @@ static Value power(Context *cx, const Call *call)
     Expr exponent = arg_number(call, 1);
 
     if (call->args[0].kind != VALUE_TENSOR)
-        return tensor_value(define_applied(cx, new_typed(cx, operands[1], common, sizes_of(operands[1])), ELEMENT_POW,
-                                           common, operands[0], operands[1]));
+        return tensor_value(define_applied(cx, new_typed(cx, operands[1], common, sizes_of(operands[1])),
+                                           ELEMENT_POW, common, operands[0], operands[1]));
     if (exponent && expr_type(exponent) == TYPE_INT && dtype_is_integral(operands[0]->dtype))
-        require(cx, expr_ge(cx, exponent, INT(0)), "integers cannot be raised to the negative power %E", exponent);
+        require(cx, expr_ge(cx, exponent, INT(0)), "integers cannot be raised to the negative power %E",
+                exponent);
     if (call->args[1].kind == VALUE_TENSOR)
         return tensor_value(apply_row(cx, call, operands, ELEMENT_POW, common));
-    return tensor_value(define_applied(cx, new_result(cx, call, common, operands, 1), ELEMENT_POW, common, operands[0],
-                                       operands[1]));
+    return tensor_value(define_applied(cx, new_result(cx, call, common, operands, 1), ELEMENT_POW, common,
+                                       operands[0], operands[1]));
 }
 
 static Value square(Context *cx, const Call *call)
@@ -279,33 +287,39 @@ static const Tensor *clamp_between(Context *cx, const Call *call, const Tensor *
     const Tensor *result = new_result(cx, call, dtype, (const Tensor *[]){self, low, high}, by_numbers ? 1 : 3);
     if (!has_contents(self))
         return result;
-    const Tensor *raised = low ? define_applied(cx, new_like(cx, result, result->layout), ELEMENT_MAX, dtype, self, low) : self;
-    return high ? define_applied(cx, result, ELEMENT_MIN, dtype, raised, high) : contents_copy(cx, result, raised);
+    const Tensor *raised =
+        low ? define_applied(cx, new_like(cx, result, result->layout), ELEMENT_MAX, dtype, self, low) : self;
+    return high ? define_applied(cx, result, ELEMENT_MIN, dtype, raised, high)
+                : contents_copy(cx, result, raised);
 }
 
 static Value clamp(Context *cx, const Call *call)
 {
     ElementOp only = call->op->row->element;
 
-    return tensor_value(clamp_between(cx, call, only == ELEMENT_MIN ? NULL : arg_operand(cx, call, 1),
-                                      only == ELEMENT_MAX ? NULL : arg_operand(cx, call, only == ELEMENT_MIN ? 1 : 2)));
+    return tensor_value(
+        clamp_between(cx, call, only == ELEMENT_MIN ? NULL : arg_operand(cx, call, 1),
+                      only == ELEMENT_MAX ? NULL : arg_operand(cx, call, only == ELEMENT_MIN ? 1 : 2)));
 }
 
-static const Tensor *define_selected(Context *cx, const Tensor *result, const Tensor *condition, const Tensor *then,
-                                     const Tensor *otherwise)
+static const Tensor *define_selected(Context *cx, const Tensor *result, const Tensor *condition,
+                                     const Tensor *then, const Tensor *otherwise)
 {
     if (!has_contents(condition) || !(has_contents(then) || has_contents(otherwise)))
         return result;
-    return define(cx, result, selected_element, ELEMENT_UNKNOWN, result->dtype, TENSORS(condition, then, otherwise));
+    return define(cx, result, selected_element, ELEMENT_UNKNOWN, result->dtype,
+                  TENSORS(condition, then, otherwise));
 }
 
 static Value where(Context *cx, const Call *call)
 {
-    const Tensor *condition = arg_tensor(call, 0), *then = arg_operand(cx, call, 1), *otherwise = arg_operand(cx, call, 2);
+    const Tensor *condition = arg_tensor(call, 0), *then = arg_operand(cx, call, 1),
+                 *otherwise = arg_operand(cx, call, 2);
     DType dtype = tensor_result_type(cx, TENSORS(then, otherwise));
 
     require_dtype(cx, condition, BOOLS | DTYPE_BIT(DTYPE_UINT8), "the condition");
-    const Tensor *result = elementwise(cx, dtype, TENSORS(tensor_cast(cx, condition, DTYPE_BOOL), then, otherwise));
+    const Tensor *result =
+        elementwise(cx, dtype, TENSORS(tensor_cast(cx, condition, DTYPE_BOOL), then, otherwise));
     return tensor_value(define_selected(cx, result, condition, then, otherwise));
 }
 
@@ -344,7 +358,8 @@ static Value addcmul_or_div(Context *cx, const Call *call)
 {
     bool divides = call->op->row->dtypes == INEXACT;
 
-    if (divides && dtype_is_integral(arg_tensor(call, 1)->dtype) && dtype_is_integral(arg_tensor(call, 2)->dtype))
+    if (divides && dtype_is_integral(arg_tensor(call, 1)->dtype) &&
+        dtype_is_integral(arg_tensor(call, 2)->dtype))
         refuse(cx, "it does not divide integers");
     Value result = pointwise(cx, call);
     require_representable(cx, call->args[3], dtype_accumulator(result.tensor->dtype));
@@ -359,10 +374,13 @@ static Value ldexp_rule(Context *cx, const Call *call)
     if (dtype_is_float(self->dtype) && dtype_category(other->dtype) == CATEGORY_INT)
         return tensor_value(new_result(cx, call, self->dtype, TENSORS(self, other)));
     bool narrow = self->dtype == DTYPE_FLOAT32 || dtype_is_integral(self->dtype);
-    const Tensor *two = narrow ? number_to_tensor(cx, number_value(expr_real(cx, 2))) : new_contiguous(cx, self, NO_INTS);
+    const Tensor *two =
+        narrow ? number_to_tensor(cx, number_value(expr_real(cx, 2))) : new_contiguous(cx, self, NO_INTS);
     DType dtype = tensor_result_type(cx, TENSORS(two, other));
-    const Tensor *scale = narrow ? new_typed(cx, other, dtype, sizes_of(other)) : elementwise(cx, dtype, TENSORS(two, other));
-    return tensor_value(new_result(cx, call, tensor_result_type(cx, TENSORS(self, scale)), TENSORS(self, scale)));
+    const Tensor *scale =
+        narrow ? new_typed(cx, other, dtype, sizes_of(other)) : elementwise(cx, dtype, TENSORS(two, other));
+    return tensor_value(
+        new_result(cx, call, tensor_result_type(cx, TENSORS(self, scale)), TENSORS(self, scale)));
 }
 
 static Value frexp_rule(Context *cx, const Call *call)
@@ -379,7 +397,8 @@ static Value polygamma(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 1 - n);
 
     require_at_least(cx, arg_number(call, n), INT(0), "n");
-    const Tensor *result = apply_row(cx, call, (const Tensor *[3]){self}, ELEMENT_UNKNOWN, dtype_to_float(self->dtype));
+    const Tensor *result =
+        apply_row(cx, call, (const Tensor *[3]){self}, ELEMENT_UNKNOWN, dtype_to_float(self->dtype));
     if (n == 0)
         return tensor_value(result);
     require_same_dtype(cx, self, result);
@@ -441,7 +460,8 @@ static Value prelu(Context *cx, const Call *call)
             "there are %E weights for %E channels", numel_of(weight), channels);
     for (int d = 0; d < self->rank; d++)
         shape.at[d] = d == 1 ? numel_of(weight) : INT(1);
-    return tensor_value(elementwise(cx, self->dtype, TENSORS(self, new_contiguous(cx, self, shape_ints(&shape)))));
+    return tensor_value(
+        elementwise(cx, self->dtype, TENSORS(self, new_contiguous(cx, self, shape_ints(&shape)))));
 }
 
 static Value prelu_backward(Context *cx, const Call *call)
@@ -459,8 +479,8 @@ static const Tensor *gated_half(Context *cx, const Tensor *self, Expr dim)
 {
     require_min_rank(cx, self, 1, "self");
     int d = wrap_dim(cx, dim, self->rank);
-    require(cx, expr_eq(cx, expr_mod(cx, self->sizes[d], INT(2)), INT(0)), "dimension %d has the odd size %E", d,
-            self->sizes[d]);
+    require(cx, expr_eq(cx, expr_mod(cx, self->sizes[d], INT(2)), INT(0)), "dimension %d has the odd size %E",
+            d, self->sizes[d]);
     return tensor_narrow(cx, self, d, INT(0), expr_floordiv(cx, self->sizes[d], INT(2)));
 }
 
@@ -495,7 +515,8 @@ const Row pointwise_rows[] = {
     {"rsub.*", add_or_sub, NUMBERS, BINARY | REVERSED, POINTWISE, ELEMENT_SUB},
     {"mul.* multiply.*", pointwise, ANY_DTYPE, BINARY, POINTWISE, ELEMENT_MUL},
     {"div.* divide.* true_divide.*", pointwise, INEXACT, BINARY | TO_FLOAT, POINTWISE, ELEMENT_DIV},
-    {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", div_with_mode, NUMBERS, BINARY, POINTWISE},
+    {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", div_with_mode, NUMBERS, BINARY,
+     POINTWISE},
     {"floor_divide.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_FLOOR_DIV},
     {"remainder.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_MOD},
     {"fmod.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_FMOD},
@@ -524,7 +545,8 @@ const Row pointwise_rows[] = {
     {"ldexp.Tensor", ldexp_rule, .flags = CASTS_TO_OUT},
     {"frexp.Tensor", frexp_rule, FLOATS},
     {"heaviside", pointwise, ORDERED, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
-    {"hypot nextafter igamma igammac special_gammainc special_gammaincc logaddexp2", pointwise, FLOATS, BINARY, POINTWISE},
+    {"hypot nextafter igamma igammac special_gammainc special_gammaincc logaddexp2", pointwise, FLOATS, BINARY,
+     POINTWISE},
     {"logaddexp", pointwise, INEXACT, BINARY, POINTWISE},
     {"nan_to_num", pointwise, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
 
@@ -552,7 +574,8 @@ const Row pointwise_rows[] = {
     {"masked_fill.*", masked_fill, .flags = MAY_OVERLAP},
 
     /* Complex numbers */
-    {"complex polar", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX, OWN_DTYPE_CHECK},
+    {"complex polar", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX,
+     OWN_DTYPE_CHECK},
     {"angle", pointwise, INEXACT, UNARY | TO_FLOAT | TO_REAL, POINTWISE},
     {"conj_physical", conj_physical, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
     {"_conj_physical", pointwise, STANDARD | COMPLEX32, UNARY | PRESERVES, OWN_DTYPE_CHECK},
@@ -560,26 +583,32 @@ const Row pointwise_rows[] = {
     /* Functions of real analysis */
     {"sqrt", pointwise, INEXACT, UNARY | TO_FLOAT, POINTWISE, ELEMENT_SQRT},
     {"reciprocal", pointwise, INEXACT, UNARY | TO_FLOAT, POINTWISE, ELEMENT_RECIPROCAL, F32_ON_CUDA},
-    {"acos arccos asin arcsin cosh sinh tan exp expm1 special_expm1 log log10 log2 log1p special_log1p rsqrt", pointwise,
-     INEXACT, UNARY | TO_FLOAT, POINTWISE, F32_ON_CUDA},
-    {"acosh arccosh asinh arcsinh atan arctan atanh arctanh cos sin tanh exp2 special_exp2 sigmoid special_expit sinc "
+    {"acos arccos asin arcsin cosh sinh tan exp expm1 special_expm1 log log10 log2 log1p special_log1p rsqrt",
+     pointwise, INEXACT, UNARY | TO_FLOAT, POINTWISE, F32_ON_CUDA},
+    {"acosh arccosh asinh arcsinh atan arctan atanh arctanh cos sin tanh exp2 special_exp2 sigmoid "
+     "special_expit sinc "
      "special_sinc",
      pointwise, INEXACT, UNARY | TO_FLOAT, POINTWISE},
     {"erfinv special_erfinv", pointwise, FLOATS, UNARY | TO_FLOAT, POINTWISE, F32_ON_CUDA},
-    {"erf special_erf erfc special_erfc lgamma special_gammaln digamma special_digamma special_psi i0 special_i0 "
+    {"erf special_erf erfc special_erfc lgamma special_gammaln digamma special_digamma special_psi i0 "
+     "special_i0 "
      "special_i0e special_i1 special_i1e logit special_logit special_entr special_ndtr",
      pointwise, FLOATS, UNARY | TO_FLOAT, POINTWISE},
     {"deg2rad rad2deg", pointwise, FLOATS, UNARY | TO_FLOAT | PRESERVES, POINTWISE},
     {"special_airy_ai special_bessel_j0 special_bessel_j1 special_bessel_y0 special_bessel_y1 special_erfcx "
-     "special_log_ndtr special_ndtri special_modified_bessel_i0 special_modified_bessel_i1 special_modified_bessel_k0 "
+     "special_log_ndtr special_ndtri special_modified_bessel_i0 special_modified_bessel_i1 "
+     "special_modified_bessel_k0 "
      "special_modified_bessel_k1 special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1 "
      "special_spherical_bessel_j0",
      pointwise, FULL_FLOATS, UNARY | TO_FLOAT, POINTWISE},
     {"atan2 arctan2", pointwise, FLOATS, BINARY | TO_FLOAT, POINTWISE, WIDEST_ON_CUDA},
     {"copysign.* xlogy.* special_xlogy.* special_xlog1py.*", pointwise, FLOATS, BINARY | TO_FLOAT, POINTWISE},
-    {"special_zeta.* special_chebyshev_polynomial_t.* special_chebyshev_polynomial_u.* special_chebyshev_polynomial_v.* "
-     "special_chebyshev_polynomial_w.* special_shifted_chebyshev_polynomial_t.* special_shifted_chebyshev_polynomial_u.* "
-     "special_shifted_chebyshev_polynomial_v.* special_shifted_chebyshev_polynomial_w.* special_hermite_polynomial_h.* "
+    {"special_zeta.* special_chebyshev_polynomial_t.* special_chebyshev_polynomial_u.* "
+     "special_chebyshev_polynomial_v.* "
+     "special_chebyshev_polynomial_w.* special_shifted_chebyshev_polynomial_t.* "
+     "special_shifted_chebyshev_polynomial_u.* "
+     "special_shifted_chebyshev_polynomial_v.* special_shifted_chebyshev_polynomial_w.* "
+     "special_hermite_polynomial_h.* "
      "special_hermite_polynomial_he.* special_laguerre_polynomial_l.* special_legendre_polynomial_p.*",
      pointwise, FULL_FLOATS, BINARY | TO_FLOAT, POINTWISE},
     {"polygamma polygamma_ special_polygamma", polygamma, FLOATS, UNARY, POINTWISE},
@@ -589,7 +618,8 @@ const Row pointwise_rows[] = {
     {"relu", pointwise, REALS, UNARY, OWN_DTYPE_CHECK, ELEMENT_RELU},
     {"relu6 hardtanh", pointwise, REALS, UNARY | PRESERVES, OWN_DTYPE_CHECK},
     {"threshold", pointwise, REALS, UNARY, POINTWISE},
-    {"elu celu selu leaky_relu mish hardshrink hardsigmoid hardswish", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK},
+    {"elu celu selu leaky_relu mish hardshrink hardsigmoid hardswish", pointwise, FLOATS, UNARY,
+     OWN_DTYPE_CHECK},
     {"softplus", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK, F32_ON_CUDA},
     {"silu", pointwise, INEXACT, UNARY, OWN_DTYPE_CHECK},
     {"gelu", gelu, FLOATS, UNARY, OWN_DTYPE_CHECK},
@@ -602,7 +632,8 @@ const Row pointwise_rows[] = {
     {"threshold_backward", pointwise, REALS, BINARY | REVERSED, POINTWISE},
     {"gelu_backward", gelu, FLOATS, BINARY, POINTWISE},
     {"sigmoid_backward tanh_backward silu_backward", pointwise, INEXACT, BINARY, POINTWISE},
-    {"hardshrink_backward softshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward logit_backward "
+    {"hardshrink_backward softshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward "
+     "logit_backward "
      "mish_backward softplus_backward rrelu_with_noise_backward",
      pointwise, FLOATS, BINARY, POINTWISE},
     {"leaky_relu_backward", pointwise, FLOATS, BINARY | REVERSED, POINTWISE},

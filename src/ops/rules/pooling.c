@@ -12,18 +12,21 @@ static int pooled_dims(Context *cx, const Call *call, const Tensor *input)
     return n;
 }
 
-/* One-dimensional pooling runs as two-dimensional, on an image of one row. In three dimensions, only some kernels
- * follow the input's memory format. */
+/* One-dimensional pooling runs as two-dimensional, on an image of one row. In three dimensions, only some
+ * kernels follow the input's memory format. */
 static const Tensor *new_pooled(Context *cx, const Call *call, const Tensor *input, int n, Ints sizes)
 {
     bool follows_format = variant_of(call) & FOLLOWS_FORMAT;
     Shape shape;
 
     if (n > 1)
-        return input->rank == n + 2 && (n == 2 || follows_format) ? new_suggested(cx, input, sizes) : new_contiguous(cx, input, sizes);
+        return input->rank == n + 2 && (n == 2 || follows_format) ? new_suggested(cx, input, sizes)
+                                                                  : new_contiguous(cx, input, sizes);
     int last = input->rank - 1;
     const Tensor *image = tensor_unsqueeze(cx, input, last);
-    return tensor_drop_dims(cx, new_pooled(cx, call, image, 2, with_size(image, last + 1, sizes.at[last], &shape)), (DimSet)1 << last);
+    return tensor_drop_dims(cx,
+                            new_pooled(cx, call, image, 2, with_size(image, last + 1, sizes.at[last], &shape)),
+                            (DimSet)1 << last);
 }
 
 static Value with_positions(Context *cx, const Call *call, const Tensor *values)
@@ -48,7 +51,8 @@ static Value input_gradient(Context *cx, const Call *call, int n, Ints output, c
 
 /* Windows */
 
-Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padding, Expr dilation, bool ceil_mode)
+Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padding, Expr dilation,
+                   bool ceil_mode)
 {
     require_at_least(cx, kernel, INT(1), "the kernel's size");
     require_at_least(cx, stride, INT(1), "the stride");
@@ -56,22 +60,27 @@ Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padd
     require(cx, expr_between(cx, INT(0), padding, expr_floordiv(cx, kernel, INT(2))),
             "the padding is %E, but must be at most half the kernel's size of %E", padding, kernel);
 
-    Expr room = expr_sub(cx, expr_add(cx, length, expr_mul(cx, INT(2), padding)), window_span(cx, kernel, dilation));
+    Expr room =
+        expr_sub(cx, expr_add(cx, length, expr_mul(cx, INT(2), padding)), window_span(cx, kernel, dilation));
     Expr steps = expr_floordiv(cx, room, stride);
     /* Rounding up must not start a window in the right padding. */
     if (ceil_mode)
-        steps = expr_min(cx, expr_ceildiv(cx, room, stride), expr_floordiv(cx, expr_sub(cx, expr_add(cx, length, padding), INT(1)), stride));
-    require(cx, expr_ge(cx, steps, INT(0)), "a window of %E does not fit in a dimension of %E with a padding of %E",
+        steps = expr_min(cx, expr_ceildiv(cx, room, stride),
+                         expr_floordiv(cx, expr_sub(cx, expr_add(cx, length, padding), INT(1)), stride));
+    require(cx, expr_ge(cx, steps, INT(0)),
+            "a window of %E does not fit in a dimension of %E with a padding of %E",
             window_span(cx, kernel, dilation), length, padding);
     return expr_add(cx, steps, INT(1));
 }
 
-/* The input is the argument at `first`; the kernel, stride, padding, a maximum's dilation and ceil_mode follow. */
+/* The input is the argument at `first`; the kernel, stride, padding, a maximum's dilation and ceil_mode follow.
+ */
 static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shape)
 {
     const Tensor *input = arg_tensor(call, first);
     int n = pooled_dims(cx, call, input), dilates = (variant_of(call) & MAXIMUM) != 0;
-    Ints kernel = arg_ints(call, first + 1), stride = call->args[first + 2].n ? arg_ints(call, first + 2) : kernel;
+    Ints kernel = arg_ints(call, first + 1),
+         stride = call->args[first + 2].n ? arg_ints(call, first + 2) : kernel;
     bool ceil_mode = arg_flag(cx, call, first + 4 + dilates);
 
     require_nonempty(cx, input, input->rank - n - 1, "the input");
@@ -80,9 +89,10 @@ static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shap
         Expr size = per_dim(cx, kernel, i, n, "kernel_size");
         if (n == 3 && !dilates)
             require_at_least(cx, input->sizes[d], size, "a side of the input");
-        shape->at[d] = pooled_length(cx, input->sizes[d], size, per_dim(cx, stride, i, n, "stride"),
-                                     per_dim(cx, arg_ints(call, first + 3), i, n, "padding"),
-                                     dilates ? per_dim(cx, arg_ints(call, first + 4), i, n, "dilation") : INT(1), ceil_mode);
+        shape->at[d] = pooled_length(
+            cx, input->sizes[d], size, per_dim(cx, stride, i, n, "stride"),
+            per_dim(cx, arg_ints(call, first + 3), i, n, "padding"),
+            dilates ? per_dim(cx, arg_ints(call, first + 4), i, n, "dilation") : INT(1), ceil_mode);
     }
     if (!dilates && arg_given(call, first + 6))
         require(cx, expr_ne(cx, arg_number(call, first + 6), INT(0)), "divisor_override is 0");
@@ -97,7 +107,8 @@ static Value pool(Context *cx, const Call *call)
     Ints sizes = windowed_sizes(cx, call, 0, &shape);
 
     /* The CPU has a kernel of its own for max_pool1d. */
-    if (n == 1 && variant_of(call) & MAXIMUM && call->op->schema.n_results == 1 && input->device.type == DEVICE_CPU)
+    if (n == 1 && variant_of(call) & MAXIMUM && call->op->schema.n_results == 1 &&
+        input->device.type == DEVICE_CPU)
         return tensor_value(new_contiguous(cx, input, sizes));
     return with_positions(cx, call, new_pooled(cx, call, input, n, sizes));
 }
@@ -105,7 +116,8 @@ static Value pool(Context *cx, const Call *call)
 static Value pool_backward(Context *cx, const Call *call)
 {
     Shape shape;
-    return input_gradient(cx, call, variant_of(call) & DIMS, windowed_sizes(cx, call, 1, &shape), arg_optional(call, 7));
+    return input_gradient(cx, call, variant_of(call) & DIMS, windowed_sizes(cx, call, 1, &shape),
+                          arg_optional(call, 7));
 }
 
 /* A given number of windows */
@@ -125,8 +137,13 @@ static Value adaptive_pool(Context *cx, const Call *call)
     int n = pooled_dims(cx, call, input);
     Shape shape;
 
-    require_nonempty(cx, input, n == 2 && !(variant_of(call) & MAXIMUM) ? input->rank - 2 : n == 1 ? input->rank - 1 : 1, "the input");
-    return with_positions(cx, call, new_pooled(cx, call, input, n, resized(cx, input, n, arg_ints(call, 1), &shape)));
+    require_nonempty(cx, input,
+                     n == 2 && !(variant_of(call) & MAXIMUM) ? input->rank - 2
+                     : n == 1                                ? input->rank - 1
+                                                             : 1,
+                     "the input");
+    return with_positions(cx, call,
+                          new_pooled(cx, call, input, n, resized(cx, input, n, arg_ints(call, 1), &shape)));
 }
 
 /* One window is a mean, which takes any rank and empty dimensions. */
@@ -145,7 +162,8 @@ static Value adaptive_avg_pool(Context *cx, const Call *call)
     require_kernel(cx, input->dtype, INEXACT);
     require_rank_between(cx, input, n == 1 ? 2 : n, n == 1 ? 3 : MAX_RANK, "the input");
     Ints sizes = resized(cx, input, n, output, &shape);
-    return tensor_value(n == 3 && input->rank == 5 ? new_suggested(cx, input, sizes) : new_pooled(cx, call, input, n, sizes));
+    return tensor_value(n == 3 && input->rank == 5 ? new_suggested(cx, input, sizes)
+                                                   : new_pooled(cx, call, input, n, sizes));
 }
 
 static Value adaptive_pool_backward(Context *cx, const Call *call)
@@ -156,7 +174,9 @@ static Value adaptive_pool_backward(Context *cx, const Call *call)
 
     require_rank(cx, grad, input->rank, "the gradient");
     require_nonempty(cx, grad, 1, "the gradient");
-    return input_gradient(cx, call, n, resized(cx, input, n, sizes_between(grad, grad->rank - n, grad->rank), &shape), arg_optional(call, 2));
+    return input_gradient(cx, call, n,
+                          resized(cx, input, n, sizes_between(grad, grad->rank - n, grad->rank), &shape),
+                          arg_optional(call, 2));
 }
 
 static Ints fractional_sizes(Context *cx, const Call *call, int first, Shape *shape)
@@ -169,7 +189,8 @@ static Ints fractional_sizes(Context *cx, const Call *call, int first, Shape *sh
     require_nonempty(cx, input, 1, "the input");
     for (int i = 0, d = input->rank - n; i < n; i++, d++) {
         require_at_least(cx, kernel.at[i], INT(1), "the kernel's size");
-        require_at_least(cx, input->sizes[d], expr_add(cx, expr_add(cx, sizes.at[d], kernel.at[i]), INT(n - 3)), "a side of the input");
+        require_at_least(cx, input->sizes[d], expr_add(cx, expr_add(cx, sizes.at[d], kernel.at[i]), INT(n - 3)),
+                         "a side of the input");
     }
     return sizes;
 }
@@ -183,8 +204,10 @@ static Value fractional_pool(Context *cx, const Call *call)
 
     require_same_dtype(cx, input, samples);
     require_rank(cx, samples, 3, "random_samples");
-    require_at_least(cx, samples->sizes[0], input->rank == n + 2 ? input->sizes[0] : INT(1), "the batch of random_samples");
-    require_sizes(cx, samples, INTS(samples->sizes[0], input->sizes[input->rank - n - 1], INT(n)), "random_samples");
+    require_at_least(cx, samples->sizes[0], input->rank == n + 2 ? input->sizes[0] : INT(1),
+                     "the batch of random_samples");
+    require_sizes(cx, samples, INTS(samples->sizes[0], input->sizes[input->rank - n - 1], INT(n)),
+                  "random_samples");
     return with_positions(cx, call, new_contiguous(cx, input, sizes));
 }
 
@@ -192,7 +215,8 @@ static Value fractional_pool_backward(Context *cx, const Call *call)
 {
     Shape shape;
 
-    input_gradient(cx, call, variant_of(call) & DIMS, fractional_sizes(cx, call, 1, &shape), arg_tensor(call, 4));
+    input_gradient(cx, call, variant_of(call) & DIMS, fractional_sizes(cx, call, 1, &shape),
+                   arg_tensor(call, 4));
     return tensor_value(new_contiguous(cx, arg_tensor(call, 1), sizes_of(arg_tensor(call, 1))));
 }
 

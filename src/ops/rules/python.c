@@ -28,7 +28,8 @@ static Value arithmetic(Context *cx, const Call *call)
     Expr a = real_number(cx, call->args[0]), b = element_op_is_binary(op) ? real_number(cx, call->args[1]) : a;
     ExprType type = common_type(a, b, variant_of(call));
 
-    if (op == ELEMENT_POW && type == TYPE_INT && !choose(cx, CONDITION_ASSUMED, expr_ge(cx, expr_convert(cx, b, type), INT(0))))
+    if (op == ELEMENT_POW && type == TYPE_INT &&
+        !choose(cx, CONDITION_ASSUMED, expr_ge(cx, expr_convert(cx, b, type), INT(0))))
         type = TYPE_FLOAT;
     if (op == ELEMENT_DIV || op == ELEMENT_FLOOR_DIV || op == ELEMENT_MOD)
         require(cx, expr_convert(cx, b, TYPE_BOOL), "division by zero");
@@ -70,7 +71,8 @@ static Value if_then_else(Context *cx, const Call *call)
     Expr then = real_number(cx, call->args[1]), otherwise = real_number(cx, call->args[2]);
     ExprType type = common_type(then, otherwise, ON_BOOLS);
 
-    return number_value(expr_select(cx, condition, expr_convert(cx, then, type), expr_convert(cx, otherwise, type)));
+    return number_value(
+        expr_select(cx, condition, expr_convert(cx, then, type), expr_convert(cx, otherwise, type)));
 }
 
 static Value sum_of_ints(Context *cx, const Call *call)
@@ -149,7 +151,8 @@ static Value size(Context *cx, const Call *call)
     return ints_or_one(cx, call, sizes_of(arg_tensor(call, 0)));
 }
 
-/* A stride that becomes a number has to be exact, which those of dimensions of length 1 or of empty tensors are not. */
+/* A stride that becomes a number has to be exact, which those of dimensions of length 1 or of empty tensors are
+ * not. */
 static Value stride(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -175,7 +178,8 @@ static Value is_contiguous(Context *cx, const Call *call)
     MemoryFormat format = arg_format(call, FORMAT_CONTIGUOUS);
 
     conditions_promote(cx, self->doubts);
-    return number_value(layout_is_contiguous(cx, self->layout, format == FORMAT_PRESERVE ? FORMAT_CONTIGUOUS : format));
+    return number_value(
+        layout_is_contiguous(cx, self->layout, format == FORMAT_PRESERVE ? FORMAT_CONTIGUOUS : format));
 }
 
 enum { NUMEL, RANK, DTYPE, DEVICE, IS_FLOAT, IS_COMPLEX, SAME_SIZE };
@@ -204,7 +208,8 @@ static const Tensor *typed_operand(Context *cx, Value value)
 
 static Value result_type(Context *cx, const Call *call)
 {
-    return dtype_value(tensor_result_type(cx, TENSORS(typed_operand(cx, call->args[0]), typed_operand(cx, call->args[1]))));
+    return dtype_value(
+        tensor_result_type(cx, TENSORS(typed_operand(cx, call->args[0]), typed_operand(cx, call->args[1]))));
 }
 
 static Value item(Context *cx, const Call *call)
@@ -248,7 +253,10 @@ static Value assert_tensor(Context *cx, const Call *call)
 static Value constrain_range(Context *cx, const Call *call)
 {
     Expr value = expr_convert(cx, real_number(cx, call->args[0]), TYPE_INT);
-    Expr least = arg_given(call, 1) ? arg_number(call, 1) : variant_of(call) ? INT(0) : NULL, most = arg_number(call, 2);
+    Expr least = arg_given(call, 1) ? arg_number(call, 1)
+                 : variant_of(call) ? INT(0)
+                                    : NULL,
+         most = arg_number(call, 2);
 
     if (least)
         require_at_least(cx, value, least, "the value");
@@ -268,16 +276,21 @@ static Value assert_metadata(Context *cx, const Call *call)
     if (arg_given(call, 2)) {
         conditions_promote(cx, self->doubts);
         require(cx, same_sizes(cx, layout_strides(self->layout), arg_ints(call, 2)),
-                "the tensor must have the strides %I, but has %I", arg_ints(call, 2), layout_strides(self->layout));
+                "the tensor must have the strides %I, but has %I", arg_ints(call, 2),
+                layout_strides(self->layout));
     }
     if (dtype != self->dtype)
         refuse(cx, "the tensor must be %s, but is %s", dtype_name(dtype), dtype_name(self->dtype));
     if (device.type != self->device.type)
-        refuse(cx, "the tensor must be on %s, but is on %s", device_name(device).text, device_name(self->device).text);
+        refuse(cx, "the tensor must be on %s, but is on %s", device_name(device).text,
+               device_name(self->device).text);
     return NONE;
 }
 
-#define ARITHMETIC(name, op, types) {name, arithmetic, .variant = (types), NO_KERNEL, op}
+#define ARITHMETIC(name, op, types) \
+    { \
+        name, arithmetic, .variant = (types), NO_KERNEL, op \
+    }
 
 const Row python_rows[] = {
     ARITHMETIC("python::add", ELEMENT_ADD, 0),

@@ -35,7 +35,8 @@ static Value randperm(Context *cx, const Call *call)
     Expr n = arg_number(call, 0);
 
     require_at_least(cx, n, INT(0), "n");
-    const Tensor *result = tensor_new(cx, arg_dtype(call, DTYPE_INT64), arg_device(call, CPU), layout_contiguous(cx, INTS(n)));
+    const Tensor *result =
+        tensor_new(cx, arg_dtype(call, DTYPE_INT64), arg_device(call, CPU), layout_contiguous(cx, INTS(n)));
     return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, n, INT(1))));
 }
 
@@ -51,7 +52,8 @@ static Value draw_like(Context *cx, const Call *call)
         require_dtype(cx, probabilities, FLOATS, "p");
         require_broadcasts_to(cx, sizes_of(probabilities), sizes_of(self), "p");
     } else if (variant_of(call) == POSITIVE_FIRST || variant_of(call) == POSITIVE_SECOND) {
-        require_positive(cx, arg_number(call, variant_of(call)), call->op->schema.params[variant_of(call)].name);
+        require_positive(cx, arg_number(call, variant_of(call)),
+                         call->op->schema.params[variant_of(call)].name);
     } else if (variant_of(call) == DEVIATION) {
         require_within(cx, arg_number(call, 2), 0, INFINITY, "std");
     } else if (variant_of(call) == PROBABILITY) {
@@ -59,7 +61,8 @@ static Value draw_like(Context *cx, const Call *call)
     } else if (variant_of(call) == INTERVAL) {
         require(cx, number_apply(cx, ELEMENT_LE, arg_number(call, 1), arg_number(call, 2)), "from is above to");
     }
-    return tensor_value(call->op->written_params ? contents_forget(cx, self) : new_like(cx, self, layout_preserved(cx, self->layout)));
+    return tensor_value(call->op->written_params ? contents_forget(cx, self)
+                                                 : new_like(cx, self, layout_preserved(cx, self->layout)));
 }
 
 static Value draw_contiguous(Context *cx, const Call *call)
@@ -107,9 +110,12 @@ static Value rrelu(Context *cx, const Call *call)
     if (noise)
         require_sizes(cx, contents_forget(cx, noise), sizes_of(self), "noise");
     else if (arg_number(call, 1) && arg_number(call, 2))
-        require(cx, expr_float_binary(cx, EXPR_FLOAT_LE, expr_convert(cx, arg_number(call, first), TYPE_FLOAT),
-                                      expr_convert(cx, arg_number(call, first + 1), TYPE_FLOAT)), "lower is above upper");
-    return tensor_value(call->op->written_params & 1 ? contents_forget(cx, self) : new_contiguous(cx, self, sizes_of(self)));
+        require(cx,
+                expr_float_binary(cx, EXPR_FLOAT_LE, expr_convert(cx, arg_number(call, first), TYPE_FLOAT),
+                                  expr_convert(cx, arg_number(call, first + 1), TYPE_FLOAT)),
+                "lower is above upper");
+    return tensor_value(call->op->written_params & 1 ? contents_forget(cx, self)
+                                                     : new_contiguous(cx, self, sizes_of(self)));
 }
 
 /* The input times noise, one draw for each element or with the variant for each channel. Nothing to drop gives
@@ -121,16 +127,19 @@ static Value dropout(Context *cx, const Call *call)
     Shape shape;
 
     require_within(cx, p, 0, 1, "p");
-    if (!arg_flag(cx, call, 2) || !choose(cx, CONDITION_LAYOUT, expr_convert(cx, p, TYPE_BOOL)) || numel_of(input) == INT(0))
+    if (!arg_flag(cx, call, 2) || !choose(cx, CONDITION_LAYOUT, expr_convert(cx, p, TYPE_BOOL)) ||
+        numel_of(input) == INT(0))
         return call->args[0];
     if (expr_is_constant(p) && p->real == 1)
         return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, NO_INTS))));
     require_kernel(cx, input->dtype, FLOATS);
     if (!variant_of(call))
-        return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_like(cx, input, layout_preserved(cx, input->layout)))));
+        return tensor_value(elementwise(
+            cx, input->dtype, TENSORS(input, new_like(cx, input, layout_preserved(cx, input->layout)))));
     require_min_rank(cx, input, 2, "the input");
     reduced_shape(input, ~(DimSet)3, true, &shape);
-    return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, shape_ints(&shape)))));
+    return tensor_value(
+        elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, shape_ints(&shape)))));
 }
 
 static Value native_dropout(Context *cx, const Call *call)

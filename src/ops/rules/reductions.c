@@ -18,7 +18,8 @@ Reduction reduction_of(Context *cx, const Call *call)
     Value dim = arg_role(call, ROLE_DIM);
     Ints dims = dim.kind == VALUE_NUMBER ? (Ints){&dim.number, 1} : value_ints(dim);
 
-    return (Reduction){self, dims.n ? wrap_dims(cx, dims, self->rank) : ~(DimSet)0, value_flag(cx, arg_role(call, ROLE_KEEPDIM))};
+    return (Reduction){self, dims.n ? wrap_dims(cx, dims, self->rank) : ~(DimSet)0,
+                       value_flag(cx, arg_role(call, ROLE_KEEPDIM))};
 }
 
 Tensor *new_reduced(Context *cx, Reduction reduction, DType dtype)
@@ -46,7 +47,17 @@ void require_something_to_reduce(Context *cx, Reduction reduction)
 
 /* Contents */
 
-typedef enum { FOLD_NONE, FOLD_SUM, FOLD_PRODUCT, FOLD_MIN, FOLD_MAX, FOLD_ARGMIN, FOLD_ARGMAX, FOLD_ALL, FOLD_ANY } Fold;
+typedef enum {
+    FOLD_NONE,
+    FOLD_SUM,
+    FOLD_PRODUCT,
+    FOLD_MIN,
+    FOLD_MAX,
+    FOLD_ARGMIN,
+    FOLD_ARGMAX,
+    FOLD_ALL,
+    FOLD_ANY
+} Fold;
 
 typedef struct {
     Snapshot source;
@@ -89,7 +100,8 @@ static Expr fold_one_by_one(Context *cx, const Snapshot *fibre, Fold fold)
             product = element_apply(cx, ELEMENT_MUL, DTYPE_INT64, product, elements[i]);
             continue;
         }
-        Expr wins = best ? number_apply(cx, fold == FOLD_ARGMAX ? ELEMENT_GT : ELEMENT_LT, elements[i], best) : EXPR_TRUE;
+        Expr wins = best ? number_apply(cx, fold == FOLD_ARGMAX ? ELEMENT_GT : ELEMENT_LT, elements[i], best)
+                         : EXPR_TRUE;
         position = expr_select(cx, wins, INT(i), position);
         best = best ? expr_select(cx, wins, elements[i], best) : elements[i];
     }
@@ -118,7 +130,8 @@ static Expr folded_element(Context *cx, const void *data, const Expr *index)
     }
 }
 
-static const Tensor *define_folded(Context *cx, const Tensor *result, Reduction reduction, Fold fold, bool running)
+static const Tensor *define_folded(Context *cx, const Tensor *result, Reduction reduction, Fold fold,
+                                   bool running)
 {
     Folded folded = {snapshot_of(reduction.source), reduction.dims, reduction.keepdim, running, fold};
 
@@ -144,7 +157,8 @@ static const Tensor *integer_sum(Context *cx, Reduction reduction)
     define_folded(cx, result, reduction, FOLD_SUM, false);
     if (numel_of(result) == INT(1))
         contents_mark_sum(cx, result, terms);
-    return contents_bound(cx, result, least ? expr_mul(cx, count, least) : NULL, greatest ? expr_mul(cx, count, greatest) : NULL);
+    return contents_bound(cx, result, least ? expr_mul(cx, count, least) : NULL,
+                          greatest ? expr_mul(cx, count, greatest) : NULL);
 }
 
 static Value sum_or_prod(Context *cx, const Call *call)
@@ -154,7 +168,8 @@ static Value sum_or_prod(Context *cx, const Call *call)
 
     if (dtype == DTYPE_INT64 && dtype_is_integral(reduction.source->dtype) && variant_of(call) == FOLD_SUM)
         return tensor_value(integer_sum(cx, reduction));
-    return tensor_value(define_folded(cx, new_reduced(cx, reduction, dtype), reduction, variant_of(call), false));
+    return tensor_value(
+        define_folded(cx, new_reduced(cx, reduction, dtype), reduction, variant_of(call), false));
 }
 
 static Value count_nonzero_rule(Context *cx, const Call *call)
@@ -190,15 +205,17 @@ static const Tensor *extreme_values(Context *cx, Reduction reduction, Fold fold)
     const Tensor *source = reduction.source;
 
     require_something_to_reduce(cx, reduction);
-    return contents_bound(cx, define_folded(cx, new_reduced(cx, reduction, source->dtype), reduction, fold, false),
+    return contents_bound(cx,
+                          define_folded(cx, new_reduced(cx, reduction, source->dtype), reduction, fold, false),
                           tensor_least(source), tensor_greatest(source));
 }
 
 static const Tensor *extreme_positions(Context *cx, Reduction reduction, Fold fold)
 {
     require_something_to_reduce(cx, reduction);
-    return contents_bound(cx, define_folded(cx, new_reduced(cx, reduction, DTYPE_INT64), reduction, fold, false), INT(0),
-                          expr_sub(cx, reduced_count(cx, reduction), INT(1)));
+    return contents_bound(cx,
+                          define_folded(cx, new_reduced(cx, reduction, DTYPE_INT64), reduction, fold, false),
+                          INT(0), expr_sub(cx, reduced_count(cx, reduction), INT(1)));
 }
 
 /* max, median and their kin: the values, and their positions if the schema has a second result. */
@@ -210,7 +227,11 @@ static Value extreme(Context *cx, const Call *call)
 
     if (call->op->schema.n_results == 1)
         return tensor_value(values);
-    return tuple(cx, values, extreme_positions(cx, reduction, fold == FOLD_MIN ? FOLD_ARGMIN : fold == FOLD_MAX ? FOLD_ARGMAX : fold));
+    return tuple(cx, values,
+                 extreme_positions(cx, reduction,
+                                   fold == FOLD_MIN   ? FOLD_ARGMIN
+                                   : fold == FOLD_MAX ? FOLD_ARGMAX
+                                                      : fold));
 }
 
 static Value arg_extreme(Context *cx, const Call *call)
@@ -246,11 +267,13 @@ static Value all_or_any(Context *cx, const Call *call)
 
     /* Unlike in other reductions, an empty list means no dimension. */
     if (dim.kind == VALUE_INTS && dim.n == 0)
-        return tensor_value(contents_copy(cx, tensor_new(cx, dtype, reduction.source->device, layout_preserved(cx, reduction.source->layout)),
-                                          tensor_cast(cx, reduction.source, DTYPE_BOOL)));
+        return tensor_value(contents_copy(
+            cx, tensor_new(cx, dtype, reduction.source->device, layout_preserved(cx, reduction.source->layout)),
+            tensor_cast(cx, reduction.source, DTYPE_BOOL)));
     if (has_contents(reduction.source))
         reduction.source = tensor_cast(cx, reduction.source, DTYPE_BOOL);
-    return tensor_value(define_folded(cx, new_reduced(cx, reduction, dtype), reduction, variant_of(call), false));
+    return tensor_value(
+        define_folded(cx, new_reduced(cx, reduction, dtype), reduction, variant_of(call), false));
 }
 
 /* std and var, with the mean if the schema has a second result. */
@@ -260,7 +283,8 @@ static Value spread(Context *cx, const Call *call)
     DType dtype = reduction.source->dtype;
     const Tensor *result = new_reduced(cx, reduction, dtype_to_real(dtype));
 
-    return call->op->schema.n_results == 1 ? tensor_value(result) : tuple(cx, result, new_reduced(cx, reduction, dtype));
+    return call->op->schema.n_results == 1 ? tensor_value(result)
+                                           : tuple(cx, result, new_reduced(cx, reduction, dtype));
 }
 
 static Value logsumexp(Context *cx, const Call *call)
@@ -273,7 +297,8 @@ DType norm_dtype(Context *cx, const Call *call, const Tensor *t)
     DType dtype = arg_dtype(call, t->dtype);
 
     require_kernel(cx, t->dtype, INEXACT);
-    if (!dtype_in(dtype, INEXACT) || dtype_is_complex(dtype) != dtype_is_complex(t->dtype) || dtype_promote(dtype, t->dtype) != dtype)
+    if (!dtype_in(dtype, INEXACT) || dtype_is_complex(dtype) != dtype_is_complex(t->dtype) ||
+        dtype_promote(dtype, t->dtype) != dtype)
         refuse(cx, "a norm of %s cannot be computed in %s", dtype_name(t->dtype), dtype_name(dtype));
     return dtype_to_real(dtype);
 }
@@ -283,7 +308,8 @@ const Tensor *vector_norm(Context *cx, Reduction reduction, Value order, DType d
     if (order.kind == VALUE_COMPLEX)
         refuse(cx, "the order is complex");
     /* A negative or infinite order takes a minimum or a maximum. */
-    double p = order.kind == VALUE_NUMBER ? choose_value(cx, expr_convert(cx, order.number, TYPE_FLOAT))->real : 2;
+    double p =
+        order.kind == VALUE_NUMBER ? choose_value(cx, expr_convert(cx, order.number, TYPE_FLOAT))->real : 2;
     if (p < 0 || isinf(p))
         require_something_to_reduce(cx, reduction);
     return new_reduced(cx, reduction, dtype);
@@ -291,7 +317,8 @@ const Tensor *vector_norm(Context *cx, Reduction reduction, Value order, DType d
 
 static Value linalg_vector_norm(Context *cx, const Call *call)
 {
-    return tensor_value(vector_norm(cx, reduction_of(cx, call), call->args[1], norm_dtype(cx, call, arg_tensor(call, 0))));
+    return tensor_value(
+        vector_norm(cx, reduction_of(cx, call), call->args[1], norm_dtype(cx, call, arg_tensor(call, 0))));
 }
 
 static Value norm(Context *cx, const Call *call)
@@ -318,13 +345,15 @@ static Value trace(Context *cx, const Call *call)
 static Value running(Context *cx, const Call *call)
 {
     Reduction reduction = reduction_of(cx, call);
-    const Tensor *self = reduction.source, *result = new_typed(cx, self, summed_dtype(call, self), sizes_of(self));
+    const Tensor *self = reduction.source,
+                 *result = new_typed(cx, self, summed_dtype(call, self), sizes_of(self));
 
     if (numel_of(self) != INT(0) && self->rank > 0)
         require_kernel(cx, result->dtype, NUMBERS);
     reduction.keepdim = true;
     define_folded(cx, result, reduction, variant_of(call), true);
-    if (result->dtype == DTYPE_INT64 && tensor_least(self) && proves(cx, expr_ge(cx, tensor_least(self), INT(0))))
+    if (result->dtype == DTYPE_INT64 && tensor_least(self) &&
+        proves(cx, expr_ge(cx, tensor_least(self), INT(0))))
         contents_bound(cx, result, INT(0), self->dtype == DTYPE_BOOL ? reduced_count(cx, reduction) : NULL);
     return tensor_value(result);
 }
@@ -335,7 +364,8 @@ static Value running_extreme(Context *cx, const Call *call)
     const Tensor *self = reduction.source;
 
     reduction.keepdim = true;
-    return tuple(cx, define_folded(cx, new_contiguous(cx, self, sizes_of(self)), reduction, variant_of(call), true),
+    return tuple(cx,
+                 define_folded(cx, new_contiguous(cx, self, sizes_of(self)), reduction, variant_of(call), true),
                  new_typed(cx, self, DTYPE_INT64, sizes_of(self)));
 }
 
@@ -356,7 +386,8 @@ static Value softmax(Context *cx, const Call *call)
 static Value softmax_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0), *output = arg_tensor(call, 1);
-    bool narrows = grad->device.type == DEVICE_CUDA && grad->dtype == DTYPE_FLOAT32 && call->args[3].dtype == DTYPE_FLOAT16;
+    bool narrows = grad->device.type == DEVICE_CUDA && grad->dtype == DTYPE_FLOAT32 &&
+                   call->args[3].dtype == DTYPE_FLOAT16;
 
     arg_dim(cx, call, 2, grad);
     require_same_dtype(cx, grad, output);
@@ -369,7 +400,8 @@ static Value softmax_backward(Context *cx, const Call *call)
 const Row reductions_rows[] = {
     {"sum.*", sum_or_prod, .variant = FOLD_SUM, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},
     {"nansum", sum_or_prod, .variant = FOLD_NONE, OUT_SETS_DTYPE},
-    {"prod.*", sum_or_prod, .variant = FOLD_PRODUCT, OUT_SETS_DTYPE, .autocast = {AUTOCAST_FLOAT32, AUTOCAST_FLOAT32_DTYPE}},
+    {"prod.*", sum_or_prod, .variant = FOLD_PRODUCT, OUT_SETS_DTYPE,
+     .autocast = {AUTOCAST_FLOAT32, AUTOCAST_FLOAT32_DTYPE}},
     {"count_nonzero.*", count_nonzero_rule},
     {"sum_to_size", sum_to_size},
     {"trace", trace, NUMBERS, .autocast = {AUTOCAST_FLOAT32}},
@@ -387,7 +419,8 @@ const Row reductions_rows[] = {
     {"all.* _is_all_true", all_or_any, .variant = FOLD_ALL},
     {"any.* _is_any_true", all_or_any, .variant = FOLD_ANY},
     {"std.* var.* std_mean.* var_mean.*", spread, INEXACT, .flags = CASTS_TO_OUT},
-    {"logsumexp special_logsumexp", logsumexp, .flags = CASTS_TO_OUT, .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}},
+    {"logsumexp special_logsumexp", logsumexp, .flags = CASTS_TO_OUT,
+     .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}},
     {"linalg_vector_norm", linalg_vector_norm, F32_DTYPE_ON_CUDA},
     {"norm.*", norm, .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}},
     {"hash_tensor", hash_tensor, ORDERED},
@@ -396,7 +429,8 @@ const Row reductions_rows[] = {
     {"cummax", running_extreme, ORDERED, FOLD_MAX},
     {"cummin", running_extreme, ORDERED, FOLD_MIN},
     {"logcumsumexp _logcumsumexp", softmax, INEXACT, .flags = OWN_DTYPE_CHECK},
-    {"softmax.int log_softmax.int special_softmax special_log_softmax", softmax, FLOATS, .flags = OWN_DTYPE_CHECK, F32_DTYPE_ON_CUDA},
+    {"softmax.int log_softmax.int special_softmax special_log_softmax", softmax, FLOATS,
+     .flags = OWN_DTYPE_CHECK, F32_DTYPE_ON_CUDA},
     {"_softmax _log_softmax _safe_softmax", softmax, FLOATS, .flags = OWN_DTYPE_CHECK},
     {"_softmax_backward_data _log_softmax_backward_data", softmax_backward, FLOATS},
     {NULL},

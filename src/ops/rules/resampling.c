@@ -33,8 +33,11 @@ static Value upsample(Context *cx, const Call *call)
         if (factors.n != n)
             refuse(cx, "there are %d scale factors for %d dimensions", factors.n, n);
         for (int i = 0; i < n; i++)
-            scaled[i] = expr_convert(cx, expr_float_binary(cx, EXPR_FLOAT_MUL, expr_convert(cx, input->sizes[2 + i], TYPE_FLOAT),
-                                                           factors.items[i].number), TYPE_INT);
+            scaled[i] = expr_convert(cx,
+                                     expr_float_binary(cx, EXPR_FLOAT_MUL,
+                                                       expr_convert(cx, input->sizes[2 + i], TYPE_FLOAT),
+                                                       factors.items[i].number),
+                                     TYPE_INT);
         output = (Ints){scaled, n};
     }
     return tensor_value(new_suggested(cx, input, resampled_sizes(cx, n, sizes_of(input), output, &shape)));
@@ -45,8 +48,11 @@ static Value upsample_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0);
     Shape shape;
 
-    require_sizes(cx, grad, resampled_sizes(cx, variant_of(call) & DIMS, arg_ints(call, 2), arg_ints(call, 1), &shape), "the gradient");
-    return tensor_value((variant_of(call) & FOLLOWS_FORMAT ? new_suggested : new_contiguous)(cx, grad, arg_ints(call, 2)));
+    require_sizes(cx, grad,
+                  resampled_sizes(cx, variant_of(call) & DIMS, arg_ints(call, 2), arg_ints(call, 1), &shape),
+                  "the gradient");
+    return tensor_value(
+        (variant_of(call) & FOLLOWS_FORMAT ? new_suggested : new_contiguous)(cx, grad, arg_ints(call, 2)));
 }
 
 /* [N, C, ...] sampled at [N, ..., n] gives [N, C, ...] with the grid's sides. The input is at `first`. */
@@ -59,7 +65,8 @@ static Ints sampled_sizes(Context *cx, const Call *call, int first, Shape *shape
     require_rank(cx, grid, input->rank, "the grid");
     require_same_dtype(cx, input, grid);
     require_equal(cx, input->sizes[0], grid->sizes[0], "batch sizes");
-    require_equal(cx, grid->sizes[grid->rank - 1], INT(input->rank - 2), "the grid's last size and the number of sampled dimensions");
+    require_equal(cx, grid->sizes[grid->rank - 1], INT(input->rank - 2),
+                  "the grid's last size and the number of sampled dimensions");
     require_nonempty(cx, input, 2, "the input");
     require_within(cx, arg_number(call, first + 2), 0, input->rank == 4 ? 2 : 1, "interpolation_mode");
     shape_set(cx, shape, sizes_between(input, 0, 2));
@@ -81,7 +88,8 @@ static Value grid_sampler_backward(Context *cx, const Call *call)
     require_sizes(cx, arg_tensor(call, 0), sampled_sizes(cx, call, 1, &shape), "the gradient");
     require_same_dtype(cx, arg_tensor(call, 0), input);
     bool wants_input = call->args[6].n > 0 && value_flag(cx, call->args[6].items[0]);
-    return tuple(cx, wants_input ? new_contiguous(cx, input, sizes_of(input)) : NULL, new_contiguous(cx, grid, sizes_of(grid)));
+    return tuple(cx, wants_input ? new_contiguous(cx, input, sizes_of(input)) : NULL,
+                 new_contiguous(cx, grid, sizes_of(grid)));
 }
 
 static Value affine_grid(Context *cx, const Call *call)
@@ -108,13 +116,16 @@ enum { PIXELS = FLOATS | DTYPE_BIT(DTYPE_UINT8) };
 const Row resampling_rows[] = {
     {"upsample_nearest1d.* _upsample_nearest_exact1d.*", upsample, PIXELS, 1, F32_ON_CUDA},
     {"upsample_linear1d.*", upsample, FLOATS, 1, F32_ON_CUDA},
-    {"upsample_nearest2d.* _upsample_nearest_exact2d.* upsample_bilinear2d.* upsample_bicubic2d.* _upsample_bilinear2d_aa.* "
+    {"upsample_nearest2d.* _upsample_nearest_exact2d.* upsample_bilinear2d.* upsample_bicubic2d.* "
+     "_upsample_bilinear2d_aa.* "
      "_upsample_bicubic2d_aa.* _upsample_lanczos2d_aa.*",
      upsample, PIXELS, 2, F32_ON_CUDA},
     {"upsample_nearest3d.* _upsample_nearest_exact3d.*", upsample, PIXELS, 3, F32_ON_CUDA},
     {"upsample_trilinear3d.*", upsample, FLOATS, 3, F32_ON_CUDA},
-    {"upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward", upsample_backward, FLOATS, 1},
-    {"upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward _upsample_bilinear2d_aa_backward "
+    {"upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward",
+     upsample_backward, FLOATS, 1},
+    {"upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward "
+     "_upsample_bilinear2d_aa_backward "
      "_upsample_bicubic2d_aa_backward",
      upsample_backward, FLOATS, 2 | FOLLOWS_FORMAT},
     {"upsample_bicubic2d_backward", upsample_backward, FLOATS, 2},

@@ -17,7 +17,8 @@ static Ints infer_sizes(Context *cx, Ints wanted, Expr numel, Shape *shape)
             open = d;
     }
     if (open >= 0) {
-        require(cx, expr_gt(cx, known, INT(0)), "the -1 in %I could be anything, since another size is 0", wanted);
+        require(cx, expr_gt(cx, known, INT(0)), "the -1 in %I could be anything, since another size is 0",
+                wanted);
         shape->at[open] = expr_floordiv(cx, numel, known);
         known = expr_mul(cx, known, shape->at[open]);
     }
@@ -39,8 +40,8 @@ const Tensor *tensor_view_as(Context *cx, const Tensor *t, Ints wanted)
 
     if (!proves(cx, viewable)) {
         conditions_promote(cx, t->doubts);
-        require(cx, viewable, "sizes %I with strides %I cannot be viewed as %I; reshape would copy them", sizes_of(t),
-                layout_strides(t->layout), sizes);
+        require(cx, viewable, "sizes %I with strides %I cannot be viewed as %I; reshape would copy them",
+                sizes_of(t), layout_strides(t->layout), sizes);
     }
     return view_with(cx, t, sizes);
 }
@@ -50,7 +51,8 @@ const Tensor *tensor_reshape(Context *cx, const Tensor *t, Ints wanted)
     Shape shape;
     Ints sizes = infer_sizes(cx, wanted, numel_of(t), &shape);
     Expr viewable = layout_viewable(cx, t->layout, sizes);
-    const Tensor *result = view_with(cx, choose(cx, CONDITION_LAYOUT, viewable) ? t : tensor_clone(cx, t, FORMAT_CONTIGUOUS), sizes);
+    const Tensor *result = view_with(
+        cx, choose(cx, CONDITION_LAYOUT, viewable) ? t : tensor_clone(cx, t, FORMAT_CONTIGUOUS), sizes);
 
     if (t->doubts || decide(cx, viewable) == TRUTH_UNKNOWN)
         tensor_may_alias(result, t);

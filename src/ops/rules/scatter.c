@@ -1,4 +1,5 @@
-/* Writing elements by tensors of indices. These are the functional forms; the in-place ones derive from them. */
+/* Writing elements by tensors of indices. These are the functional forms; the in-place ones derive from them.
+ */
 #include "ops/rules.h"
 #include "tensor/summary.h"
 
@@ -24,11 +25,13 @@ void check_index_put(Context *cx, const Tensor *t, Tensors indices, const Tensor
         refuse(cx, "there is no index");
 
     /* One value needs no count of a mask's true elements. */
-    const Tensor *mask = indices.n == 1 && indices.at[0] && indices.at[0]->dtype == DTYPE_BOOL ? indices.at[0] : NULL;
+    const Tensor *mask =
+        indices.n == 1 && indices.at[0] && indices.at[0]->dtype == DTYPE_BOOL ? indices.at[0] : NULL;
     if (mask && numel_of(values) == INT(1) && mask->rank <= t->rank)
         require_sizes(cx, mask, sizes_between(t, 0, mask->rank), "the mask");
     else
-        require_broadcasts_to(cx, sizes_of(values), sizes_of(tensor_index(cx, t, indices)), "the tensor of values");
+        require_broadcasts_to(cx, sizes_of(values), sizes_of(tensor_index(cx, t, indices)),
+                              "the tensor of values");
 }
 
 static Value index_put(Context *cx, const Call *call)
@@ -45,7 +48,8 @@ static Value masked_index_put(Context *cx, const Call *call)
 
     if (numel_of(self) != INT(0)) {
         require_dtype(cx, mask, BOOLS, "the mask");
-        check_index_put(cx, self, unchecked_indices(cx, arg_tensors(cx, call, 2)), elementwise(cx, values->dtype, TENSORS(values, mask)));
+        check_index_put(cx, self, unchecked_indices(cx, arg_tensors(cx, call, 2)),
+                        elementwise(cx, values->dtype, TENSORS(values, mask)));
     }
     return tensor_value(new_preserved(cx, self));
 }
@@ -57,7 +61,8 @@ static Value scatter(Context *cx, const Call *call)
 
     require_same_dtype(cx, self, source);
     if (arg_given(call, 4))
-        require_choice(cx, arg_string(call, 4), variant_of(call) ? "sum prod mean amax amin max min" : "add multiply", "reduce");
+        require_choice(cx, arg_string(call, 4),
+                       variant_of(call) ? "sum prod mean amax amin max min" : "add multiply", "reduce");
     if (numel_of(index) != INT(0)) {
         require_dtype(cx, index, INDICES, "the index");
         require_index_within(cx, index, self, dim, "self");

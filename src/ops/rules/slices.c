@@ -76,8 +76,8 @@ static Value slice(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
 
-    return tensor_value(tensor_slice(cx, self, arg_dim(cx, call, 1, self), arg_number(call, 2), arg_number(call, 3),
-                                     arg_number(call, 4)));
+    return tensor_value(tensor_slice(cx, self, arg_dim(cx, call, 1, self), arg_number(call, 2),
+                                     arg_number(call, 3), arg_number(call, 4)));
 }
 
 static Value select_rule(Context *cx, const Call *call)
@@ -97,15 +97,15 @@ static Value narrow(Context *cx, const Call *call)
     }
     int dim = arg_dim(cx, call, 1, self);
     Expr start = start_tensor ? tensor_read(cx, start_tensor) : arg_number(call, 2), size = self->sizes[dim];
-    require(cx, expr_between(cx, expr_neg(cx, size), start, size), "start %E is out of range for a dimension of %E",
-            start, size);
+    require(cx, expr_between(cx, expr_neg(cx, size), start, size),
+            "start %E is out of range for a dimension of %E", start, size);
     return tensor_value(tensor_narrow(cx, self, dim, wrap_index(cx, start, size), arg_number(call, 3)));
 }
 
 /* Pieces */
 
-/* How many results there are cannot stay symbolic. Without an example size, the number that the program goes on to
- * use is the best guess. The caller records the condition. */
+/* How many results there are cannot stay symbolic. Without an example size, the number that the program goes on
+ * to use is the best guess. The caller records the condition. */
 static int guess_count(Context *cx, const Call *call, Expr count)
 {
     Number probe = number_int(call->n_unpacked);
@@ -164,7 +164,8 @@ static Value split_evenly(Context *cx, const Call *call, int dim, Expr length, g
     }
     for (int i = 0; i < pieces.n; i++) {
         Expr start = expr_mul(cx, length, INT(i));
-        pieces.at[i] = part_of(cx, self, dim, start, i < pieces.n - 1 ? length : expr_sub(cx, size, start), INT(1));
+        pieces.at[i] =
+            part_of(cx, self, dim, start, i < pieces.n - 1 ? length : expr_sub(cx, size, start), INT(1));
     }
     return tensors_value(cx, pieces.at, pieces.n);
 }
@@ -194,7 +195,8 @@ static Value chunk(Context *cx, const Call *call)
     gint64 chunks = arg_constant(cx, call, 1);
 
     require_at_least(cx, arg_number(call, 1), INT(1), "chunks");
-    return split_evenly(cx, call, dim, expr_ceildiv(cx, arg_tensor(call, 0)->sizes[dim], expr_int(cx, chunks)), chunks);
+    return split_evenly(cx, call, dim, expr_ceildiv(cx, arg_tensor(call, 0)->sizes[dim], expr_int(cx, chunks)),
+                        chunks);
 }
 
 static Value split_with_sizes(Context *cx, const Call *call)
@@ -215,7 +217,8 @@ static Value split_with_sizes(Context *cx, const Call *call)
     return tensors_value(cx, pieces.at, pieces.n);
 }
 
-/* The first size % sections pieces are one longer, so piece i has (size + sections - 1 - i)//sections elements. */
+/* The first size % sections pieces are one longer, so piece i has (size + sections - 1 - i)//sections elements.
+ */
 static Value split_in_sections(Context *cx, const Tensor *t, int dim, Expr sections)
 {
     require_at_least(cx, sections, INT(1), "the number of sections");
@@ -238,7 +241,8 @@ static Value split_at(Context *cx, const Tensor *t, int dim, Ints cuts)
     Tensors pieces = new_pieces(cx, (gint64)cuts.n + 1);
 
     for (int i = 0; i < pieces.n; i++)
-        pieces.at[i] = tensor_slice(cx, t, dim, i ? cuts.at[i - 1] : NULL, i < cuts.n ? cuts.at[i] : NULL, INT(1));
+        pieces.at[i] =
+            tensor_slice(cx, t, dim, i ? cuts.at[i - 1] : NULL, i < cuts.n ? cuts.at[i] : NULL, INT(1));
     return tensors_value(cx, pieces.at, pieces.n);
 }
 
@@ -279,8 +283,8 @@ static Value split_along(Context *cx, const Call *call)
     if (!sections)
         return split_at(cx, self, dim, arg_ints(call, 1));
     require_at_least(cx, sections, INT(1), "the number of sections");
-    require(cx, expr_eq(cx, expr_mod(cx, self->sizes[dim], sections), INT(0)), "%E does not divide %E", sections,
-            self->sizes[dim]);
+    require(cx, expr_eq(cx, expr_mod(cx, self->sizes[dim], sections), INT(0)), "%E does not divide %E",
+            sections, self->sizes[dim]);
     return split_in_sections(cx, self, dim, sections);
 }
 

@@ -40,7 +40,8 @@ static Expr sorted_element(Context *cx, const void *data, const Expr *index)
     Snapshot line = sorted->source;
 
     for (int d = 0; d < layout->rank; d++)
-        line.offset = d == sorted->dim ? line.offset : expr_add(cx, line.offset, expr_mul(cx, index[d], layout->strides[d]));
+        line.offset = d == sorted->dim ? line.offset
+                                       : expr_add(cx, line.offset, expr_mul(cx, index[d], layout->strides[d]));
     line.layout = layout_new(cx, (Ints){&layout->sizes[sorted->dim], 1}, &layout->strides[sorted->dim]);
 
     Expr rank = index[sorted->dim], n = line.layout->numel, *values = (Expr *)snapshot_list(cx, &line);
@@ -52,7 +53,8 @@ static Expr sorted_element(Context *cx, const void *data, const Expr *index)
     return (sorted->gives_positions ? positions : values)[expr_small(rank)];
 }
 
-static const Tensor *define_sorted(Context *cx, const Tensor *result, const Tensor *source, int dim, bool descending, bool gives_positions)
+static const Tensor *define_sorted(Context *cx, const Tensor *result, const Tensor *source, int dim,
+                                   bool descending, bool gives_positions)
 {
     Sorted sorted = {snapshot_of(source), dim, descending, gives_positions};
 
@@ -62,14 +64,16 @@ static const Tensor *define_sorted(Context *cx, const Tensor *result, const Tens
     return result;
 }
 
-static const Tensor *sorted_values(Context *cx, const Tensor *source, const Layout *layout, int dim, bool descending)
+static const Tensor *sorted_values(Context *cx, const Tensor *source, const Layout *layout, int dim,
+                                   bool descending)
 {
     return contents_bound(cx, define_sorted(cx, new_like(cx, source, layout), source, dim, descending, false),
                           tensor_least(source), tensor_greatest(source));
 }
 
 /* `stable` tells whether the positions of equal elements are known. */
-static const Tensor *sorted_positions(Context *cx, const Tensor *source, const Layout *layout, int dim, bool descending, bool stable)
+static const Tensor *sorted_positions(Context *cx, const Tensor *source, const Layout *layout, int dim,
+                                      bool descending, bool stable)
 {
     const Tensor *positions = tensor_new(cx, DTYPE_INT64, source->device, layout);
 
@@ -105,10 +109,12 @@ static Value topk(Context *cx, const Call *call)
     bool largest = arg_flag(cx, call, 3);
     Shape shape;
 
-    require(cx, expr_between(cx, INT(0), k, size_at(self, dim)), "k is %E for a dimension of %E", k, size_at(self, dim));
+    require(cx, expr_between(cx, INT(0), k, size_at(self, dim)), "k is %E for a dimension of %E", k,
+            size_at(self, dim));
     const Layout *layout = layout_contiguous(cx, with_size(self, dim, k, &shape));
-    return tuple(cx, arg_flag(cx, call, 4) ? sorted_values(cx, self, layout, dim, largest) : new_like(cx, self, layout),
-                 sorted_positions(cx, self, layout, dim, largest, false));
+    return tuple(
+        cx, arg_flag(cx, call, 4) ? sorted_values(cx, self, layout, dim, largest) : new_like(cx, self, layout),
+        sorted_positions(cx, self, layout, dim, largest, false));
 }
 
 static const Tensor *tensor_or_number(Context *cx, Value value)
@@ -121,10 +127,13 @@ static Value insertion_points(Context *cx, const Call *call, const Tensor *bound
     require_min_rank(cx, boundaries, 1, "the sorted sequence");
     require_kernel(cx, tensor_result_type(cx, TENSORS(boundaries, values)), REALS);
     if (boundaries->rank > 1)
-        require(cx, same_sizes(cx, sizes_between(boundaries, 0, boundaries->rank - 1), sizes_between(values, 0, values->rank - 1)),
+        require(cx,
+                same_sizes(cx, sizes_between(boundaries, 0, boundaries->rank - 1),
+                           sizes_between(values, 0, values->rank - 1)),
                 "the sorted sequence has the sizes %I and the values %I, which must agree in all but the last",
                 sizes_of(boundaries), sizes_of(values));
-    const Tensor *result = new_typed(cx, boundaries, arg_flag(cx, call, 2) ? DTYPE_INT32 : DTYPE_INT64, sizes_of(values));
+    const Tensor *result =
+        new_typed(cx, boundaries, arg_flag(cx, call, 2) ? DTYPE_INT32 : DTYPE_INT64, sizes_of(values));
     return tensor_value(contents_bound(cx, result, INT(0), boundaries->sizes[boundaries->rank - 1]));
 }
 
@@ -132,7 +141,8 @@ static Value searchsorted(Context *cx, const Call *call)
 {
     const Tensor *boundaries = arg_tensor(call, 0), *sorter = arg_optional(call, 5);
 
-    if (arg_given(call, 4) && !require_choice(cx, arg_string(call, 4), "left right", "side") && arg_flag(cx, call, 3))
+    if (arg_given(call, 4) && !require_choice(cx, arg_string(call, 4), "left right", "side") &&
+        arg_flag(cx, call, 3))
         refuse(cx, "side is \"left\", but right is True");
     if (sorter) {
         require_dtype(cx, sorter, DTYPE_BIT(DTYPE_INT64), "sorter");

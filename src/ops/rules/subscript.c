@@ -1,4 +1,5 @@
-/* Python's t[index] and t[index] = value. Ints, slices and None make a view, on which any tensors then index. */
+/* Python's t[index] and t[index] = value. Ints, slices and None make a view, on which any tensors then index.
+ */
 #include "ops/bind.h"
 #include "ops/rules.h"
 #include "tensor/summary.h"
@@ -25,7 +26,8 @@ static Value list_as_tensor(Context *cx, Value list)
     for (; value_is_list(leaf); leaf = leaf.n ? value_item(leaf, 0) : NONE)
         shape_push(cx, &shape, INT(leaf.n));
     bool of_bools = leaf.kind == VALUE_NUMBER && expr_type(leaf.number) == TYPE_BOOL;
-    const Tensor *t = tensor_new(cx, of_bools ? DTYPE_BOOL : DTYPE_INT64, CPU, layout_contiguous(cx, shape_ints(&shape)));
+    const Tensor *t =
+        tensor_new(cx, of_bools ? DTYPE_BOOL : DTYPE_INT64, CPU, layout_contiguous(cx, shape_ints(&shape)));
     if (shape.n > 1)
         return tensor_value(t);
     Expr *elements = arena_new(&cx->arena, Expr, list.n);
@@ -74,7 +76,8 @@ static void step(Context *cx, Walk *walk, Value item, int skipped_by_ellipsis)
     } else if (item.kind == VALUE_NONE) {
         walk->view = tensor_unsqueeze(cx, walk->view, walk->dim++);
     } else if (item.kind == VALUE_SLICE) {
-        Expr start = integer_of(cx, item.items[0]), end = integer_of(cx, item.items[1]), by = integer_of(cx, item.items[2]);
+        Expr start = integer_of(cx, item.items[0]), end = integer_of(cx, item.items[1]),
+             by = integer_of(cx, item.items[2]);
         walk->view = tensor_slice(cx, walk->view, walk->dim++, start, end, by ? by : INT(1));
     } else if (item.kind == VALUE_TENSOR && (item.tensor->rank > 0 || is_mask(item.tensor))) {
         add_index(cx, walk, item.tensor);
@@ -108,7 +111,8 @@ static Value subscript(Context *cx, const Call *call)
     Walk walk;
 
     walk_index(cx, &walk, arg_tensor(call, 0), call->args[1]);
-    return tensor_value(walk.n_indices ? tensor_index(cx, walk.view, (Tensors){walk.indices, walk.n_indices}) : walk.view);
+    return tensor_value(walk.n_indices ? tensor_index(cx, walk.view, (Tensors){walk.indices, walk.n_indices})
+                                       : walk.view);
 }
 
 static Value assign(Context *cx, const Call *call)
@@ -126,7 +130,9 @@ static Value assign(Context *cx, const Call *call)
     } else if (walk.n_indices == 0) {
         tensor_copy_into(cx, walk.view, without_leading_ones(cx, values, walk.view->rank));
     } else {
-        check_index_put(cx, walk.view, (Tensors){walk.indices, walk.n_indices}, without_leading_ones(cx, values, values->rank > 0 && values->sizes[0] == INT(1) ? 1 : MAX_RANK));
+        check_index_put(
+            cx, walk.view, (Tensors){walk.indices, walk.n_indices},
+            without_leading_ones(cx, values, values->rank > 0 && values->sizes[0] == INT(1) ? 1 : MAX_RANK));
         contents_forget(cx, walk.view);
     }
     return NONE;

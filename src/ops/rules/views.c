@@ -86,7 +86,8 @@ static Value transpose_matrices(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0);
     int variant = variant_of(call);
 
-    require_rank_between(cx, self, variant & NOT_1D && self->rank ? 2 : 0, variant & AT_MOST_2D ? 2 : MAX_RANK, "self");
+    require_rank_between(cx, self, variant & NOT_1D && self->rank ? 2 : 0, variant & AT_MOST_2D ? 2 : MAX_RANK,
+                         "self");
     Tensor *result = (Tensor *)tensor_transpose(cx, self, MAX(self->rank - 2, 0), MAX(self->rank - 1, 0));
     result->is_conjugated ^= variant & CONJUGATES && dtype_is_complex(self->dtype);
     return tensor_value(result);
@@ -137,7 +138,8 @@ const Tensor *tensor_unsqueeze(Context *cx, const Tensor *t, int dim)
     geometry.sizes.n = 0;
     for (int d = 0; d <= t->rank; d++) {
         if (d == dim)
-            geometry_push(cx, &geometry, INT(1), d < t->rank ? expr_mul(cx, t->sizes[d], t->strides[d]) : INT(1));
+            geometry_push(cx, &geometry, INT(1),
+                          d < t->rank ? expr_mul(cx, t->sizes[d], t->strides[d]) : INT(1));
         if (d < t->rank)
             geometry_push(cx, &geometry, t->sizes[d], t->strides[d]);
     }
@@ -244,7 +246,8 @@ static Value broadcast_tensors(Context *cx, const Call *call)
 static Value meshgrid(Context *cx, const Call *call)
 {
     Tensors tensors = arg_tensors(cx, call, 0);
-    bool swaps = arg_given(call, 1) && require_choice(cx, arg_string(call, 1), "ij xy", "indexing") && tensors.n > 1;
+    bool swaps =
+        arg_given(call, 1) && require_choice(cx, arg_string(call, 1), "ij xy", "indexing") && tensors.n > 1;
     Shape grid = {0}, line;
 
     if (tensors.n == 0)
@@ -258,7 +261,8 @@ static Value meshgrid(Context *cx, const Call *call)
         line.n = 0;
         for (int d = 0; d < tensors.n; d++)
             shape_push(cx, &line, d == (swaps && i < 2 ? 1 - i : i) ? grid.at[d] : INT(1));
-        tensors.at[i] = tensor_expand(cx, tensor_view_as(cx, tensors.at[i], shape_ints(&line)), shape_ints(&grid));
+        tensors.at[i] =
+            tensor_expand(cx, tensor_view_as(cx, tensors.at[i], shape_ints(&line)), shape_ints(&grid));
     }
     return tensors_value(cx, tensors.at, tensors.n);
 }
@@ -294,13 +298,14 @@ static Value unfold(Context *cx, const Call *call)
     Expr size = arg_number(call, 2), step = arg_number(call, 3);
     Geometry geometry;
 
-    require(cx, expr_between(cx, INT(0), size, size_at(self, dim)), "a window of %E does not fit in a dimension of %E",
-            size, size_at(self, dim));
+    require(cx, expr_between(cx, INT(0), size, size_at(self, dim)),
+            "a window of %E does not fit in a dimension of %E", size, size_at(self, dim));
     require_positive(cx, step, "step");
     geometry_init(cx, &geometry, self, 0);
     geometry_push(cx, &geometry, size, self->rank ? self->strides[dim] : INT(1));
     if (self->rank > 0) {
-        geometry.sizes.at[dim] = expr_add(cx, expr_floordiv(cx, expr_sub(cx, self->sizes[dim], size), step), INT(1));
+        geometry.sizes.at[dim] =
+            expr_add(cx, expr_floordiv(cx, expr_sub(cx, self->sizes[dim], size), step), INT(1));
         geometry.strides[dim] = expr_mul(cx, self->strides[dim], step);
     }
     return tensor_value(geometry_view(cx, &geometry, self, self->offset));
@@ -351,8 +356,8 @@ static Expr rescale(Context *cx, Expr count, int from_bytes, int to_bytes, const
 {
     Expr bytes = expr_mul(cx, count, INT(from_bytes));
 
-    require(cx, expr_eq(cx, expr_mod(cx, bytes, INT(to_bytes)), INT(0)), "%s is %E, which %d does not divide", what,
-            count, to_bytes / from_bytes);
+    require(cx, expr_eq(cx, expr_mod(cx, bytes, INT(to_bytes)), INT(0)), "%s is %E, which %d does not divide",
+            what, count, to_bytes / from_bytes);
     return expr_floordiv(cx, bytes, INT(to_bytes));
 }
 
@@ -467,7 +472,8 @@ const Row views_rows[] = {
     {"as_strided _reshape_alias", as_strided},
     {"view.dtype", view_dtype},
     {"view_as_real", view_as_real},
-    {"view_as_complex", view_as_complex, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), .autocast = {AUTOCAST_FLOAT32}},
+    {"view_as_complex", view_as_complex, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16),
+     .autocast = {AUTOCAST_FLOAT32}},
     {"real", real_or_imag, .variant = 0},
     {"imag", real_or_imag, .variant = 1},
     {"conj _conj", conjugate},
