@@ -4,8 +4,6 @@
 #include "formats/archive_model.h"
 #include "tensor/summary.h"
 
-enum { STRIDED_LAYOUT = 7 };
-
 static Formula read_size(Model *model, const Json *size)
 {
     const Json *variant = model_variant(model, size);

@@ -5,6 +5,9 @@
 #include "formats/archive.h"
 #include "graph/builder.h"
 
+/* The code of torch.strided in the archive schema. */
+enum { STRIDED_LAYOUT = 7 };
+
 typedef struct {
     Trap trap;
     Arena scratch;

@@ -4,7 +4,7 @@
 #include "formats/python.h"
 #include "formats/spelling.h"
 
-enum { SCHEMA_MAJOR = 8, KEYWORD_ARGUMENT = 2, STRIDED_LAYOUT = 7 };
+enum { SCHEMA_MAJOR = 8 };
 
 void model_fail(Model *model, const char *format, ...)
 {

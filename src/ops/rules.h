@@ -9,6 +9,16 @@
 #include "ops/rules/families.h"
 #include "tensor/contents.h"
 
+/* The commonest values of a row's last column. */
+#define LOWER .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}
+#define LOWER_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}
+#define F32_ON_CPU .autocast = {[DEVICE_CPU] = AUTOCAST_FLOAT32}
+#define F32_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}
+#define F32_ON_BOTH .autocast = {AUTOCAST_FLOAT32, AUTOCAST_FLOAT32}
+#define F32_DTYPE_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32_DTYPE}
+#define WIDEST_ON_CPU .autocast = {[DEVICE_CPU] = AUTOCAST_WIDEST}
+#define WIDEST_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}
+
 /* Arguments. Binding has given each the type that the schema declares. */
 
 static inline bool arg_given(const Call *call, int i)
@@ -229,7 +239,7 @@ int require_choice(Context *cx, const char *given, const char *choices, const ch
 void broadcast_into(Context *cx, Shape *shape, Ints sizes);
 void require_broadcasts_to(Context *cx, Ints sizes, Ints target, const char *what);
 
-/* pointwise.c */
+/* elementwise.c */
 
 /* A new tensor for an elementwise function of these operands, of which some may be NULL. */
 Tensor *elementwise(Context *cx, DType dtype, const Tensor *const *operands, int n);

@@ -135,8 +135,7 @@ static Value flash_attention_for_cpu_backward(Context *cx, const Call *call)
 }
 
 const Row attention_rows[] = {
-    {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS,
-     .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}},
+    {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS, LOWER},
     {"_scaled_dot_product_attention_math", attention_math, FLOATS},
     {"_scaled_dot_product_flash_attention_for_cpu", flash_attention_for_cpu, FLOATS},
     {"_scaled_dot_product_flash_attention_for_cpu_backward", flash_attention_for_cpu_backward, FLOATS},

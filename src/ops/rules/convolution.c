@@ -240,8 +240,6 @@ static Value col2im(Context *cx, const Call *call)
     return tensor_value(new_contiguous(cx, self, shape_ints(&shape)));
 }
 
-#define LOWER .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}
-
 const Row convolution_rows[] = {
     {"convolution _convolution.*", convolution, LOWER},
     {"conv1d.*", conv_nd, .variant = 1, LOWER},

@@ -215,25 +215,23 @@ static Value bilinear(Context *cx, const Call *call)
     return tensor_value(tensor_apply(cx, ELEMENT_ADD, result, bias));
 }
 
-#define LOWER .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}
-
 const Row matmul_rows[] = {
     {"mm.*", multiply, .variant = MM, LOWER},
     {"bmm.*", multiply, .variant = BMM, LOWER},
-    {"mv", multiply, .variant = MV, .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}},
-    {"dot vdot", multiply, .variant = DOT, .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}},
+    {"mv", multiply, .variant = MV, LOWER_ON_CUDA},
+    {"dot vdot", multiply, .variant = DOT, WIDEST_ON_CUDA},
     {"addmm.* _addmm_activation", multiply_and_add, .variant = MM, LOWER},
     {"baddbmm.*", multiply_and_add, .variant = BMM, LOWER},
     {"addbmm", multiply_and_add, .variant = BMM | SUMS_BATCH, LOWER},
-    {"addmv", multiply_and_add, .variant = MV, .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}},
+    {"addmv", multiply_and_add, .variant = MV, LOWER_ON_CUDA},
     {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8)},
     {"matmul linalg_matmul", matmul, LOWER},
     {"linear", linear, LOWER},
     {"outer ger", outer, .flags = CASTS_TO_OUT},
-    {"addr", addr, .flags = CASTS_TO_OUT, .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}},
+    {"addr", addr, .flags = CASTS_TO_OUT, LOWER_ON_CUDA},
     {"tensordot", tensordot, LOWER},
     {"inner", inner, LOWER},
     {"kron", kron, .flags = CASTS_TO_OUT},
-    {"bilinear", bilinear, .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}},
+    {"bilinear", bilinear, WIDEST_ON_CUDA},
     {NULL},
 };

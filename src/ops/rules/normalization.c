@@ -298,8 +298,6 @@ static Value group_norm_backward(Context *cx, const Call *call)
     return masked_results(cx, call, 9, TENSORS(grad_input, gradient_for(cx, weight), gradient_for(cx, weight)));
 }
 
-#define F32_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}
-
 const Row normalization_rows[] = {
     {"batch_norm", batch_norm},
     {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats "

@@ -240,8 +240,6 @@ static Value unpool(Context *cx, const Call *call)
 
 enum { AVERAGED = FLOATS | DTYPE_BIT(DTYPE_INT64) };
 
-#define F32_ON_CPU .autocast = {AUTOCAST_FLOAT32}
-
 const Row pooling_rows[] = {
     {"max_pool1d", pool, FLOATS, 1 | MAXIMUM},
     {"max_pool1d_with_indices", pool, REALS, 1 | MAXIMUM},

@@ -395,8 +395,6 @@ static Value softmax_backward(Context *cx, const Call *call)
     return tensor_value(new_typed(cx, grad, narrows ? DTYPE_FLOAT16 : grad->dtype, sizes_of(grad)));
 }
 
-#define F32_DTYPE_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32_DTYPE}
-
 const Row reductions_rows[] = {
     {"sum.*", sum_or_prod, .variant = FOLD_SUM, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},
     {"nansum", sum_or_prod, .variant = FOLD_NONE, OUT_SETS_DTYPE},
@@ -404,7 +402,7 @@ const Row reductions_rows[] = {
      .autocast = {AUTOCAST_FLOAT32, AUTOCAST_FLOAT32_DTYPE}},
     {"count_nonzero.*", count_nonzero_rule},
     {"sum_to_size", sum_to_size},
-    {"trace", trace, NUMBERS, .autocast = {AUTOCAST_FLOAT32}},
+    {"trace", trace, NUMBERS, F32_ON_CPU},
     {"mean.*", mean, .flags = OUT_SETS_DTYPE},
     {"nanmean", mean, INEXACT, .flags = OUT_SETS_DTYPE},
     {"max max.dim amax", extreme, ORDERED, FOLD_MAX},
@@ -419,10 +417,9 @@ const Row reductions_rows[] = {
     {"all.* _is_all_true", all_or_any, .variant = FOLD_ALL},
     {"any.* _is_any_true", all_or_any, .variant = FOLD_ANY},
     {"std.* var.* std_mean.* var_mean.*", spread, INEXACT, .flags = CASTS_TO_OUT},
-    {"logsumexp special_logsumexp", logsumexp, .flags = CASTS_TO_OUT,
-     .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}},
+    {"logsumexp special_logsumexp", logsumexp, .flags = CASTS_TO_OUT, F32_ON_CUDA},
     {"linalg_vector_norm", linalg_vector_norm, F32_DTYPE_ON_CUDA},
-    {"norm.*", norm, .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}},
+    {"norm.*", norm, F32_ON_CUDA},
     {"hash_tensor", hash_tensor, ORDERED},
     {"cumsum", running, .variant = FOLD_SUM, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},
     {"cumprod", running, .variant = FOLD_PRODUCT, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},

@@ -110,7 +110,6 @@ static Value affine_grid(Context *cx, const Call *call)
 
 enum { PIXELS = FLOATS | DTYPE_BIT(DTYPE_UINT8) };
 
-#define F32_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}
 #define SAMPLING .autocast = {AUTOCAST_FLOAT32, AUTOCAST_WIDEST}
 
 const Row resampling_rows[] = {

@@ -150,13 +150,13 @@ static Value masked_scatter_backward(Context *cx, const Call *call)
 
 const Row scatter_rows[] = {
     {"index_put _unsafe_index_put _index_put_impl", index_put, .flags = MIXES_DEVICES | MAY_OVERLAP,
-     .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}},
+     WIDEST_ON_CUDA},
     {"_unsafe_masked_index_put_accumulate", masked_index_put},
     {"scatter.*", scatter},
-    {"scatter_add", scatter, .autocast = {[DEVICE_CUDA] = AUTOCAST_WIDEST}},
+    {"scatter_add", scatter, WIDEST_ON_CUDA},
     {"scatter_reduce.two", scatter, .variant = true},
     {"index_add", index_slices, .variant = ADD},
-    {"index_copy", index_slices, .variant = COPY, .autocast = {AUTOCAST_WIDEST}},
+    {"index_copy", index_slices, .variant = COPY, WIDEST_ON_CPU},
     {"index_reduce", index_slices, REALS, REDUCE},
     {"index_fill.*", index_fill, .flags = MAY_OVERLAP},
     {"put", put},

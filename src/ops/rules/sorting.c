@@ -198,6 +198,6 @@ const Row sorting_rows[] = {
     {"searchsorted.*", searchsorted},
     {"bucketize.*", bucketize},
     {"isin.*", isin},
-    {"quantile.* nanquantile.*", quantile, FULL_FLOATS, .autocast = {AUTOCAST_FLOAT32}},
+    {"quantile.* nanquantile.*", quantile, FULL_FLOATS, F32_ON_CPU},
     {NULL},
 };

@@ -1,0 +1,114 @@
+/* Activation functions and their gradients. */
+#include "ops/rules/elementwise.h"
+
+#include <math.h>
+
+static Value gelu(Context *cx, const Call *call)
+{
+    require_choice(cx, arg_string(call, variant_of(call) & ARITY), "none tanh", "approximate");
+    return pointwise(cx, call);
+}
+
+static Value softshrink(Context *cx, const Call *call)
+{
+    if (arg_number(call, 1))
+        require_within(cx, arg_number(call, 1), 0, INFINITY, "lambd");
+    return pointwise(cx, call);
+}
+
+static Value contiguous_like(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+}
+
+/* The second result is a buffer for the backward pass, which CUDA leaves empty. */
+static Value log_sigmoid_forward(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    if (self->device.type == DEVICE_CUDA)
+        return tuple(cx, elementwise(cx, self->dtype, &self, 1), new_contiguous(cx, self, INTS(INT(0))));
+    return tuple(cx, new_contiguous(cx, self, sizes_of(self)), new_contiguous(cx, self, sizes_of(self)));
+}
+
+static Value prelu(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *weight = arg_tensor(call, 1);
+    Shape shape = {.n = self->rank};
+
+    require_same_dtype(cx, self, weight);
+    require_rank_between(cx, weight, 0, 1, "the weight");
+    Expr channels = self->rank > 1 ? self->sizes[1] : INT(1);
+    require(cx, expr_or(cx, expr_eq(cx, numel_of(weight), INT(1)), expr_eq(cx, numel_of(weight), channels)),
+            "there are %E weights for %E channels", numel_of(weight), channels);
+    for (int d = 0; d < self->rank; d++)
+        shape.at[d] = d == 1 ? numel_of(weight) : INT(1);
+    return tensor_value(
+        elementwise(cx, self->dtype, TENSORS(self, new_contiguous(cx, self, shape_ints(&shape)))));
+}
+
+static Value prelu_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1), *weight = arg_tensor(call, 2);
+
+    require_same_dtype(cx, self, weight);
+    require_same_dtype(cx, self, grad);
+    const Tensor *result = elementwise(cx, self->dtype, TENSORS(self, weight, grad));
+    return tuple(cx, result, new_like(cx, result, result->layout));
+}
+
+/* The two halves of a dimension, of which one gates the other. */
+static const Tensor *gated_half(Context *cx, const Tensor *self, Expr dim)
+{
+    require_min_rank(cx, self, 1, "self");
+    int d = wrap_dim(cx, dim, self->rank);
+    require(cx, expr_eq(cx, expr_mod(cx, self->sizes[d], INT(2)), INT(0)), "dimension %d has the odd size %E",
+            d, self->sizes[d]);
+    return tensor_narrow(cx, self, d, INT(0), expr_floordiv(cx, self->sizes[d], INT(2)));
+}
+
+static Value glu(Context *cx, const Call *call)
+{
+    const Tensor *half = gated_half(cx, arg_tensor(call, 0), arg_number(call, 1));
+    return tensor_value(elementwise(cx, half->dtype, TENSORS(half, half)));
+}
+
+static Value glu_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1);
+
+    require_same_dtype(cx, grad, self);
+    require_sizes(cx, grad, sizes_of(gated_half(cx, self, arg_number(call, 2))), "the gradient");
+    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+}
+
+const Row activations_rows[] = {
+    {"relu", pointwise, REALS, UNARY, OWN_DTYPE_CHECK, ELEMENT_RELU},
+    {"relu6 hardtanh", pointwise, REALS, UNARY | PRESERVES, OWN_DTYPE_CHECK},
+    {"threshold", pointwise, REALS, UNARY, POINTWISE},
+    {"elu celu selu leaky_relu mish hardshrink hardsigmoid hardswish", pointwise, FLOATS, UNARY,
+     OWN_DTYPE_CHECK},
+    {"softplus", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK, F32_ON_CUDA},
+    {"silu", pointwise, INEXACT, UNARY, OWN_DTYPE_CHECK},
+    {"gelu", gelu, FLOATS, UNARY, OWN_DTYPE_CHECK},
+    {"softshrink", softshrink, FLOATS, UNARY, OWN_DTYPE_CHECK},
+    {"log_sigmoid", contiguous_like, FLOATS},
+    {"log_sigmoid_forward", log_sigmoid_forward, FLOATS},
+    {"prelu", prelu, FLOATS, LOWER},
+    {"_prelu_kernel", pointwise, FLOATS, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"glu", glu, FLOATS},
+    {"threshold_backward", pointwise, REALS, BINARY | REVERSED, POINTWISE},
+    {"gelu_backward", gelu, FLOATS, BINARY, POINTWISE},
+    {"sigmoid_backward tanh_backward silu_backward", pointwise, INEXACT, BINARY, POINTWISE},
+    {"hardshrink_backward softshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward "
+     "logit_backward "
+     "mish_backward softplus_backward rrelu_with_noise_backward",
+     pointwise, FLOATS, BINARY, POINTWISE},
+    {"leaky_relu_backward", pointwise, FLOATS, BINARY | REVERSED, POINTWISE},
+    {"log_sigmoid_backward", pointwise, FLOATS, BINARY | REVERSED | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"native_dropout_backward", pointwise, INEXACT, BINARY | TO_FLOAT, POINTWISE},
+    {"_prelu_kernel_backward", prelu_backward, FLOATS},
+    {"glu_backward", glu_backward, FLOATS},
+    {NULL},
+};
