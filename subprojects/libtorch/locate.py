@@ -23,10 +23,14 @@ def main() -> None:
     # conda keeps the libraries and headers in the environment, and links to the libraries from the package.
     libdir = (root / "lib" / "libtorch_cpu.so").resolve().parent
     header = Path("torch/headeronly/version.h")
-    includes = [folder for folder in (root / "include", libdir.parent / "include") if (folder / header).exists()]
+    includes = [
+        folder for folder in (root / "include", libdir.parent / "include") if (folder / header).exists()
+    ]
     if not (libdir / "libtorch_cpu.so").exists() or not includes:
         sys.exit(f"{root} holds no libtorch of version {OLDEST[0]}.{OLDEST[1]} or later")
-    numbers = dict(re.findall(r"#define TORCH_VERSION_(MAJOR|MINOR|PATCH) (\d+)", (includes[0] / header).read_text()))
+    numbers = dict(
+        re.findall(r"#define TORCH_VERSION_(MAJOR|MINOR|PATCH) (\d+)", (includes[0] / header).read_text())
+    )
     version = tuple(int(numbers[part]) for part in ("MAJOR", "MINOR", "PATCH"))
     if version < OLDEST:
         sys.exit(f"the torch in {root} is older than {OLDEST[0]}.{OLDEST[1]}")
