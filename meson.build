@@ -29,6 +29,7 @@ symshape = executable(
   files(
     'tools/symshape/bench.c',
     'tools/symshape/command.c',
+    'tools/symshape/fold.c',
     'tools/symshape/main.c',
     'tools/symshape/ops.c',
     'tools/symshape/run.c',
@@ -55,5 +56,7 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
     install_rpath: libtorch.get_variable('libdir'),
   )
 endif
+
+subdir('tests')
 
 summary('symshape run', libtorch.found(), bool_yn: true)

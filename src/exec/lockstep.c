@@ -38,12 +38,8 @@ static void fetch(Run *run, Value value)
 static void fetch_operand(Value operand, const Param *param, void *data)
 {
     Run *run = data;
-    const Node *node = run->running->cx->subject;
-    /* What is subscripted or split is not read, though it may have one element. */
-    bool reads = node->op->row && node->op->row->flags & READS_DATA &&
-                 (node->op->schema.n_params == 1 || param != node->op->schema.params);
 
-    if (operand.kind == VALUE_REF && (reads || param_reads_tensors(param)))
+    if (operand.kind == VALUE_REF && node_reads(run->running->cx->subject, param))
         fetch(run, run->running->current->values[operand.n]);
 }
 

@@ -3,6 +3,7 @@
 #include "expr/facts.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A size times a numerator up to this stays below 2^53, where doubles are exact, for any size below 2^43. */
 enum { MAX_EXACT_NUMERATOR = 1024 };
@@ -68,13 +69,31 @@ static bool as_fraction(Context *cx, Expr e, Expr *numerator, Expr *denominator)
     return false;
 }
 
+/* Scaling an integer by such a factor changes only its exponent. */
+static bool is_modest_power_of_two(Expr e)
+{
+    int exponent;
+
+    return expr_is_constant(e) && fabs(frexp(e->real, &exponent)) == 0.5 && abs(exponent) < 32;
+}
+
 static bool is_float32(Context *cx, Expr e)
 {
     if (expr_is(e, EXPR_MIN) || expr_is(e, EXPR_MAX))
         return is_float32(cx, e->args[0]) && is_float32(cx, e->args[1]);
+    if ((expr_is(e, EXPR_FLOAT_MUL) || expr_is(e, EXPR_FLOAT_DIV)) && is_modest_power_of_two(e->args[1])) {
+        Expr scaled = e->args[0];
+
+        return is_float32(cx, scaled) &&
+               expr_is(expr_is(scaled, EXPR_F32) ? scaled->args[0] : scaled, EXPR_TO_FLOAT);
+    }
     if (expr_is(e, EXPR_TO_FLOAT)) {
-        Range range = expr_range(cx, e->args[0]);
-        return range.min >= -(1 << 24) && range.max <= 1 << 24;
+        Expr whole = e->args[0];
+        Range range = expr_range(cx, whole);
+        bool is_rounded = expr_is_node(whole) && whole->kind >= EXPR_FLOOR && whole->kind <= EXPR_ROUND;
+
+        return (range.min >= -(1 << 24) && range.max <= 1 << 24) ||
+               (is_rounded && is_float32(cx, whole->args[0]));
     }
     return expr_is(e, EXPR_F32);
 }

@@ -141,6 +141,33 @@ static void define_product(Problem *problem, Expr product)
     }
 }
 
+/* A factor that may be 0, where none can be negative; else NULL. */
+static Expr vanishing_factor(Context *cx, Expr product)
+{
+    Expr found = NULL;
+
+    for (int i = 0; i < product->n; i++) {
+        gint64 least = expr_range(cx, product->args[i]).min;
+
+        if (least < 0)
+            return NULL;
+        found = least == 0 ? product->args[i] : found;
+    }
+    return found;
+}
+
+/* Either that factor and the product are 0, or the product is at least the other factors'. */
+static void add_product_case(Problem *problem, Expr product, bool vanishes)
+{
+    Expr x = vanishing_factor(problem->cx, product), rest;
+
+    NONNEGATIVE(problem, {vanishes ? -1 : 1, x}, {!vanishes, INT(-1)});
+    if (vanishes)
+        NONNEGATIVE(problem, {-1, product});
+    else if (!expr_has(product, HAS_LARGE))
+        NONNEGATIVE(problem, {1, product}, {-1, poly_divide(problem->cx, product, x, &rest)});
+}
+
 static void define(Problem *problem, Expr variable)
 {
     gint64 sign = variable->kind == EXPR_MAX ? 1 : -1;
@@ -148,7 +175,11 @@ static void define(Problem *problem, Expr variable)
     add_range(problem, variable, expr_range(problem->cx, variable));
     switch (variable->kind) {
     case EXPR_FLOORDIV: define_quotient(problem, variable); break;
-    case EXPR_PRODUCT: define_product(problem, variable); break;
+    case EXPR_PRODUCT:
+        define_product(problem, variable);
+        if (vanishing_factor(problem->cx, variable))
+            add_split(problem, variable);
+        break;
     case EXPR_SELECT: add_split(problem, variable); break;
     case EXPR_MIN:
     case EXPR_MAX:
@@ -164,7 +195,7 @@ static void define(Problem *problem, Expr variable)
 
 static int count_cases(Expr split)
 {
-    return split->kind == EXPR_NE || split->kind == EXPR_SELECT ? 2 : split->n;
+    return split->kind == EXPR_NE || split->kind == EXPR_SELECT || split->kind == EXPR_PRODUCT ? 2 : split->n;
 }
 
 static void add_case(Problem *problem, Expr split, int i)
@@ -173,6 +204,7 @@ static void add_case(Problem *problem, Expr split, int i)
 
     switch (split->kind) {
     case EXPR_OR: add_statement(problem, split->args[i]); break;
+    case EXPR_PRODUCT: add_product_case(problem, split, i); break;
     case EXPR_NE: NONNEGATIVE(problem, {sign, split->args[0]}, {split->value, INT(-sign)}, {1, INT(-1)}); break;
     case EXPR_SELECT:
         add_statement(problem, i ? expr_not(problem->cx, split->args[0]) : split->args[0]);

@@ -154,6 +154,34 @@ Json *json_variant(const Json *json)
     return json && json->kind == JSON_OBJECT ? json->first : NULL;
 }
 
+void json_prepend(Json *container, const char *key, Json *item)
+{
+    item->key = key;
+    item->next = container->first;
+    container->first = item;
+    container->n++;
+}
+
+void json_replace(Json *json, const Json *value)
+{
+    if (value)
+        *json = (Json){value->kind, value->n, json->key, value->text, value->first, json->next};
+}
+
+void json_filter(Json *object, bool (*keep)(const Json *member, void *data), void *data)
+{
+    if (!object || object->kind != JSON_OBJECT)
+        return;
+    for (Json **link = &object->first; *link;) {
+        if (keep(*link, data)) {
+            link = &(*link)->next;
+        } else {
+            *link = (*link)->next;
+            object->n--;
+        }
+    }
+}
+
 static void append_output(void *out, const char *text, size_t length)
 {
     g_string_append_len(out, text, (gssize)length);

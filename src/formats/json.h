@@ -31,6 +31,17 @@ bool json_integer(const Json *json, gint64 *value);
 /* The first member of an object; the archive schema spells its unions as objects of one member. */
 Json *json_variant(const Json *json);
 
+/* Editing. An item belongs to one container at a time. */
+
+/* `key` is NULL in an array. */
+void json_prepend(Json *container, const char *key, Json *item);
+
+/* Gives `json` the value of `value`, in its own place. A NULL value changes nothing. */
+void json_replace(Json *json, const Json *value);
+
+/* Keeps the members of an object, which may be NULL, that pass. */
+void json_filter(Json *object, bool (*keep)(const Json *member, void *data), void *data);
+
 /* Writing. The generator appends to `out`. */
 yajl_gen json_generator(GString *out);
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(yajl_gen, yajl_gen_free, NULL)

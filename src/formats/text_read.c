@@ -22,6 +22,7 @@ typedef struct {
     Builder builder;
     GHashTable *scope; /* name -> Value */
     int line;
+    bool names_graphs; /* so its statements may use names that no node has */
 } Body;
 
 static const Graph *read_function(Reader *reader, const Function *function);
@@ -35,26 +36,40 @@ static Arena *arena_of(Body *body)
 static void bind_name(Body *body, const char *name, Value value)
 {
     name = arena_strdup(arena_of(body), name);
+    body->names_graphs |= value.kind == VALUE_GRAPH;
     if (value.kind != VALUE_GRAPH)
         value = builder_name(&body->builder, value, name);
     g_hash_table_insert(body->scope, (char *)name, arena_copy(&body->reader->scratch, &value, sizeof value));
 }
 
+/* PyTorch prints no annotation for an input that it has specialised on, and the graph does not use it. */
 static Input read_annotation(Body *body, const Ast *annotation, const char *name)
 {
     Reader *reader = body->reader;
-    const char *type = ast_path(&reader->scratch, annotation);
+    bool is_string = annotation->kind == AST_LITERAL && annotation->literal.kind == VALUE_STRING;
+    const char *type = is_string ? annotation->literal.string : ast_path(&reader->scratch, annotation);
 
     if (g_strcmp0(type, "int") == 0 || g_strcmp0(type, "torch.SymInt") == 0 || g_strcmp0(type, "float") == 0)
         return number_input(reader->program, name, *type == 'f' ? TYPE_FLOAT : TYPE_INT);
-    if (annotation->kind != AST_LITERAL || annotation->literal.kind != VALUE_STRING)
-        parser_fail(&body->parser, annotation->start,
-                    "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"", name, name);
+    if (!is_string)
+        return (Input){.kind = INPUT_LITERAL, .shares_with = -1};
 
-    Parser parser = {&reader->scratch, &reader->trap, .at = annotation->literal.string,
+    Parser parser = {&reader->scratch, &reader->trap, .at = type,
                      .place = arena_printf(&reader->scratch, "%s:%d: in the annotation of %s", reader->path,
                                            body->line + 1, name)};
+
     return parse_annotation(&parser, reader->program);
+}
+
+static Value look_up(Body *body, const Ast *name)
+{
+    Value value = *(const Value *)g_hash_table_lookup(body->scope, name->text);
+    const Input *input = value.kind == VALUE_REF ? body->builder.nodes[value.n].input : NULL;
+
+    if (input && input->kind == INPUT_LITERAL)
+        parser_fail(&body->parser, name->start, "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"",
+                    name->text, name->text);
+    return value;
 }
 
 /* Expressions */
@@ -193,7 +208,7 @@ static Value lower(Body *body, const Ast *ast)
     if (path)
         return lower_global(body, ast, path);
     switch (ast->kind) {
-    case AST_NAME: return *(const Value *)g_hash_table_lookup(body->scope, ast->text);
+    case AST_NAME: return look_up(body, ast);
     case AST_ATTRIBUTE: return spell_attribute(builder, lower(body, ast->items[0]), ast->text);
     case AST_CALL: return lower_call(body, ast);
     case AST_SLICE: return lower_items(body, ast, VALUE_SLICE);
@@ -248,6 +263,7 @@ static void locate_statement(Body *body, const char *start)
     while (end > start && g_ascii_isspace(end[-1]))
         end--;
     body->builder.location.text = arena_strndup(arena_of(body), start, (size_t)(end - start));
+    body->builder.location.value = NULL;
     body->builder.location.line = body->line + 1;
 }
 
@@ -283,6 +299,7 @@ static void read_statement(Body *body)
         }
         return;
     }
+    const char *start = parser->at + strspn(parser->at, " \t");
     const Ast *source = parse_expressions(parser);
     bool chained = false;
     for (; parser_accept(parser, "="); chained = true)
@@ -294,6 +311,9 @@ static void read_statement(Body *body)
     if (chained)
         parser_fail(parser, target->start, "only None can be assigned to several names");
     locate_statement(body, target->start);
+
+    if (target->kind == AST_NAME && !body->names_graphs && !strchr(body->builder.location.text, '\n'))
+        body->builder.location.value = body->builder.location.text + (start - target->start);
 
     /* A tensor that the module holds is not in the text, so it is one more input. */
     const char *path = global_path(body, source);
@@ -387,9 +407,14 @@ static const Graph *read_function(Reader *reader, const Function *function)
     g_ptr_array_add(reader->scopes, body.scope);
     read_parameters(&body);
     while (next_statement(&body)) {
+        const char *statement = body.parser.at;
+
         if (parser_accept(&body.parser, "return")) {
-            Value outputs = parser_at_end(&body.parser) ? list_value(NULL, 0)
-                                                        : lower(&body, parse_expressions(&body.parser));
+            const Ast *returned = parser_at_end(&body.parser) ? NULL : parse_expressions(&body.parser);
+
+            locate_statement(&body, statement);
+
+            Value outputs = returned ? lower(&body, returned) : list_value(NULL, 0);
             bool is_named = function->parent && python_is_name(function->class_name);
             return builder_finish(
                 &body.builder, is_named ? arena_strdup(arena_of(&body), function->class_name) : "GraphModule",

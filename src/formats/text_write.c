@@ -6,6 +6,9 @@
 typedef struct {
     GString *out;
     const Graph *graph;
+    Annotator annotate;
+    void *data;
+    bool as_written; /* a statement that was read from text is shown in its own words */
 } Writer;
 
 static void write_escaped(GString *out, const char *text, const char *also)
@@ -180,33 +183,46 @@ static void write_call(const Writer *writer, const Node *node)
     write_arguments(writer, node);
 }
 
-static void write_target(const Writer *writer, int index, Annotator annotate, void *data)
+static const char *source_of(const Writer *writer, const Node *node)
+{
+    return writer->as_written && node->op ? node->location.value : NULL;
+}
+
+static void write_target(const Writer *writer, const Node *node)
 {
     GString *out = writer->out;
 
-    g_string_append(out, writer->graph->nodes[index].name);
+    if (source_of(writer, node))
+        g_string_append_len(out, node->location.text, (gssize)strcspn(node->location.text, " \t:="));
+    else
+        g_string_append(out, node->name);
+
     gsize plain = out->len;
+
     g_string_append(out, ": \"");
-    if (annotate)
-        annotate(out, writer->graph, index, data);
+    if (writer->annotate)
+        writer->annotate(out, writer->graph, (int)(node - writer->graph->nodes), writer->data);
     if (out->len == plain + strlen(": \""))
         g_string_truncate(out, plain);
     else
         g_string_append_c(out, '"');
 }
 
-static void write_statement(const Writer *writer, const Node *node, Annotator annotate, void *data)
+static void write_statement(const Writer *writer, const Node *node)
 {
     if (!node_is(node, "python::assign")) {
-        write_target(writer, (int)(node - writer->graph->nodes), annotate, data);
+        write_target(writer, node);
         g_string_append(writer->out, " = ");
     }
-    write_call(writer, node);
+    if (source_of(writer, node))
+        text_write_printable(writer->out, node->location.value);
+    else
+        write_call(writer, node);
 }
 
 void text_write_statement(GString *out, const Graph *graph, const Node *node)
 {
-    write_statement(&(Writer){out, graph}, node, NULL, NULL);
+    write_statement(&(Writer){out, graph}, node);
 }
 
 static GString *new_line(GString *out, int depth)
@@ -250,12 +266,13 @@ static void write_constructor(GString *out, const GPtrArray *subgraphs, int dept
     g_string_append_c(out, '\n');
 }
 
-static void write_class(GString *out, const Graph *graph, Annotator annotate, void *data, int depth)
+static void write_class(Writer writer, const Graph *graph, int depth)
 {
     g_autoptr(GPtrArray) subgraphs = g_ptr_array_new();
-    Writer writer = {out, graph};
+    GString *out = writer.out;
     const Location *previous = NULL;
 
+    writer.graph = graph;
     for (int i = 0; i < graph->n_nodes; i++)
         node_visit_operands(&graph->nodes[i], collect_subgraph, subgraphs);
     g_string_append_printf(out, "class %s(torch.nn.Module):", graph->name);
@@ -264,26 +281,43 @@ static void write_class(GString *out, const Graph *graph, Annotator annotate, vo
     g_string_append(new_line(out, depth + 1), "def forward(self");
     for (int i = 0; i < graph->n_inputs; i++) {
         g_string_append(out, ", ");
-        write_target(&writer, graph->inputs[i], annotate, data);
+        write_target(&writer, &graph->nodes[graph->inputs[i]]);
     }
     g_string_append(out, "):");
     for (const Node *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++) {
-        if (!node->op)
+        if (!node->op || (node->is_temporary && source_of(&writer, node)))
             continue;
         write_origin(out, &node->location, previous, depth + 2);
         previous = &node->location;
         new_line(out, depth + 2);
-        write_statement(&writer, node, annotate, data);
+        write_statement(&writer, node);
     }
     g_string_append(new_line(out, depth + 2), "return ");
     (graph->returns_bare ? write_items : write_tuple)(&writer, graph->outputs);
-    for (guint i = 0; i < subgraphs->len; i++)
-        write_class(new_line(g_string_append_c(out, '\n'), depth + 1), g_ptr_array_index(subgraphs, i),
-                    annotate, data, depth + 1);
+    for (guint i = 0; i < subgraphs->len; i++) {
+        new_line(g_string_append_c(out, '\n'), depth + 1);
+        write_class(writer, g_ptr_array_index(subgraphs, i), depth + 1);
+    }
 }
 
 void text_write_graph(GString *out, const Graph *graph, Annotator annotate, void *data)
 {
-    write_class(out, graph, annotate, data, 0);
+    write_class((Writer){out, NULL, annotate, data, true}, graph, 0);
     g_string_append_c(out, '\n');
+}
+
+void text_write_module(GString *out, const Graph *graph, Annotator annotate, void *data)
+{
+    g_autoptr(GString) body = g_string_new(NULL);
+
+    write_class((Writer){body, NULL, annotate, data, false}, graph, 0);
+    g_string_append_c(body, '\n');
+
+    bool rounds = strstr(body->str, "= f32(");
+
+    g_string_append(out, rounds ? "import ctypes\n" : "");
+    g_string_append(out, strstr(body->str, "math.") ? "import math\n" : "");
+    g_string_append(out, "import torch\n\n\n");
+    g_string_append(out, rounds ? "def f32(x):\n    return ctypes.c_float(x).value\n\n\n" : "");
+    g_string_append_len(out, body->str, (gssize)body->len);
 }

@@ -164,24 +164,29 @@ Value builder_name(Builder *builder, Value value, const char *name)
     return value;
 }
 
-/* A temporary is named for its operator, with a leading underscore and a number that no other node has. */
-static void name_temporaries(Builder *builder)
+/* A temporary is named for its operator, with a leading underscore and a number. A name that is assigned again
+ * gets a number too, so that each value has a name of its own. */
+static void name_uniquely(Builder *builder)
 {
-    g_autoptr(GHashTable) taken = NULL;
+    g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
+    Arena *arena = &builder->program->arena;
     int count = 0;
 
+    for (int i = builder->n_nodes - 1; i >= 0; i--)
+        if (builder->nodes[i].name)
+            g_hash_table_insert(owners, (char *)builder->nodes[i].name, &builder->nodes[i]);
     for (Node *node = builder->nodes; node < builder->nodes + builder->n_nodes; node++) {
-        if (node->name)
+        if (node->name && g_hash_table_lookup(owners, node->name) == node)
             continue;
-        if (!taken) {
-            taken = g_hash_table_new(g_str_hash, g_str_equal);
-            for (int i = 0; i < builder->n_nodes; i++)
-                g_hash_table_add(taken, (char *)(builder->nodes[i].name ? builder->nodes[i].name : ""));
-        }
-        const char *stem = node->op ? strstr(node->op->schema.name, "::") : NULL;
+
+        const char *colons = node->op ? strstr(node->op->schema.name, "::") : NULL;
+        const char *stem =
+            node->name ? node->name
+                       : arena_printf(arena, "_%s", colons ? colons + 2 + strspn(colons + 2, "_") : "value");
+
         do
-            node->name = arena_printf(&builder->program->arena, "_%s_%d", stem ? stem + 2 : "value", count++);
-        while (g_hash_table_contains(taken, node->name));
+            node->name = arena_printf(arena, "%s_%d", stem, ++count);
+        while (g_hash_table_contains(owners, node->name));
     }
 }
 
@@ -191,7 +196,7 @@ const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
     Graph *graph = arena_new(arena, Graph, 1);
     int n_inputs = 0;
 
-    name_temporaries(builder);
+    name_uniquely(builder);
     for (int i = 0; i < builder->n_nodes; i++)
         n_inputs += !builder->nodes[i].op;
     int *inputs = arena_new(arena, int, n_inputs);

@@ -65,6 +65,18 @@ void node_visit_operands(const Node *node, OperandVisitor visit, void *data)
         operand_visit(node->args[i], &node->op->schema.params[i], visit, data);
 }
 
+bool node_reads(const Node *node, const Param *param)
+{
+    const Operator *op = node->op;
+
+    if (param->type != PARAM_TENSOR && param->type != PARAM_ANY)
+        return true;
+    if (param == op->schema.params && node_is(node, "higher_order::cond"))
+        return true;
+    /* What is subscripted or split is not read, though it may have one element. */
+    return op->row && op->row->flags & READS_DATA && (op->schema.n_params == 1 || param != op->schema.params);
+}
+
 typedef struct {
     int *last_uses;
     int user;

@@ -59,6 +59,7 @@ typedef struct {
 
 typedef struct {
     const char *text;   /* the statement, if the file is text */
+    const char *value;  /* what follows its =, if it assigns one line to one name */
     int line;           /* of that statement; 0 in an archive */
     const char *origin; /* "model.py:41", if the file says which line was traced */
     const char *code;   /* that line */
@@ -75,6 +76,7 @@ typedef struct {
     guint32 given; /* a bit for each argument that is not just the default */
     Sort sort;
     bool is_temporary; /* it has no name in the file, being part of a longer expression */
+    bool is_edited;    /* a pass has changed the operator or the arguments that the file gave */
     const char *name;
     Location location;
     int source_index; /* its place among the nodes of an archive's graph, or -1 */
@@ -135,11 +137,8 @@ void operand_visit(Value operand, const Param *param, OperandVisitor visit, void
 /* For each node, the last node that uses it: n_nodes for an output, and its own index if nothing does. */
 int *graph_last_uses(const Graph *graph, Arena *arena);
 
-/* Whether a tensor in this parameter is converted to a number. */
-static inline bool param_reads_tensors(const Param *param)
-{
-    return param->type != PARAM_TENSOR && param->type != PARAM_ANY;
-}
+/* Whether a call reads a tensor of one element in this parameter as a number. */
+bool node_reads(const Node *node, const Param *param);
 
 /* `symbols` has an expression for each of the program's symbols. */
 Expr formula_evaluate(Context *cx, const Formula *formula, const Expr *symbols);

@@ -126,6 +126,10 @@ Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs)
         const Node *node = &graph->nodes[frame->n_done];
         if (!node->op)
             continue;
+        if (G_UNLIKELY(propagation->step)) {
+            frame->values[frame->n_done] = propagation->step(propagation, node);
+            continue;
+        }
         node_bind(propagation, node, args);
         frame->values[frame->n_done] = node_apply(propagation, node, args);
     }
@@ -146,10 +150,27 @@ static void propagate_request(void *data)
                 list_value(make_inputs(request->propagation, request->options), graph->n_inputs));
 }
 
+void propagation_run(Propagation *propagation, const Options *options)
+{
+    trap_run(&propagation->cx->trap, propagate_request, &(Request){propagation, options}, &propagation->error);
+}
+
 Propagation *propagate(const Program *program, const Options *options)
 {
-    Request request = {propagation_new(program), options};
+    Propagation *propagation = propagation_new(program);
 
-    trap_run(&request.propagation->cx->trap, propagate_request, &request, &request.propagation->error);
-    return request.propagation;
+    propagation_run(propagation, options);
+    return propagation;
+}
+
+static void prune(void *cx)
+{
+    conditions_prune(cx);
+}
+
+void propagation_finish(Propagation *propagation)
+{
+    /* If this fails on a limit, the conditions that are left are still right. */
+    if (!propagation->error)
+        trap_run(&propagation->cx->trap, prune, propagation->cx, NULL);
 }

@@ -24,7 +24,7 @@ typedef struct Frame {
     const Node *call; /* the caller's node */
 } Frame;
 
-typedef struct {
+typedef struct Propagation {
     const Program *program;
     Context *cx;
     Modes modes;
@@ -35,6 +35,10 @@ typedef struct {
     Frame *current;
     int depth;
 
+    /* A pass may watch each call: if this is set, it is what binds and applies the node. */
+    Value (*step)(struct Propagation *propagation, const Node *node);
+    void *step_data;
+
     GError *error; /* why it stopped at cx->subject, a node of `current`; or NULL */
 } Propagation;
 
@@ -43,12 +47,25 @@ Propagation *propagate(const Program *program, const Options *options);
 void propagation_free(Propagation *propagation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Propagation, propagation_free)
 
+/* Appends f32[n, 3] or Sym(n), and nothing for other values. Strides and the device are added unless they are
+ * the usual ones. */
+void describe_value(GString *out, Value value);
+
+/* An Annotator, for writing a graph with its values, whose data is the propagation. */
+void propagation_annotate(GString *out, const Graph *graph, int node, void *propagation);
+
+/* Drops the implied conditions, after which nothing more can be propagated. */
+void propagation_finish(Propagation *propagation);
+
 /* The latest frame of a graph; NULL if it was never entered. */
 const Frame *propagation_frame(const Propagation *propagation, const Graph *graph);
 
-/* The pieces, for interpreters with a loop of their own. All but the first raise to the context's trap. */
+/* The pieces, for interpreters with a loop of their own. All but the first two raise to the context's trap. */
 
 Propagation *propagation_new(const Program *program);
+
+/* What propagate() does with a new propagation. */
+void propagation_run(Propagation *propagation, const Options *options);
 
 /* Declares the program's symbols and makes a value for each of the top graph's inputs. */
 const Value *make_inputs(Propagation *propagation, const Options *options);

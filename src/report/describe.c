@@ -2,29 +2,6 @@
 #include "formats/text_write.h"
 #include "report/report.h"
 
-static void prune(void *cx)
-{
-    conditions_prune(cx);
-}
-
-void report_prepare(Propagation *propagation)
-{
-    /* If this fails on a limit, the conditions that are left are still right. */
-    if (!propagation->error)
-        trap_run(&propagation->cx->trap, prune, propagation->cx, NULL);
-}
-
-void describe_value(GString *out, Value value)
-{
-    if (value.kind == VALUE_TENSOR)
-        tensor_print(out, value.tensor,
-                     !value.tensor->layout->row_major || value.tensor->device.type != DEVICE_CPU);
-    if (value.kind == VALUE_NUMBER) {
-        expr_print(g_string_append(out, "Sym("), value.number);
-        g_string_append_c(out, ')');
-    }
-}
-
 void describe_place(GString *out, const Program *program, const Node *node)
 {
     const Location *location = node ? &node->location : &(Location){0};

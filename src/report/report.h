@@ -1,17 +1,11 @@
-/* Results for people and for programs. */
+/* Results for people and for programs, of a propagation that propagation_finish() has tidied. */
 #pragma once
 
 #include "expr/symbol.h"
 #include "interp/interp.h"
 
-/* Drops the implied conditions, after which the propagation can only be reported on. */
-void report_prepare(Propagation *propagation);
-
 /* The program with annotations, then its symbols and conditions. */
 void report_text(GString *out, const Propagation *propagation);
-
-/* An Annotator whose data is the propagation. */
-void report_annotate(GString *out, const Graph *graph, int node, void *propagation);
 
 /* Where each size of the named value comes from. False if there is no such value. */
 bool report_why(GString *out, const Propagation *propagation, const char *name);
@@ -24,10 +18,6 @@ void report_json_unread(GString *out, const char *path, const GError *error);
 void report_error(GString *out, const Propagation *propagation);
 
 /* describe.c: what the reports have in common. */
-
-/* f32[n, 3] or Sym(n), and nothing for other values. Strides and the device are added unless they are the usual
- * ones. */
-void describe_value(GString *out, Value value);
 
 /* "model.py:38" */
 void describe_place(GString *out, const Program *program, const Node *node);

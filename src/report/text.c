@@ -2,16 +2,6 @@
 #include "formats/text_write.h"
 #include "report/report.h"
 
-void report_annotate(GString *out, const Graph *graph, int node, void *propagation)
-{
-    const Frame *frame = propagation_frame(propagation, graph);
-
-    if (!frame || (node >= frame->n_done && graph->nodes[node].op))
-        return;
-    Value value = frame->values[node];
-    describe_value(out, value);
-}
-
 static void write_range(GString *out, const Context *cx, const Symbol *symbol)
 {
     Range range = symbol_reported_range(cx, symbol);
@@ -33,7 +23,7 @@ void report_text(GString *out, const Propagation *propagation)
     const Context *cx = propagation->cx;
     g_autoptr(GPtrArray) symbols = reported_symbols(propagation);
 
-    text_write_graph(out, propagation->program->graph, report_annotate, (void *)propagation);
+    text_write_graph(out, propagation->program->graph, propagation_annotate, (void *)propagation);
     g_string_append(out, symbols->len ? "\n# Symbols\n" : "\n# No symbols\n");
     for (guint i = 0; i < symbols->len; i++) {
         const Symbol *symbol = g_ptr_array_index(symbols, i);

@@ -26,6 +26,11 @@ static Contents *contents_new(Context *cx, const Tensor *t, ElementFunc element,
     return contents;
 }
 
+bool has_formula(const Tensor *t)
+{
+    return has_contents(t) && t->storage->contents->element;
+}
+
 static bool covers_storage(Context *cx, const Tensor *t)
 {
     const Tensor *base = t->storage->base;

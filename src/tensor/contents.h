@@ -25,6 +25,9 @@ static inline bool has_contents(const Tensor *t)
     return t->storage->contents;
 }
 
+/* Whether the last write to the storage left a formula, and not just bounds or nothing. */
+bool has_formula(const Tensor *t);
+
 static inline Snapshot snapshot_of(const Tensor *t)
 {
     return (Snapshot){t->storage->contents, t->layout, t->offset, t->dtype};

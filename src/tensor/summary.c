@@ -2,8 +2,11 @@
  * its extremes lie at the ends, and where it is linear its sum is that of an arithmetic series. */
 #include "tensor/summary.h"
 
+#include "expr/poly.h"
 #include "expr/symbol.h"
 #include "tensor/element.h"
+
+#include <math.h>
 
 enum { ALWAYS_ENUMERATED = 8 };
 
@@ -125,15 +128,102 @@ bool snapshot_extremes(Context *cx, const Snapshot *snapshot, Expr *least, Expr 
     return true;
 }
 
+typedef struct {
+    Context *cx;
+    const Snapshot *snapshot;
+    Expr variable, first, end; /* the elements in [first, end) are the true ones */
+} Interval;
+
+/* Narrows the interval by a statement that is a conjunction of bounds, each linear in the variable. */
+static bool narrow_interval(Interval *interval, Expr statement)
+{
+    Context *cx = interval->cx;
+
+    if (!expr_contains(statement, interval->variable)) {
+        interval->end = expr_select(cx, statement, interval->end, INT(0));
+        return true;
+    }
+    for (int i = 0; statement->kind == EXPR_AND && i < statement->n; i++)
+        if (!narrow_interval(interval, statement->args[i]))
+            return false;
+    if (!expr_is_comparison(statement) || statement->kind == EXPR_NE)
+        return statement->kind == EXPR_AND;
+
+    Expr slope = expr_int(cx, terms_coefficient(terms_of(&statement->args[0]), interval->variable));
+    Expr rest = expr_sub(cx, expr_int(cx, statement->value),
+                         expr_sub(cx, statement->args[0], expr_mul(cx, slope, interval->variable)));
+    bool rises = expr_value(slope) > 0;
+
+    if (slope == INT(0) || expr_contains(rest, interval->variable))
+        return false;
+    if (statement->kind != (rises ? EXPR_LE : EXPR_GE))
+        interval->first = expr_max(cx, interval->first, expr_ceildiv(cx, rest, slope));
+    if (statement->kind != (rises ? EXPR_GE : EXPR_LE))
+        interval->end = expr_min(cx, interval->end, expr_add(cx, expr_floordiv(cx, rest, slope), INT(1)));
+    return true;
+}
+
+static void search_interval(void *data)
+{
+    Interval *interval = data;
+    Context *cx = interval->cx;
+    const Layout *layout = interval->snapshot->layout;
+    Expr index[MAX_RANK], variable = interval->variable = symbol_new_index(cx, layout->numel);
+
+    for (int d = 0; d < layout->rank; d++)
+        index[d] = layout->sizes[d] == INT(1) ? INT(0) : variable;
+
+    Expr element = contents_peek(cx, interval->snapshot, index);
+
+    if (!element || !narrow_interval(interval, element))
+        interval->end = NULL;
+}
+
+/* How many of a row of truth values are true, as in arange(n) < k; NULL if they are no interval. */
+static Expr count_interval(Context *cx, const Snapshot *snapshot)
+{
+    Expr numel = snapshot->layout->numel;
+    Interval interval = {cx, snapshot, NULL, INT(0), numel};
+    int long_dims = 0;
+
+    for (int d = 0; d < snapshot->layout->rank; d++)
+        long_dims += snapshot->layout->sizes[d] != INT(1);
+    if (snapshot->dtype != DTYPE_BOOL || !snapshot->contents || long_dims != 1 ||
+        has_at_most(snapshot, ALWAYS_ENUMERATED))
+        return NULL;
+
+    Scope scope = scope_enter(cx, expr_gt(cx, numel, INT(0)));
+    bool found = trap_run(&cx->trap, search_interval, &interval, NULL) && interval.end;
+
+    scope_leave(cx, scope);
+    return found ? expr_min(cx, expr_max(cx, expr_sub(cx, interval.end, interval.first), INT(0)), numel) : NULL;
+}
+
+/* Kernels add in different orders, so only a sum of floats that every order gives is known. */
+static Expr sum_of_floats(Context *cx, const Snapshot *snapshot)
+{
+    const Expr *elements = snapshot_list(cx, snapshot);
+    Expr sum = expr_real(cx, 0);
+    double reach = 0;
+
+    for (gint64 i = 0; elements && i < expr_small(snapshot->layout->numel); i++) {
+        bool whole = expr_is_constant(elements[i]) && elements[i]->real == floor(elements[i]->real);
+
+        reach += whole ? fabs(elements[i]->real) : INFINITY;
+        sum = i ? element_apply(cx, ELEMENT_ADD, snapshot->dtype, sum, elements[i]) : elements[i];
+    }
+    return elements && (has_at_most(snapshot, 2) || reach <= 0x1p24) ? sum : NULL;
+}
+
 Expr snapshot_sum(Context *cx, const Snapshot *snapshot)
 {
     Expr sum = INT(0), numel = snapshot->layout->numel;
     Trend trend;
 
     if (!dtype_is_integral(snapshot->dtype))
-        return NULL;
+        return sum_of_floats(cx, snapshot);
     Expr noted = snapshot_noted(cx, snapshot, NOTE_SUM);
-    if (noted)
+    if (noted || (noted = count_interval(cx, snapshot)))
         return noted;
     if (find_trend(cx, snapshot, &trend) && trend.linear) {
         Expr least = corner(cx, snapshot, &trend, false), greatest = corner(cx, snapshot, &trend, true);

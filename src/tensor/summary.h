@@ -16,5 +16,5 @@ const Expr *snapshot_list(Context *cx, const Snapshot *snapshot);
 /* The least and the greatest element, if there are any. False if they are not known. */
 bool snapshot_extremes(Context *cx, const Snapshot *snapshot, Expr *least, Expr *greatest);
 
-/* The sum of integers or truth values, without wrapping; NULL if it is not known. */
+/* The sum, which for integers does not wrap; NULL if it is not known. */
 Expr snapshot_sum(Context *cx, const Snapshot *snapshot);

@@ -36,5 +36,10 @@ Status status_of(const GError *error);
 
 void print_text(const GString *text);
 
+static inline const char *plural(int n)
+{
+    return n == 1 ? "" : "s";
+}
+
 /* The programs of a file that must hold exactly one. Otherwise it complains, sets *status and returns NULL. */
 GPtrArray *read_one_program(const char *path, Status *status);

@@ -3,11 +3,6 @@
 #include "exec/exec.h"
 #include "report/report.h"
 
-static const char *plural(int n)
-{
-    return n == 1 ? "" : "s";
-}
-
 static void describe_inputs(GString *out, const Run *run)
 {
     static const char *const sources[] = {

@@ -16,7 +16,7 @@ static Status show_program(const Request *request, const Program *program)
     g_autoptr(Propagation) propagation = propagate(program, &request->sizes.options);
     g_autoptr(GString) text = g_string_new(NULL);
 
-    report_prepare(propagation);
+    propagation_finish(propagation);
     if (request->json) {
         report_json(text, propagation);
         print_text(text);

@@ -21,8 +21,17 @@ namespace
 
 thread_local std::string error_message;
 
+// libtorch would print its warnings, and a library must not.
+struct Silence : c10::WarningHandler {
+    void process(const c10::Warning &) override
+    {
+    }
+} silence;
+
 template <typename Body> bool guarded(Body body)
 {
+    c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+
     try {
         body();
         return true;

@@ -135,12 +135,18 @@ static Value triangle_indices(Context *cx, const Call *call)
 
 typedef struct {
     Expr start, step;
+    double unit; /* a power of two */
 } Progression;
 
 static Expr progression_element(Context *cx, const void *data, const Expr *index)
 {
     const Progression *progression = data;
-    return expr_add(cx, progression->start, expr_mul(cx, progression->step, index[0]));
+    Expr units = expr_add(cx, progression->start, expr_mul(cx, progression->step, index[0]));
+
+    if (progression->unit == 1)
+        return units;
+    return expr_float_binary(cx, EXPR_FLOAT_MUL, expr_convert(cx, units, TYPE_FLOAT),
+                             expr_real(cx, progression->unit));
 }
 
 /* NULL unless the number is an int, or a float that is a small whole number. */
@@ -151,6 +157,27 @@ static Expr as_integer(Context *cx, Expr number)
     if (expr_is_constant(number))
         return fabs(number->real) < 0x1p40 && number->real == floor(number->real) ? INT(number->real) : NULL;
     return expr_is(number, EXPR_TO_FLOAT) ? number->args[0] : NULL;
+}
+
+/* Kernels differ in how they round a progression, so it is only known where they do not have to: where it
+ * counts whole numbers, or halves, quarters and so on. */
+static const Tensor *define_progression(Context *cx, const Tensor *result, Expr start, Expr step)
+{
+    for (int shift = 0; shift <= 8; shift++) {
+        Expr units[] = {start, step};
+
+        for (int i = 0; i < 2; i++)
+            units[i] =
+                as_integer(cx, shift ? number_apply(cx, ELEMENT_MUL, expr_convert(cx, units[i], TYPE_FLOAT),
+                                                    expr_real(cx, 1 << shift))
+                                     : units[i]);
+        if (units[0] && units[1] && (shift == 0 || dtype_is_float(result->dtype)))
+            return contents_define(cx, result, progression_element,
+                                   arena_copy(&cx->arena,
+                                              &(Progression){units[0], units[1], 1.0 / (1 << shift)},
+                                              sizeof(Progression)));
+    }
+    return result;
 }
 
 static Expr real_of(Context *cx, Value number, const char *what)
@@ -203,10 +230,25 @@ static Value arange(Context *cx, const Call *call)
     length = expr_add(cx, length, INT(inclusive));
 
     const Tensor *result = tensor_new(cx, dtype, arg_device(call, CPU), layout_contiguous(cx, INTS(length)));
-    if (whole)
-        contents_define(cx, result, progression_element,
-                        arena_copy(&cx->arena, &(Progression){start, step}, sizeof(Progression)));
-    return tensor_value(result);
+    return tensor_value(define_progression(cx, result, start, step));
+}
+
+/* The distance between neighbours, if dividing for it leaves no remainder; else NULL. */
+static Expr exact_step(Context *cx, Expr start, Expr end, Expr steps)
+{
+    Expr first = as_integer(cx, start), last = as_integer(cx, end), gaps = expr_sub(cx, steps, INT(1));
+
+    if (!first || !last || gaps == INT(0))
+        return NULL;
+
+    Expr span = expr_sub(cx, last, first), step = expr_floordiv(cx, span, gaps);
+
+    if (expr_mul(cx, step, gaps) == span)
+        return step;
+    return expr_is_constant(span) && expr_is_constant(gaps) &&
+                   expr_mod(cx, expr_mul(cx, span, INT(256)), gaps) == INT(0)
+               ? expr_real(cx, (double)expr_value(span) / (double)expr_value(gaps))
+               : NULL;
 }
 
 static Value linspace(Context *cx, const Call *call)
@@ -227,7 +269,13 @@ static Value linspace(Context *cx, const Call *call)
         refuse(cx, "complex ends cannot give a %s result", dtype_name(dtype));
     if (dtype == DTYPE_BOOL)
         require(cx, expr_le(cx, steps, INT(1)), "there is no kernel for bool");
-    return tensor_value(tensor_new(cx, dtype, arg_device(call, CPU), layout_contiguous(cx, INTS(steps))));
+
+    const Tensor *result = tensor_new(cx, dtype, arg_device(call, CPU), layout_contiguous(cx, INTS(steps)));
+    Expr step = variant_of(call) && arg_number(call, 0) && arg_number(call, 1)
+                    ? exact_step(cx, arg_number(call, 0), arg_number(call, 1), steps)
+                    : NULL;
+
+    return tensor_value(step ? define_progression(cx, result, arg_number(call, 0), step) : result);
 }
 
 /* Tensors of given numbers */
@@ -312,7 +360,8 @@ const Row factories_rows[] = {
     {"triu_indices", triangle_indices, .variant = true},
     {"arange.*", arange},
     {"range.*", arange, .variant = true},
-    {"linspace.* logspace.*", linspace, .flags = MIXES_DEVICES},
+    {"linspace.*", linspace, .variant = true, MIXES_DEVICES},
+    {"logspace.*", linspace, .flags = MIXES_DEVICES},
     {"_shape_as_tensor", shape_as_tensor},
     {"python::tensor", tensor_literal},
     {NULL},

@@ -1,4 +1,5 @@
 /* Reductions, running sums and softmax. Their results are contiguous whatever the input's strides. */
+#include "ops/bind.h"
 #include "ops/rules.h"
 #include "tensor/summary.h"
 
@@ -168,6 +169,8 @@ static Value sum_or_prod(Context *cx, const Call *call)
 
     if (dtype == DTYPE_INT64 && dtype_is_integral(reduction.source->dtype) && variant_of(call) == FOLD_SUM)
         return tensor_value(integer_sum(cx, reduction));
+    if (has_contents(reduction.source))
+        reduction.source = tensor_cast(cx, reduction.source, dtype);
     return tensor_value(
         define_folded(cx, new_reduced(cx, reduction, dtype), reduction, variant_of(call), false));
 }
@@ -196,8 +199,13 @@ static Value mean(Context *cx, const Call *call)
     Reduction reduction = reduction_of(cx, call);
     DType dtype = arg_dtype(call, reduction.source->dtype);
 
+    const Tensor *result = new_reduced(cx, reduction, dtype);
+
     require_kernel(cx, dtype, INEXACT);
-    return tensor_value(new_reduced(cx, reduction, dtype));
+    if (!has_contents(reduction.source) || dtype != reduction.source->dtype || !variant_of(call))
+        return tensor_value(result);
+    return tensor_value(tensor_apply(cx, ELEMENT_DIV, define_folded(cx, result, reduction, FOLD_SUM, false),
+                                     number_to_tensor(cx, number_value(reduced_count(cx, reduction)))));
 }
 
 static const Tensor *extreme_values(Context *cx, Reduction reduction, Fold fold)
@@ -351,6 +359,8 @@ static Value running(Context *cx, const Call *call)
     if (numel_of(self) != INT(0) && self->rank > 0)
         require_kernel(cx, result->dtype, NUMBERS);
     reduction.keepdim = true;
+    if (has_contents(self) && result->dtype != DTYPE_INT64)
+        reduction.source = tensor_cast(cx, self, result->dtype);
     define_folded(cx, result, reduction, variant_of(call), true);
     if (result->dtype == DTYPE_INT64 && tensor_least(self) &&
         proves(cx, expr_ge(cx, tensor_least(self), INT(0))))
@@ -403,7 +413,7 @@ const Row reductions_rows[] = {
     {"count_nonzero.*", count_nonzero_rule},
     {"sum_to_size", sum_to_size},
     {"trace", trace, NUMBERS, F32_ON_CPU},
-    {"mean.*", mean, .flags = OUT_SETS_DTYPE},
+    {"mean.*", mean, .variant = FOLD_SUM, OUT_SETS_DTYPE},
     {"nanmean", mean, INEXACT, .flags = OUT_SETS_DTYPE},
     {"max max.dim amax", extreme, ORDERED, FOLD_MAX},
     {"min min.dim amin", extreme, ORDERED, FOLD_MIN},

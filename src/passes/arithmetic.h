@@ -1,0 +1,25 @@
+/* Turning formulas back into nodes: Python's arithmetic on the sizes and numbers that a graph has at hand. */
+#pragma once
+
+#include "graph/builder.h"
+
+typedef struct {
+    Context *cx;
+    Builder *builder;
+    bool for_archive; /* which has no f32(), round() or xor */
+    Table at_hand;
+    struct Offer *sums; /* those at hand that may determine a symbol */
+} Arithmetic;
+
+/* From here on `operand` is at hand, and has this value: a number, or a tensor with sizes. */
+void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value);
+
+/* An operand for the formula, with what nodes it takes; None if it cannot be computed here. */
+Value arithmetic_operand(Arithmetic *arithmetic, Expr e);
+
+/* A call of the python:: operator of that name on up to three operands. None among them gives None. */
+Value arithmetic_apply(Arithmetic *arithmetic, const char *name, const Value *operands, int n);
+
+#define APPLY(arithmetic, name, ...) \
+    arithmetic_apply(arithmetic, name, (const Value[]){__VA_ARGS__}, \
+                     sizeof((const Value[]){__VA_ARGS__}) / sizeof(Value))

@@ -1,0 +1,28 @@
+/* Folding: tensor-valued sizes become arithmetic on the input sizes. */
+#pragma once
+
+#include "interp/interp.h"
+
+typedef enum { FOLD_FOR_TEXT, FOLD_FOR_ARCHIVE } FoldTarget;
+
+typedef struct {
+    int removed;         /* reads that are now arithmetic */
+    int of_data;         /* reads that stay because they depend on data */
+    int unspellable;     /* reads that stay although their formula is known */
+    Propagation *failed; /* why nothing was folded, or NULL; it borrows the program */
+} FoldReport;
+
+void fold_report_clear(FoldReport *report);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FoldReport, fold_report_clear)
+
+/* Replaces the program's graph by one that computes each resolved read, asserts the conditions that this rests
+ * on, and has no size tensor or assert that is then dead. False if the program does not propagate. */
+bool fold_program(Program *program, FoldTarget target, FoldReport *report);
+
+/* save.c: these fold and write. They fail with report->failed or with the error. */
+
+/* A module that Python runs. Folding it again gives the same text. */
+bool fold_to_text(Program *program, GString *out, FoldReport *report, GError **error);
+
+/* The program must come from an archive, whose other entries are copied. */
+bool fold_to_archive(Program *program, const char *path, FoldReport *report, GError **error);

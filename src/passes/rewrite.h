@@ -1,0 +1,54 @@
+/* Rewriting graphs by patterns.
+ *
+ * A rewrite builds a new graph in one sweep. Patterns are matched against the old graph, which does not change,
+ * so one replacement never hides the next match: three sigmoids in a row are three matches. Nodes inside a
+ * match stay, for others may use them; remove_dead_nodes() is for those that nothing does. */
+#pragma once
+
+#include "graph/builder.h"
+
+enum { MAX_PATTERN_OPERANDS = 3, MAX_PATTERN_NODES = 16 };
+
+/* A node, and the nodes that make its first arguments. */
+typedef struct Pattern {
+    const char *name; /* of an operator, such as "aten::relu"; or "input"; or NULL for any call */
+    const struct Pattern *operands[MAX_PATTERN_OPERANDS]; /* NULL for any operand */
+} Pattern;
+
+typedef struct Rewriter Rewriter;
+
+typedef struct {
+    Pattern pattern;
+
+    /* `match` has the old nodes in preorder. It adds nodes and sets the value that replaces the first, leaving
+     * None to drop it; or it declines, and the next rule is tried. */
+    bool (*replace)(Rewriter *rewriter, const Node *const *match, Value *replacement);
+} RewriteRule;
+
+typedef struct {
+    const RewriteRule *rules;
+    int n_rules;
+    void *data;
+
+    /* Optional. The first says whether to rewrite a graph; the others go around each of its nodes. */
+    bool (*enter)(Rewriter *rewriter);
+    void (*before)(Rewriter *rewriter, const Node *node);
+    void (*after)(Rewriter *rewriter, const Node *node, Value now);
+
+    int n_matches;
+} Rewrite;
+
+/* One graph being rewritten. */
+struct Rewriter {
+    Rewrite *rewrite;
+    const Graph *graph;
+    Builder builder;
+    Value *now;  /* for each old node so far, the operand that stands for it */
+    void *local; /* for the rules' own use */
+};
+
+/* Replaces the program's graph, subgraphs included, and returns the number of matches. */
+int rewrite_program(Program *program, Rewrite *rewrite);
+
+/* An operand of the old graph as one of the new. */
+Value rewriter_operand(Rewriter *rewriter, Value operand);

@@ -1,0 +1,37 @@
+# The C tests. The Python ones beside them drive the command, and tools/test runs both.
+cmocka = dependency('cmocka', required: get_option('tests'))
+z3 = dependency('z3', required: get_option('tests'))
+if not cmocka.found() or not z3.found()
+  subdir_done()
+endif
+
+support = declare_dependency(
+  link_with: static_library(
+    'support',
+    'support.c',
+    'expr/terms.c',
+    dependencies: [engine_dep, cmocka],
+    build_by_default: false,
+  ),
+  dependencies: [engine_dep, cmocka],
+)
+
+foreach name : [
+  'expr/test_decide',
+  'expr/test_properties',
+  'expr/test_simplify',
+  'expr/test_z3',
+  'interp/test_contexts',
+  'ops/test_table',
+  'passes/test_rewrite',
+  'tensor/test_contents',
+  'tensor/test_layout',
+]
+  program = executable(
+    name.underscorify(),
+    name + '.c',
+    dependencies: [support, name.endswith('z3') ? z3 : []],
+    build_by_default: false,
+  )
+  test(name, program, timeout: 600)
+endforeach
