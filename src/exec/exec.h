@@ -52,6 +52,9 @@ void solve_binding(Number *bindings, Expr e, Number value);
 /* feed.c: a held value for each of the program's inputs. */
 Value feed_inputs(Run *run);
 
+/* launch.c: runs the kernel of a bound node, whose result is predicted, and leaves the real one pending. */
+void launch_node(Machine *machine, const Node *node, const Value *args, Value predicted);
+
 /* lockstep.c: runs a graph on held inputs, which it drops, and gives its outputs, held. */
 Value run_graph(Run *run, const Graph *graph, Value inputs);
 

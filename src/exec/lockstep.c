@@ -90,8 +90,14 @@ static Value run_control(Run *run, const Node *node, const Value *args)
 
     if (control == CONTROL_WHILE_LOOP)
         return run_loop(run, args);
+    if (control == CONTROL_SWITCH) {
+        Value saved = control_apply(run->running, node, args);
+
+        set_modes(run, run->running->modes);
+        return saved;
+    }
     Value body = control == CONTROL_COND ? args[predicate_holds(run, args[0]) ? 1 : 2] : args[last - 1];
-    set_modes(run, control_modes(run->running->cx, outside, node, args));
+    set_modes(run, control_modes(run->running->cx, outside, args));
     Value outputs = run_subgraph(run, body, args[last]);
     set_modes(run, outside);
     return control_result(body.graph, outputs);
@@ -123,7 +129,6 @@ static void follow_successors(Run *run, const Node *node, const Value *args, Val
 static Value run_node(Run *run, const Node *node)
 {
     Value args[MAX_PARAMS];
-    guint32 given = node->given;
 
     run->running->cx->subject = node;
     node_visit_operands(node, fetch_operand, run);
@@ -133,12 +138,7 @@ static Value run_node(Run *run, const Node *node)
 
     Value result = node_apply(run->running, node, args);
     if (needs_kernel(run, node, result)) {
-        if (node_is(node, "python::tensor")) {
-            args[1] = dtype_value(result.tensor->dtype);
-            args[2] = (Value){VALUE_DEVICE, .device = result.tensor->device};
-            given = 7;
-        }
-        machine_launch(run->machine, node->op, args, given);
+        launch_node(run->machine, node, args, result);
         run->n_launches += !(node->op->row->flags & NO_KERNEL);
         if (run->options->verify)
             verify_prediction(run, node, args, result);

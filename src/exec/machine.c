@@ -180,7 +180,7 @@ static Real to_real(Machine *machine, Value value)
     }
 }
 
-static void launch(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n)
+void machine_launch(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n)
 {
     RealArgument reals[MAX_PARAMS];
 
@@ -188,17 +188,6 @@ static void launch(Machine *machine, const char *name, const char *overload, con
         reals[i] = (RealArgument){args[i].name, to_real(machine, args[i].value)};
     real_clear(machine, &machine->pending);
     check(machine, machine->backend->call(name, overload, reals, n, &machine->pending));
-}
-
-void machine_launch(Machine *machine, const Operator *op, const Value *args, guint32 given)
-{
-    NamedValue named[MAX_PARAMS];
-    int n = 0;
-
-    for (int i = 0; i < op->schema.n_params; i++)
-        if (given >> i & 1)
-            named[n++] = (NamedValue){op->schema.params[i].name, args[i]};
-    launch(machine, op->schema.name, op->schema.overload, named, n);
 }
 
 /* From the back end */
@@ -314,7 +303,7 @@ static Value adopt_and_hold(Machine *machine)
 Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args,
                          int n)
 {
-    launch(machine, name, overload, args, n);
+    machine_launch(machine, name, overload, args, n);
     return adopt_and_hold(machine);
 }
 

@@ -23,9 +23,13 @@ void machine_free(Machine *machine);
 void machine_hold(Machine *machine, Value value);
 void machine_drop(Machine *machine, Value value);
 
-/* Runs the real kernel on bound arguments, of which those in `given` are passed, and leaves the result pending.
- */
-void machine_launch(Machine *machine, const Operator *op, const Value *args, guint32 given);
+typedef struct {
+    const char *name;
+    Value value;
+} NamedValue;
+
+/* Runs a real kernel on bound arguments, and leaves the result pending. */
+void machine_launch(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n);
 
 /* The pending result as a value that is not held yet. Whatever of `predicted` is right is kept, with its
  * contents. */
@@ -38,11 +42,6 @@ Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **
 const void *machine_storage(Machine *machine, const Tensor *t);
 
 /* Calls an ATen operator that gives one value, and holds it. The arguments are pairs of a name and a Value. */
-typedef struct {
-    const char *name;
-    Value value;
-} NamedValue;
-
 Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args,
                          int n);
 

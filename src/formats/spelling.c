@@ -1,5 +1,7 @@
 #include "formats/spelling.h"
 
+#include "formats/library.h"
+
 #include <math.h>
 
 typedef struct {
@@ -53,10 +55,19 @@ const char *operator_token(const char *name)
 const char *python_function_path(const char *name)
 {
     static const char *const paths[][2] = {
-        {"min", "torch.sym_min"}, {"max", "torch.sym_max"},    {"float", "torch.sym_float"},
-        {"int", "torch.sym_int"}, {"not_", "torch.sym_not"},   {"ite", "torch.sym_ite"},
-        {"sum", "torch.sym_sum"}, {"sqrt", "torch._sym_sqrt"}, {"floor", "math.floor"},
-        {"ceil", "math.ceil"},    {"trunc", "math.trunc"},     {"tensor", "torch.tensor"},
+        {"min", "torch.sym_min"},
+        {"max", "torch.sym_max"},
+        {"float", "torch.sym_float"},
+        {"int", "torch.sym_int"},
+        {"not_", "torch.sym_not"},
+        {"ite", "torch.sym_ite"},
+        {"sum", "torch.sym_sum"},
+        {"sqrt", "torch._sym_sqrt"},
+        {"floor", "math.floor"},
+        {"ceil", "math.ceil"},
+        {"trunc", "math.trunc"},
+        {"tensor", "torch.tensor"},
+        {"interpolate", "torch.nn.functional.interpolate"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
@@ -168,6 +179,8 @@ Value spell_operator(Builder *builder, const char *name, Arguments arguments)
     Argument left = arguments.at[0], right = arguments.at[arguments.n - 1];
     if (fold_literal(builder, name, arguments, &result))
         return result;
+    if (strcmp(spelling->name, "add") == 0 && builder_sort(builder, left.value).is_list)
+        return builder_python(builder, "concat", arguments);
     if (!spelling->aten ||
         (!builder_is_tensor(builder, left.value) && !builder_is_tensor(builder, right.value)))
         return call_python(builder, spelling->name, spelling->name, arguments);
@@ -193,6 +206,9 @@ Value spell_subscript(Builder *builder, Value object, Value index, bool is_tuple
     if (builder_is_tensor(builder, object))
         return builder_python(builder, "subscript",
                               ARGUMENTS({NULL, object}, {NULL, as_tuple(builder, index, is_tuple)}));
+    if (object.kind == VALUE_LIST && index.kind == VALUE_NUMBER && expr_is_small(index.number) &&
+        (guint64)expr_small(index.number) < (guint64)object.n)
+        return object.items[expr_small(index.number)];
     return builder_python(builder, "getitem", ARGUMENTS({NULL, object}, {NULL, index}));
 }
 
@@ -202,6 +218,18 @@ Value spell_assignment(Builder *builder, Value object, Value index, bool is_tupl
                           ARGUMENTS({NULL, object}, {NULL, as_tuple(builder, index, is_tuple)}, {NULL, value}));
 }
 
+/* Without the options and labels, which only matter to a compiler. */
+static Arguments graph_and_operands(Builder *builder, Arguments arguments)
+{
+    Argument *kept = arena_new(arena_of(builder), Argument, arguments.n);
+    int n = 0;
+
+    for (int i = 0; i < arguments.n; i++)
+        if (!arguments.at[i].keyword && arguments.at[i].value.kind != VALUE_STRING)
+            kept[n++] = arguments.at[i];
+    return (Arguments){kept, n};
+}
+
 /* torch.ops.NAMESPACE.NAME, with or without an overload. */
 static Value call_op(Builder *builder, const char *path, Arguments arguments)
 {
@@ -209,6 +237,9 @@ static Value call_op(Builder *builder, const char *path, Arguments arguments)
 
     if (!name)
         return builder_unknown(builder, path, arguments);
+    if (strcmp(path, "higher_order.tag_activation_checkpoint") == 0 ||
+        strcmp(path, "higher_order.invoke_subgraph") == 0)
+        return call_op(builder, "higher_order.wrap", graph_and_operands(builder, arguments));
     int length = overload ? (int)(overload - name - 1) : (int)strlen(name + 1);
     const char *full_name =
         arena_printf(arena_of(builder), "%.*s::%.*s", (int)(name - path), path, length, name + 1);
@@ -253,12 +284,23 @@ static Value call_operator_module(Builder *builder, const char *name, Arguments 
     return spell_operator(builder, name, arguments);
 }
 
+static const char *library_name(Builder *builder, const char *path)
+{
+    const char *functional = after_prefix(path, "torch.nn.functional."),
+               *plain = after_prefix(path, "torch.functional.");
+
+    return functional || plain
+               ? arena_printf(arena_of(builder), "%s.%s", plain ? "torch" : "F", plain ? plain : functional)
+               : path;
+}
+
 Value spell_function(Builder *builder, const char *path, Arguments arguments)
 {
     static const char *const on_numbers[] = {"int", "float", "bool", "round", "min", "max", NULL};
     static const char *const literals[] = {"torch.tensor", "torch._refs.tensor", "torch.as_tensor", NULL};
     /* Each module of functions, and what its names have in front of them in ATen. */
     static const char *const modules[][2] = {
+        {"aten.", ""},
         {"torch.nn.functional.", ""},
         {"torch._C._nn.", ""},
         {"torch._C._linalg.", ""},
@@ -272,12 +314,20 @@ Value spell_function(Builder *builder, const char *path, Arguments arguments)
         {"torch.", ""},
     };
     const char *rest;
+    Value value;
 
-    if ((rest = after_prefix(path, "torch.ops.")))
+    if ((rest = after_prefix(path, "torch.ops.")) ||
+        (g_str_has_prefix(rest = path, "aten.") && strchr(path + strlen("aten."), '.')))
         return call_op(builder, rest, arguments);
     if ((rest = after_prefix(path, "_operator.")) || (rest = after_prefix(path, "operator.")) ||
         strcmp(rest = path, "abs") == 0)
         return call_operator_module(builder, rest, arguments);
+    if (library_expand(builder, library_name(builder, path), arguments, &value))
+        return value;
+    if (strcmp(path, "torch.nn.functional.interpolate") == 0)
+        return builder_python(builder, "interpolate", arguments);
+    if ((rest = after_prefix(path, "torch.amp.autocast_mode._")))
+        return call_op(builder, arena_printf(arena_of(builder), "higher_order.%s", rest), arguments);
     if (strcmp(path, "torch.sym_not") == 0)
         return builder_python(builder, "not_", arguments);
     if ((rest = after_prefix(path, "torch.sym_")) || (rest = after_prefix(path, "torch._sym_")) ||
@@ -324,7 +374,10 @@ Value spell_method(Builder *builder, const char *name, Arguments arguments)
                                               : dtype_from_name(name);
     const char *label = arena_printf(arena_of(builder), "Tensor.%s", name);
     Device device;
+    Value value;
 
+    if (library_expand(builder, label, arguments, &value))
+        return value;
     if (arguments.n == 1 && dtype != DTYPE_NONE)
         return call_to(builder, ARGUMENTS(self, {NULL, dtype_value(dtype)}));
     if (arguments.n == 1 && device_parse(name, &device))

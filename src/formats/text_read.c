@@ -1,6 +1,7 @@
 /* Reading FX text: each forward() is a list of assignments, which become nodes. */
 #include "formats/annotation.h"
 #include "formats/formats.h"
+#include "formats/lower.h"
 #include "formats/outline.h"
 #include "formats/spelling.h"
 
@@ -16,6 +17,7 @@ typedef struct {
 
 /* One function being read. */
 typedef struct {
+    Lowering lowering;
     Reader *reader;
     const Function *function;
     Parser parser;
@@ -26,7 +28,6 @@ typedef struct {
 } Body;
 
 static const Graph *read_function(Reader *reader, const Function *function);
-static Value lower(Body *body, const Ast *ast);
 
 static Arena *arena_of(Body *body)
 {
@@ -61,56 +62,6 @@ static Input read_annotation(Body *body, const Ast *annotation, const char *name
     return parse_annotation(&parser, reader->program);
 }
 
-static Value look_up(Body *body, const Ast *name)
-{
-    Value value = *(const Value *)g_hash_table_lookup(body->scope, name->text);
-    const Input *input = value.kind == VALUE_REF ? body->builder.nodes[value.n].input : NULL;
-
-    if (input && input->kind == INPUT_LITERAL)
-        parser_fail(&body->parser, name->start, "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"",
-                    name->text, name->text);
-    return value;
-}
-
-/* Expressions */
-
-static Value lower_items(Body *body, const Ast *ast, ValueKind kind)
-{
-    Value *items = arena_new(arena_of(body), Value, ast->n);
-
-    for (int i = 0; i < ast->n; i++)
-        items[i] = lower(body, ast->items[i]);
-    return (Value){kind, ast->n, .items = items};
-}
-
-/* `object`, if it is not NULL, goes in front. */
-static Arguments lower_arguments(Body *body, const Ast *object, const Ast *const *items, int n)
-{
-    Argument *arguments = arena_new(&body->reader->scratch, Argument, n + 1);
-    int count = 0;
-
-    if (object)
-        arguments[count++] = (Argument){NULL, lower(body, object)};
-    for (int i = 0; i < n; i++) {
-        bool named = items[i]->kind == AST_KEYWORD;
-        arguments[count++] =
-            (Argument){named ? items[i]->text : NULL, lower(body, named ? items[i]->items[0] : items[i])};
-    }
-    return (Arguments){arguments, count};
-}
-
-/* The dotted name of something that is not one of the graph's values; else NULL. */
-static const char *global_path(Body *body, const Ast *ast)
-{
-    const Ast *root = ast;
-
-    while (root->kind == AST_ATTRIBUTE)
-        root = root->items[0];
-    return root->kind == AST_NAME && !g_hash_table_contains(body->scope, root->text)
-               ? ast_path(&body->reader->scratch, ast)
-               : NULL;
-}
-
 static const Function *find_subgraph(Body *body, const char *path)
 {
     if (!path || !g_str_has_prefix(path, "self."))
@@ -121,116 +72,25 @@ static const Function *find_subgraph(Body *body, const char *path)
     return NULL;
 }
 
-static Value lower_global(Body *body, const Ast *ast, const char *path)
+static bool find_value(const Lowering *lowering, const Ast *name, Value *value)
 {
+    const Body *body = (const Body *)lowering;
+    const Value *found = g_hash_table_lookup(body->scope, name->text);
+    const Input *input = found && found->kind == VALUE_REF ? body->builder.nodes[found->n].input : NULL;
+
+    if (input && input->kind == INPUT_LITERAL)
+        parser_fail(&body->parser, name->start, "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"",
+                    name->text, name->text);
+    *value = found ? *found : NONE;
+    return found;
+}
+
+static const Graph *find_graph(const Lowering *lowering, const char *path)
+{
+    Body *body = (Body *)lowering;
     const Function *subgraph = find_subgraph(body, path);
-    Value value;
 
-    if (subgraph)
-        return (Value){VALUE_GRAPH, .graph = read_function(body->reader, subgraph)};
-    if (spell_constant(path, &value))
-        return value;
-    if (g_str_has_prefix(path, "torch."))
-        return builder_unknown(&body->builder, path, (Arguments){NULL, 0});
-    parser_fail(&body->parser, ast->start, "%s is not defined", path);
-}
-
-static Value device_literal(Body *body, const Ast *call, Arguments arguments)
-{
-    Value device = {.kind = VALUE_DEVICE}, index = arguments.n > 1 ? arguments.at[1].value : NONE;
-
-    if (arguments.n == 0 || arguments.at[0].value.kind != VALUE_STRING ||
-        !device_parse(arguments.at[0].value.string, &device.device))
-        parser_fail(&body->parser, call->start, "the device is none of cpu, cuda and meta");
-    if (device.device.type == DEVICE_CUDA && index.kind == VALUE_NUMBER && expr_is_small(index.number))
-        device.device.index = (guint8)expr_small(index.number);
-    return device;
-}
-
-static double real_literal(Body *body, const Ast *call, Value value)
-{
-    if (value.kind == VALUE_NUMBER && expr_is_small(value.number))
-        return (double)expr_small(value.number);
-    if (value.kind == VALUE_STRING)
-        return g_ascii_strtod(value.string, NULL);
-    if (value.kind != VALUE_REAL)
-        parser_fail(&body->parser, call->start, "expected a literal number");
-    return value.real;
-}
-
-/* The calls that are just how Python prints a constant. */
-static bool lower_constructor(Body *body, const Ast *call, const char *path, Arguments arguments, Value *value)
-{
-    Value first = arguments.n > 0 ? arguments.at[0].value : NONE;
-
-    if (strcmp(path, "device") == 0 || strcmp(path, "torch.device") == 0) {
-        *value = device_literal(body, call, arguments);
-    } else if (strcmp(path, "slice") == 0 && arguments.n >= 1 && arguments.n <= 3) {
-        Value *items = arena_new0(arena_of(body), Value, 3);
-        for (int i = 0; i < arguments.n; i++)
-            items[i + (arguments.n == 1)] = arguments.at[i].value;
-        *value = (Value){VALUE_SLICE, 3, .items = items};
-    } else if (strcmp(path, "complex") == 0 && arguments.n == 2) {
-        double parts[] = {real_literal(body, call, first), real_literal(body, call, arguments.at[1].value)};
-        *value = (Value){VALUE_COMPLEX, .parts = arena_copy(arena_of(body), parts, sizeof parts)};
-    } else if (strcmp(path, "float") == 0 && first.kind == VALUE_STRING) {
-        *value = real_operand(real_literal(body, call, first));
-    } else if ((strcmp(path, "torch.Size") == 0 || strcmp(path, "list") == 0 || strcmp(path, "tuple") == 0) &&
-               arguments.n == 1) {
-        *value = first;
-    } else {
-        return false;
-    }
-    return true;
-}
-
-static Value lower_call(Body *body, const Ast *ast)
-{
-    const Ast *callee = ast->items[0];
-    const char *path = global_path(body, callee);
-    Value value;
-
-    if (!path && callee->kind != AST_ATTRIBUTE)
-        parser_fail(&body->parser, ast->start, "this is not a function that can be called");
-    Arguments arguments = lower_arguments(body, path ? NULL : callee->items[0], ast->items + 1, ast->n - 1);
-    if (!path)
-        return spell_method(&body->builder, callee->text, arguments);
-    return lower_constructor(body, ast, path, arguments, &value)
-               ? value
-               : spell_function(&body->builder, path, arguments);
-}
-
-static Value lower(Body *body, const Ast *ast)
-{
-    Builder *builder = &body->builder;
-    const char *path = ast->kind == AST_NAME || ast->kind == AST_ATTRIBUTE ? global_path(body, ast) : NULL;
-
-    if (path)
-        return lower_global(body, ast, path);
-    switch (ast->kind) {
-    case AST_NAME: return look_up(body, ast);
-    case AST_ATTRIBUTE: return spell_attribute(builder, lower(body, ast->items[0]), ast->text);
-    case AST_CALL: return lower_call(body, ast);
-    case AST_SLICE: return lower_items(body, ast, VALUE_SLICE);
-    case AST_LIST:
-    case AST_TUPLE: return lower_items(body, ast, VALUE_LIST);
-    case AST_OPERATOR:
-        return spell_operator(builder, ast->text, lower_arguments(body, NULL, ast->items, ast->n));
-    case AST_CONDITIONAL:
-        return builder_python(builder, "ite", lower_arguments(body, NULL, ast->items, ast->n));
-    case AST_SUBSCRIPT: {
-        Value object = lower(body, ast->items[0]);
-        return spell_subscript(builder, object, lower(body, ast->items[1]), ast->items[1]->kind == AST_TUPLE);
-    }
-    case AST_LITERAL:
-        if (ast->literal.kind == VALUE_STRING)
-            return (Value){VALUE_STRING, .string = arena_strdup(arena_of(body), ast->literal.string)};
-        if (ast->literal.kind == VALUE_COMPLEX)
-            return (Value){VALUE_COMPLEX,
-                           .parts = arena_copy(arena_of(body), ast->literal.parts, 2 * sizeof(double))};
-        return ast->literal;
-    default: return builder_unknown(builder, "a dict as an argument", (Arguments){NULL, 0});
-    }
+    return subgraph ? read_function(body->reader, subgraph) : NULL;
 }
 
 /* Statements */
@@ -240,8 +100,8 @@ static void assign(Body *body, const Ast *target, Value value)
     if (target->kind == AST_NAME) {
         bind_name(body, target->text, value);
     } else if (target->kind == AST_SUBSCRIPT) {
-        Value object = lower(body, target->items[0]);
-        spell_assignment(&body->builder, object, lower(body, target->items[1]),
+        Value object = lower(&body->lowering, target->items[0]);
+        spell_assignment(&body->builder, object, lower(&body->lowering, target->items[1]),
                          target->items[1]->kind == AST_TUPLE, value);
     } else if (target->kind == AST_TUPLE || target->kind == AST_LIST) {
         for (int i = 0; i < target->n; i++)
@@ -280,7 +140,8 @@ static bool read_augmented(Body *body, const Ast *target)
         const Ast *operand = parse_expression(&body->parser);
         locate_statement(body, target->start);
         assign(body, target,
-               spell_operator(&body->builder, operators[i][1], lower_arguments(body, target, &operand, 1)));
+               spell_operator(&body->builder, operators[i][1],
+                              lower_arguments(&body->lowering, target, &operand, 1)));
         return true;
     }
     return false;
@@ -295,7 +156,7 @@ static void read_statement(Body *body)
     if (!parser_accept(parser, "=")) {
         if (!read_augmented(body, target)) {
             locate_statement(body, target->start);
-            lower(body, target);
+            lower(&body->lowering, target);
         }
         return;
     }
@@ -316,14 +177,14 @@ static void read_statement(Body *body)
         body->builder.location.value = body->builder.location.text + (start - target->start);
 
     /* A tensor that the module holds is not in the text, so it is one more input. */
-    const char *path = global_path(body, source);
+    const char *path = global_path(&body->lowering, source);
     if (annotation && target->kind == AST_NAME && path && g_str_has_prefix(path, "self.") &&
         !find_subgraph(body, path) && !body->function->parent) {
         Input input = read_annotation(body, annotation, target->text);
         input.role = INPUT_BUFFER;
         bind_name(body, target->text, builder_input(&body->builder, &input));
     } else {
-        assign(body, target, lower(body, source));
+        assign(body, target, lower(&body->lowering, source));
     }
 }
 
@@ -397,7 +258,8 @@ static bool next_statement(Body *body)
 static const Graph *read_function(Reader *reader, const Function *function)
 {
     const char *start = reader->outline.lines[function->first_line].start;
-    Body body = {reader,
+    Body body = {{&body.builder, &body.parser, find_value, find_graph},
+                 reader,
                  function,
                  {&reader->scratch, &reader->trap, reader->path, reader->outline.source, start},
                  {.program = reader->program},
@@ -414,7 +276,7 @@ static const Graph *read_function(Reader *reader, const Function *function)
 
             locate_statement(&body, statement);
 
-            Value outputs = returned ? lower(&body, returned) : list_value(NULL, 0);
+            Value outputs = returned ? lower(&body.lowering, returned) : list_value(NULL, 0);
             bool is_named = function->parent && python_is_name(function->class_name);
             return builder_finish(
                 &body.builder, is_named ? arena_strdup(arena_of(&body), function->class_name) : "GraphModule",

@@ -128,9 +128,11 @@ static void write_left_operand(const Writer *writer, Value operand, const char *
 static bool write_by_pattern(const Writer *writer, const Node *node, const char *name)
 {
     static const char *const patterns[][2] = {
-        {"getitem", "0[1]"},    {"identity", "0"},    {"subscript", "0[T]"},
-        {"assign", "0[T] = 2"}, {"size", "0.size()"}, {"stride", "0.stride()"},
-        {"dim", "0.dim()"},     {"dtype", "0.dtype"}, {"device", "0.device"},
+        {"getitem", "0[1]"},      {"concat", "list(0) + list(1)"},
+        {"identity", "0"},        {"subscript", "0[T]"},
+        {"assign", "0[T] = 2"},   {"size", "0.size()"},
+        {"stride", "0.stride()"}, {"dim", "0.dim()"},
+        {"dtype", "0.dtype"},     {"device", "0.device"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
@@ -176,7 +178,10 @@ static void write_call(const Writer *writer, const Node *node)
         return;
     }
     if (node->op->form == FORM_HIGHER_ORDER)
-        g_string_append_printf(writer->out, "torch.ops.higher_order.%s", name + strlen("higher_order::"));
+        g_string_append_printf(writer->out, "%s%s",
+                               operator_switches_autocast(node->op) ? "torch.amp.autocast_mode._"
+                                                                    : "torch.ops.higher_order.",
+                               name + strlen("higher_order::"));
     else
         text_write_printable(g_string_append(writer->out, strstr(name, "::") ? "torch.ops." : ""),
                              node->op->label);

@@ -69,7 +69,7 @@ static Sort result_sort(Builder *builder, const Node *node)
 {
     const Schema *schema = &node->op->schema;
 
-    if (node_is(node, "python::identity"))
+    if (node_is(node, "python::identity") || node_is(node, "python::concat"))
         return builder_sort(builder, node->args[0]);
     if (node_is(node, "python::getitem"))
         return item_sort(builder, node->args[0], node->args[1]);

@@ -129,6 +129,13 @@ static inline bool node_is(const Node *node, const char *name)
     return node->op && strcmp(node->op->schema.name, name) == 0;
 }
 
+/* Dynamo's graphs enter and leave an autocast region by two calls, where others have a subgraph. */
+static inline bool operator_switches_autocast(const Operator *op)
+{
+    return strcmp(op->schema.name, "higher_order::enter_autocast") == 0 ||
+           strcmp(op->schema.name, "higher_order::exit_autocast") == 0;
+}
+
 /* Calls visit() for each operand within a node's arguments that is not itself a list or a slice. */
 typedef void (*OperandVisitor)(Value operand, const Param *param, void *data);
 void node_visit_operands(const Node *node, OperandVisitor visit, void *data);

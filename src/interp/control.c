@@ -11,8 +11,10 @@ Control control_of(const Operator *op)
 {
     const char *name = op->schema.name + strlen("higher_order::");
 
-    if (g_str_has_prefix(name, "wrap_"))
-        return g_str_has_suffix(name, "autocast") ? CONTROL_AUTOCAST : CONTROL_GRAD_MODE;
+    if (operator_switches_autocast(op))
+        return CONTROL_SWITCH;
+    if (g_str_has_prefix(name, "wrap"))
+        return g_str_has_suffix(name, "autocast") ? CONTROL_AUTOCAST : CONTROL_REGION;
     return strcmp(name, "cond") == 0 ? CONTROL_COND : CONTROL_WHILE_LOOP;
 }
 
@@ -32,12 +34,12 @@ Expr control_predicate(Context *cx, Value arg)
     return expr_convert(cx, arg.number, TYPE_BOOL);
 }
 
-Modes control_modes(Context *cx, Modes outside, const Node *node, const Value *args)
+Modes control_modes(Context *cx, Modes outside, const Value *args)
 {
     Device device;
 
     /* No tensor here requires a gradient, so grad mode changes nothing. */
-    if (control_of(node->op) != CONTROL_AUTOCAST || !device_parse(args[0].string, &device))
+    if (args[0].kind != VALUE_STRING || !device_parse(args[0].string, &device))
         return outside;
     DType usual = outside.autocast[device.type] ? outside.autocast[device.type]
                   : device.type == DEVICE_CPU   ? DTYPE_BFLOAT16
@@ -55,10 +57,28 @@ static Value apply_region(Propagation *propagation, const Node *node, const Valu
     const Graph *body = control_graph(propagation->cx, args[last - 1]);
     Modes outside = propagation->modes;
 
-    propagation->modes = control_modes(propagation->cx, outside, node, args);
+    propagation->modes = control_modes(propagation->cx, outside, args);
     Value outputs = graph_apply(propagation, body, args[last]);
     propagation->modes = outside;
     return control_result(body, outputs);
+}
+
+/* Entering gives the modes outside, as a list of dtypes, and leaving takes them. */
+static Value switch_autocast(Propagation *propagation, const Node *node, const Value *args)
+{
+    Context *cx = propagation->cx;
+    bool enters = node->op->schema.n_results > 0;
+    Value *outside = arena_new(&cx->arena, Value, N_DEVICE_TYPES);
+
+    if (!enters && (args[0].kind != VALUE_LIST || args[0].n != N_DEVICE_TYPES))
+        refuse(cx, "expected what entering the region gave, but found %s", value_describe(args[0]));
+    for (DeviceType type = DEVICE_CPU; type < N_DEVICE_TYPES; type++) {
+        outside[type] = dtype_value(propagation->modes.autocast[type]);
+        if (!enters)
+            propagation->modes.autocast[type] = value_dtype(args[0].items[type], DTYPE_NONE);
+    }
+    propagation->modes = control_modes(cx, propagation->modes, args);
+    return enters ? list_value(outside, N_DEVICE_TYPES) : NONE;
 }
 
 /* Branches */
@@ -314,6 +334,7 @@ Value control_apply(Propagation *propagation, const Node *node, const Value *arg
     switch (control_of(node->op)) {
     case CONTROL_COND: return apply_cond(propagation, args);
     case CONTROL_WHILE_LOOP: return apply_while_loop(propagation, args);
+    case CONTROL_SWITCH: return switch_autocast(propagation, node, args);
     default: return apply_region(propagation, node, args);
     }
 }

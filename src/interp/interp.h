@@ -87,7 +87,7 @@ Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs);
 
 /* control.c */
 
-typedef enum { CONTROL_COND, CONTROL_WHILE_LOOP, CONTROL_AUTOCAST, CONTROL_GRAD_MODE } Control;
+typedef enum { CONTROL_COND, CONTROL_WHILE_LOOP, CONTROL_AUTOCAST, CONTROL_SWITCH, CONTROL_REGION } Control;
 
 Control control_of(const Operator *op);
 Value control_apply(Propagation *propagation, const Node *node, const Value *args);
@@ -97,7 +97,7 @@ const Graph *control_graph(Context *cx, Value arg);
 Expr control_predicate(Context *cx, Value arg);
 
 /* The modes inside a region with these arguments. */
-Modes control_modes(Context *cx, Modes outside, const Node *node, const Value *args);
+Modes control_modes(Context *cx, Modes outside, const Value *args);
 
 /* A graph's list of outputs as its caller sees them. */
 static inline Value control_result(const Graph *graph, Value outputs)

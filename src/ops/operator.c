@@ -187,7 +187,7 @@ const Operator *operator_unknown(OperatorTable *table, const char *label)
 
 bool operator_takes_varargs(const Operator *op)
 {
-    return op->schema.name == op->label || g_str_has_prefix(op->schema.name, "higher_order::wrap_");
+    return op->schema.name == op->label || g_str_has_prefix(op->schema.name, "higher_order::wrap");
 }
 
 GPtrArray *operator_list(OperatorTable *table)

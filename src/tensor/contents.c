@@ -139,8 +139,11 @@ static Expr copied_element(Context *cx, const void *data, const Expr *index)
 
 const Tensor *contents_copy(Context *cx, const Tensor *t, const Tensor *source)
 {
+    bool counts =
+        source->dtype == DTYPE_BOOL && t == t->storage->base && !t->storage->is_input && !t->storage->twin;
+
     if (!has_contents(source))
-        return contents_forget(cx, t);
+        return contents_bound(cx, contents_forget(cx, t), counts ? INT(0) : NULL, counts ? INT(1) : NULL);
     Copy copy = {snapshot_of(source), t->rank};
     Expr least = tensor_least(source), greatest = tensor_greatest(source);
     contents_define(cx, t, copied_element, arena_copy(&cx->arena, &copy, sizeof copy));

@@ -130,6 +130,13 @@ static Value getitem(Context *cx, const Call *call)
     return value_item(list, (int)position);
 }
 
+static Value concat(Context *cx, const Call *call)
+{
+    if (!value_is_list(call->args[0]) || !value_is_list(call->args[1]))
+        refuse(cx, "%s and %s cannot be joined", value_describe(call->args[0]), value_describe(call->args[1]));
+    return list_concat(&cx->arena, call->args[0], call->args[1]);
+}
+
 static Value identity(Context *cx, const Call *call)
 {
     return call->args[0];
@@ -330,6 +337,7 @@ const Row python_rows[] = {
     {"python::ite", if_then_else, .flags = NO_KERNEL},
     {"python::sum", sum_of_ints, .flags = NO_KERNEL},
     {"python::getitem", getitem, .flags = NO_KERNEL},
+    {"python::concat", concat, .flags = NO_KERNEL},
     {"python::identity", identity, .flags = NO_KERNEL},
 
     {"python::size size.int sym_size.int", size, .flags = NO_KERNEL},
