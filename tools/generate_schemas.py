@@ -1,22 +1,40 @@
 #!/usr/bin/env python3
 """Writes src/ops/schemas.inc, the operators' schemas, from the torch that runs this script."""
 
+import importlib
 import json
+import re
 from pathlib import Path
 
 import torch
 
 TARGET = Path(__file__).resolve().parent.parent / "src" / "ops" / "schemas.inc"
-NAMESPACES = ("aten",)
+
+# Each namespace, and a module whose import registers its operators.
+NAMESPACES = {
+    "_c10d_functional": "torch.distributed._functional_collectives",
+    "_c10d_functional_autograd": "torch.distributed._functional_collectives",
+    "aten": "torch",
+    "inductor": "torch",
+    "prims": "torch._inductor.inductor_prims",
+    "quantized_decomposed": "torch.ao.quantization.fx._decomposed",
+}
+
+# A backward operator is handed these as its forward operator left them, which may be undefined. A graph spells
+# an undefined tensor None, although the schema does not call it optional.
+MAY_BE_UNDEFINED = re.compile(r"\bTensor (?=(attn_bias|cum_seq_q|cum_seq_k)\b)")
 
 
 def schemas() -> list[str]:
     """Every schema in the dispatcher, which leaves out TorchScript's own operators."""
+    for module in NAMESPACES.values():
+        importlib.import_module(module)
     found = []
     for full_name in torch._C._dispatch_get_all_op_names():
         name, _, overload = full_name.partition(".")
         if name.partition("::")[0] in NAMESPACES:
-            found.append(str(torch._C._get_schema(name, overload)))
+            schema = str(torch._C._get_schema(name, overload))
+            found.append(MAY_BE_UNDEFINED.sub("Tensor? ", schema) if name.endswith("_backward") else schema)
     return sorted(found)
 
 

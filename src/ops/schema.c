@@ -84,26 +84,34 @@ static ParamType type_named(const char *name)
     return PARAM_OPAQUE;
 }
 
+/* The (a) or (a!) that may follow a type. */
+static bool scan_alias(Scanner *scanner, Param *param)
+{
+    if (*scanner->at != '(')
+        return true;
+    const char *end = strchr(scanner->at, ')');
+    if (!end)
+        return false;
+    param->is_aliased = true;
+    param->is_written = memchr(scanner->at, '!', (size_t)(end - scanner->at));
+    scanner->at = end + 1;
+    return true;
+}
+
 static bool scan_type(Scanner *scanner, Param *param)
 {
     const char *name = scan_word(scanner, ".");
 
     param->type = type_named(name);
-    if (*scanner->at == '(') {
-        const char *end = strchr(scanner->at, ')');
-        if (!end)
-            return false;
-        param->is_aliased = true;
-        param->is_written = memchr(scanner->at, '!', (size_t)(end - scanner->at));
-        scanner->at = end + 1;
-    }
+    if (!scan_alias(scanner, param))
+        return false;
     param->is_optional = accept(scanner, "?");
     if (accept(scanner, "[")) {
         param->is_list = true;
         param->has_optional_items = param->is_optional;
         guint64 repeat = g_ascii_strtoull(scan_word(scanner, ""), NULL, 10);
         param->repeat = (int)MIN(repeat, (guint64)MAX_RANK);
-        if (!accept(scanner, "]"))
+        if (!accept(scanner, "]") || !scan_alias(scanner, param))
             return false;
         param->is_optional = accept(scanner, "?");
     }
