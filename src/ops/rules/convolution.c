@@ -158,6 +158,31 @@ static Value conv_nd(Context *cx, const Call *call)
     return tensor_value(tensor_drop_dims(cx, convolve(cx, &conv, NUMBERS), 1));
 }
 
+/* The kernels of cuDNN and MIOpen, some with a sum and a ReLU fused in, each order their arguments differently.
+ */
+static Value library_convolution(Context *cx, const Call *call)
+{
+    Value bias = arg_named(call, "bias"), extra = arg_named(call, "output_padding"),
+          added = arg_named(call, "z");
+    Convolution conv = {arg_tensor(call, 0),
+                        arg_tensor(call, 1),
+                        bias.kind == VALUE_TENSOR ? bias.tensor : NULL,
+                        value_ints(arg_named(call, "stride")),
+                        value_ints(arg_named(call, "padding")),
+                        value_ints(arg_named(call, "dilation")),
+                        value_ints(extra),
+                        arg_named(call, "groups").number,
+                        extra.kind != VALUE_NONE,
+                        false};
+
+    if (conv.input->device.type == DEVICE_CPU)
+        refuse(cx, "there is no kernel for the CPU");
+    const Tensor *result = convolve(cx, &conv, FLOATS);
+    if (added.kind == VALUE_TENSOR)
+        require_sizes(cx, added.tensor, sizes_of(result), "z");
+    return tensor_value(result);
+}
+
 static Value convolution_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0);
@@ -248,6 +273,10 @@ const Row convolution_rows[] = {
     {"conv_transpose1d", conv_nd, .variant = -1, LOWER},
     {"conv_transpose2d.input", conv_nd, .variant = -2, LOWER},
     {"conv_transpose3d.input", conv_nd, .variant = -3, LOWER},
+    {"cudnn_convolution cudnn_convolution_transpose", library_convolution, LOWER_ON_CUDA},
+    {"cudnn_convolution_relu cudnn_convolution_add_relu miopen_convolution miopen_convolution_transpose "
+     "miopen_convolution_relu miopen_convolution_add_relu miopen_depthwise_convolution",
+     library_convolution},
     {"convolution_backward", convolution_backward, FLOATS},
     {"im2col", im2col, INEXACT | BOOLS},
     {"col2im", col2im, INEXACT | BOOLS},

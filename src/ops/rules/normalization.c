@@ -1,6 +1,6 @@
 /* Batch, instance, layer, group and RMS normalisation. A float16 or bfloat16 input may have float32 parameters.
  */
-#include "ops/rules.h"
+#include "ops/rules/normalization.h"
 
 /* The dtype of the parameters that are given, which is also that of the CPU's statistics. */
 static DType parameter_dtype(Context *cx, const Tensor *input, const Tensor *const *parameters, int n)
@@ -93,7 +93,7 @@ static BatchNorm batch_norm_of(Context *cx, const Call *call)
         has_flag ? arg_flag(cx, call, flag) : variant_of(call) & TRAINS};
 }
 
-static Value native_batch_norm(Context *cx, const Call *call)
+Value native_batch_norm(Context *cx, const Call *call)
 {
     BatchNorm norm = batch_norm_of(cx, call);
     const Tensor *results[6];

@@ -286,7 +286,7 @@ const Row rearrange_rows[] = {
     {"repeat", repeat},
     {"tile", repeat, .variant = true},
     {"repeat_interleave.self_int", repeat_each},
-    {"flip flipud", flip, .variant = 0},
+    {"flip flipud prims::rev", flip, .variant = 0},
     {"fliplr", flip, .variant = 1},
     {"rot90", rot90},
     {"roll", roll},

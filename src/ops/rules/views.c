@@ -451,7 +451,7 @@ const Row views_rows[] = {
     {"alias detach _neg_view", alias},
     {"lift lift_fresh resolve_neg", same_tensor},
     {"positive", same_tensor, ANY_DTYPE & ~BOOLS},
-    {"permute", permute},
+    {"permute prims::transpose", permute},
     {"transpose.int swapaxes swapdims", transpose},
     {"t", transpose_matrices, .variant = AT_MOST_2D},
     {"mT", transpose_matrices, .variant = NOT_1D},

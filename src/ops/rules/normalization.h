@@ -1,0 +1,7 @@
+#pragma once
+
+#include "ops/rules.h"
+
+/* The rule for any operator whose arguments begin as native_batch_norm's do. It gives the output, the mean and
+ * the inverse deviation. */
+Value native_batch_norm(Context *cx, const Call *call);
