@@ -1,5 +1,5 @@
 /* Random numbers and dropout. */
-#include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 #include <math.h>
 
@@ -68,7 +68,14 @@ static Value draw_like(Context *cx, const Call *call)
 static Value draw_contiguous(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
-    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+
+    if (variant_of(call) == PROBABILITY)
+        require_within(cx, arg_number(call, 1), 0, 1, "p");
+    for (int i = 1; arg_optional(call, i); i++) {
+        require_same_dtype(cx, self, arg_tensor(call, i));
+        require_broadcasts_to(cx, sizes_of(arg_tensor(call, i)), sizes_of(self), param_name(call, i));
+    }
+    return tensor_value(new_same_sizes(cx, self));
 }
 
 static Value normal(Context *cx, const Call *call)
@@ -118,6 +125,14 @@ static Value rrelu(Context *cx, const Call *call)
                                                      : new_contiguous(cx, self, sizes_of(self)));
 }
 
+static Value rrelu_functional(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *noise = arg_tensor(call, 1);
+
+    require_sizes(cx, noise, sizes_of(self), "noise");
+    return tuple(cx, new_preserved(cx, self, self->dtype), new_preserved(cx, noise, noise->dtype));
+}
+
 /* The input times noise, one draw for each element or with the variant for each channel. Nothing to drop gives
  * the input itself. */
 static Value dropout(Context *cx, const Call *call)
@@ -158,6 +173,26 @@ static Value native_dropout(Context *cx, const Call *call)
     return tuple(cx, elementwise(cx, input->dtype, TENSORS(input, mask)), mask);
 }
 
+/* CUDA's kernels from before native_dropout, whose mask is uint8. */
+
+static Value fused_dropout(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    require_gpu(cx, self);
+    return tuple(cx, new_preserved(cx, self, self->dtype), new_preserved(cx, self, DTYPE_UINT8));
+}
+
+static Value masked_scale(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *mask = arg_tensor(call, 1);
+
+    require_gpu(cx, self);
+    require_dtype(cx, mask, DTYPE_BIT(DTYPE_UINT8), "the mask");
+    require_broadcasts_to(cx, sizes_of(mask), sizes_of(self), "the mask");
+    return tensor_value(new_suggested(cx, self, sizes_of(self)));
+}
+
 const Row random_rows[] = {
     {"rand.* randn.* rand_like.* randn_like.*", random_floats},
     {"randint.* randint_like.*", randint, .flags = MIXES_DEVICES},
@@ -167,14 +202,19 @@ const Row random_rows[] = {
     {"exponential", draw_like, FLOATS, POSITIVE_FIRST},
     {"cauchy log_normal", draw_like, FLOATS, POSITIVE_SECOND},
     {"geometric", draw_like, REALS, PROBABILITY},
-    {"bernoulli.p bernoulli.Tensor bernoulli_.float bernoulli_.Tensor", draw_like, ORDERED, PROBABILITY},
+    {"bernoulli.Tensor bernoulli_.float bernoulli_.Tensor", draw_like, ORDERED, PROBABILITY},
     {"random.*", draw_like, ORDERED | WIDE_UNSIGNED, FREE},
+    {"bernoulli.p", draw_contiguous, ORDERED, PROBABILITY},
     {"bernoulli poisson _standard_gamma", draw_contiguous, FLOATS},
+    {"binomial _sample_dirichlet _standard_gamma_grad _dirichlet_grad", draw_contiguous, FULL_FLOATS},
     {"normal.*", normal},
     {"multinomial", multinomial, FLOATS},
     {"rrelu rrelu_with_noise rrelu_with_noise_", rrelu, FLOATS},
+    {"rrelu_with_noise_functional", rrelu_functional, FLOATS},
     {"dropout alpha_dropout", dropout, .flags = MAY_OVERLAP},
     {"feature_dropout feature_alpha_dropout", dropout, .variant = true, MAY_OVERLAP},
     {"native_dropout", native_dropout},
+    {"_fused_dropout", fused_dropout, FLOATS},
+    {"_masked_scale", masked_scale, FLOATS},
     {NULL},
 };
