@@ -56,6 +56,7 @@ engine_sources = files(
   'ops/rules/elementwise.c',
   'ops/rules/factories.c',
   'ops/rules/families.c',
+  'ops/rules/fused_attention.c',
   'ops/rules/indexing.c',
   'ops/rules/inductor.c',
   'ops/rules/join.c',

@@ -1,5 +1,5 @@
 /* Scaled dot-product attention: [..., L, E] queries over [..., S, E] keys and [..., S, Ev] values. */
-#include "ops/rules.h"
+#include "ops/rules/attention.h"
 
 /* Keys or values with each head repeated to match the queries'. */
 static const Tensor *share_heads(Context *cx, const Tensor *query, const Tensor *t)
@@ -58,11 +58,20 @@ static Expr is_fused(Context *cx, const Call *call, const Tensor *const *inputs,
     return fits;
 }
 
-/* [B, H, L, E] that lies in memory as [B, L, H, E]. */
-static const Tensor *new_heads_inside(Context *cx, const Tensor *like, DType dtype, Ints sizes)
+/* The CPU's fused kernel reads as many keys as there are values, without comparing the two lengths. */
+static const Tensor *keys_read(Context *cx, const Call *call, const Tensor *const *inputs, bool grouped)
 {
-    return tensor_new(cx, dtype, like->device,
-                      layout_ordered(cx, sizes, sizes.n == 4 ? (int[]){3, 1, 2, 0} : (int[]){1, 2, 0}));
+    const Tensor *key = inputs[1], *value = inputs[2];
+    Shape shape;
+
+    if (!is_on_cpu(key) || key->rank != 4 || value->rank != 4 || key->sizes[2] == value->sizes[2])
+        return key;
+    conditions_promote(cx, cx->doubts);
+    require(cx,
+            expr_or(cx, expr_eq(cx, key->sizes[2], value->sizes[2]),
+                    is_fused(cx, call, inputs, arg_optional(call, 3), grouped)),
+            "there are %E keys for %E values", key->sizes[2], value->sizes[2]);
+    return new_contiguous(cx, key, with_size(key, 2, value->sizes[2], &shape));
 }
 
 static Value scaled_dot_product_attention(Context *cx, const Call *call)
@@ -71,7 +80,9 @@ static Value scaled_dot_product_attention(Context *cx, const Call *call)
                  *mask = arg_optional(call, 3), *weights;
     const Tensor *query = inputs[0];
     bool grouped = arg_flag(cx, call, 7), causal = arg_flag(cx, call, 5);
-    const Tensor *output = attend(cx, inputs, mask, grouped, &weights);
+    const Tensor *output =
+        attend(cx, (const Tensor *[]){query, keys_read(cx, call, inputs, grouped), inputs[2]}, mask, grouped,
+               &weights);
 
     require_within(cx, arg_number(call, 4), 0, 1, "dropout_p");
     if (query->layout->row_major && query->device.type == DEVICE_CPU && !(mask && causal))
@@ -96,48 +107,87 @@ static Value attention_math(Context *cx, const Call *call)
     return tuple(cx, output, weights);
 }
 
-/* The query, key and value of a fused kernel are the three arguments from `first` on. */
-static const Tensor *check_fused(Context *cx, const Call *call, int first, const Tensor *mask)
-{
-    const Tensor *inputs[] = {arg_tensor(call, first), arg_tensor(call, first + 1),
-                              arg_tensor(call, first + 2)},
-                 *weights;
+/* The fast paths of nn.MultiheadAttention and nn.TransformerEncoderLayer, on [B, L, E] */
 
-    for (int i = 0; i < 3; i++)
-        require_rank(cx, inputs[i], 4, "each input");
-    return attend(cx, inputs, mask, true, &weights);
+/* x @ weight.T + bias, where those are the argument at `i` and the next. */
+static const Tensor *project(Context *cx, const Call *call, const Tensor *x, int i)
+{
+    const Tensor *weight = arg_tensor(call, i), *bias = arg_tensor(call, i + 1);
+
+    require_rank(cx, weight, 2, param_name(call, i));
+    require_sizes(cx, bias, sizes_between(weight, 0, 1), param_name(call, i + 1));
+    require_same_dtype(cx, weight, bias);
+    return tensor_matmul(cx, x, tensor_transpose(cx, weight, 0, 1));
 }
 
-static Value flash_attention_for_cpu(Context *cx, const Call *call)
+/* A mask of two dimensions is [L, L] or, with a mask_type of 1, [B, L]. Any other is as large as the weights.
+ */
+static void check_mask(Context *cx, const Call *call, Ints weights)
 {
-    const Tensor *query = arg_tensor(call, 0), *mask = arg_optional(call, 5);
+    const Tensor *mask = named_tensor(call, "mask");
+    Value type = arg_named(call, "mask_type");
 
-    require(cx, expr_not(cx, expr_convert(cx, arg_number(call, 3), TYPE_BOOL)), "this kernel has no dropout");
-    if (mask && mask->rank != 2)
-        require_rank(cx, mask, 4, "attn_mask");
-    require_dtype(cx, mask, DTYPE_BIT(DTYPE_FLOAT32) | DTYPE_BIT(query->dtype), "attn_mask");
-    require_sizes(cx, check_fused(cx, call, 0, mask), sizes_of(query), "the output");
-    return tuple(cx, new_like(cx, query, layout_preserved(cx, query->layout)),
-                 new_heads_inside(cx, query, dtype_accumulator(query->dtype), sizes_between(query, 0, 3)));
+    if (!mask)
+        return;
+    if (mask->rank == 2 && type.kind == VALUE_NONE)
+        refuse(cx, "a mask of 2 dimensions needs a mask_type");
+    gint64 kind = mask->rank == 2 ? constant_int(cx, type.number) : 2;
+    require_sizes(cx, mask, kind == 2 ? weights : INTS(weights.at[kind == 1 ? 0 : 2], weights.at[3]),
+                  "the mask");
 }
 
-static Value flash_attention_for_cpu_backward(Context *cx, const Call *call)
+/* The arguments from `first` on are embed_dim, the number of heads and the two projections. Gives the output,
+ * and the sizes of the attention weights. */
+static const Tensor *attend_to_self(Context *cx, const Call *call, int first, Shape *weights)
 {
-    const Tensor *grads[3];
+    const Tensor *x = arg_tensor(call, 0);
+    Expr width = arg_number(call, first), heads = arg_number(call, first + 1);
 
-    require_sizes(cx, arg_tensor(call, 0), sizes_of(check_fused(cx, call, 1, arg_optional(call, 8))),
-                  "the gradient");
-    require_same_dtype(cx, arg_tensor(call, 0), arg_tensor(call, 1));
-    for (int i = 0; i < 3; i++)
-        grads[i] = new_heads_inside(cx, arg_tensor(call, 1 + i), arg_tensor(call, 1 + i)->dtype,
-                                    sizes_of(arg_tensor(call, 1 + i)));
-    return tensors_value(cx, grads, 3);
+    require_rank(cx, x, 3, "the input");
+    require_equal(cx, x->sizes[2], width, "the input's width and embed_dim");
+    require_at_least(cx, heads, INT(1), "the number of heads");
+    divide_exactly(cx, width, heads, "embed_dim");
+    require_equal(cx, project(cx, call, x, first + 2)->sizes[2], expr_mul(cx, INT(3), width),
+                  "the rows of qkv_weight and three times embed_dim");
+    shape_set(cx, weights, INTS(x->sizes[0], heads, x->sizes[1], x->sizes[1]));
+    check_mask(cx, call, shape_ints(weights));
+    return project(cx, call, x, first + 4);
+}
+
+static Value multi_head_attention(Context *cx, const Call *call)
+{
+    const Tensor *query = arg_tensor(call, 0);
+    Shape weights;
+
+    for (int i = 1; i < 3; i++) {
+        require_sizes(cx, arg_tensor(call, i), sizes_of(query), param_name(call, i));
+        require_same_dtype(cx, query, arg_tensor(call, i));
+    }
+    const Tensor *output = attend_to_self(cx, call, 3, &weights);
+    if (!arg_flag(cx, call, 10) || !choose_usual(cx, CONDITION_ASSUMED, expr_gt(cx, numel_of(query), INT(0))))
+        return tuple(cx, output, NULL);
+    Ints averaged = INTS(weights.at[0], weights.at[2], weights.at[3]);
+    return tuple(cx, output,
+                 new_contiguous(cx, query, arg_flag(cx, call, 11) ? averaged : shape_ints(&weights)));
+}
+
+static Value encoder_layer(Context *cx, const Call *call)
+{
+    const Tensor *x = arg_tensor(call, 0);
+    Shape weights;
+
+    require_sizes(cx, attend_to_self(cx, call, 1, &weights), sizes_of(x), "the result of attention");
+    for (int i = 10; i < 14; i++)
+        require_sizes(cx, arg_tensor(call, i), sizes_between(x, 2, 3), param_name(call, i));
+    const Tensor *output = project(cx, call, project(cx, call, x, 14), 16);
+    require_sizes(cx, output, sizes_of(x), "the result of the feed-forward block");
+    return tensor_value(output);
 }
 
 const Row attention_rows[] = {
     {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS, LOWER},
     {"_scaled_dot_product_attention_math", attention_math, FLOATS},
-    {"_scaled_dot_product_flash_attention_for_cpu", flash_attention_for_cpu, FLOATS},
-    {"_scaled_dot_product_flash_attention_for_cpu_backward", flash_attention_for_cpu_backward, FLOATS},
+    {"_native_multi_head_attention", multi_head_attention, FLOATS, .autocast = {[DEVICE_CPU] = AUTOCAST_LOWER}},
+    {"_transformer_encoder_layer_fwd", encoder_layer, FLOATS},
     {NULL},
 };
