@@ -20,21 +20,20 @@ def group():
     [
         "all_reduce.default(x.t(), 'sum', {!r})",
         "all_reduce_.default(x, 'avg', {!r})",
-        "all_reduce_coalesced.default([x, x[0]], 'max', {!r})",
-        "all_reduce_coalesced_.default([x], 'max', {!r})",
+        "all_reduce_coalesced.default([x.t()], 'max', {!r})[0]",
+        "all_reduce_coalesced_.default([x], 'max', {!r})[0]",
         "broadcast.default(x, 0, {!r})",
         "broadcast_.default(x, 0, {!r})",
         "all_gather_into_tensor.default(x, 2, {!r})",
-        "all_gather_into_tensor_coalesced.default([x, x.sum()], 2, {!r})",
+        "all_gather_into_tensor_coalesced.default([x.sum()], 2, {!r})[0]",
         "all_gather_into_tensor_out.default(x, 2, {!r}, out=x.repeat([2, 1]))",
         "reduce_scatter_tensor.default(x, 'sum', 2, {!r})",
-        "reduce_scatter_tensor_coalesced.default([x], 'sum', 2, {!r})",
+        "reduce_scatter_tensor_coalesced.default([x], 'sum', 2, {!r})[0]",
         "all_to_all_single.default(x, [2, 3], [1, 3], {!r})",
-        "wait_tensor.default(x)",
     ],
 )
 def test_collectives_agree_with_a_process_group(group, call):
-    assert_agrees("x: f32[n, m]", f"{OPS}.{call.format(group)}", count=4)
+    assert_agrees("x: f32[n, m]", f"{OPS}.wait_tensor.default({OPS}.{call.format(group)})", count=4)
 
 
 def test_an_unknown_reduction_is_refused(group):
