@@ -2,6 +2,8 @@
 
 enum { MAX_SYMBOLS = 10000, MAX_FUNCTION_ARGUMENTS = 64 };
 
+static const char record_place[] = "a record";
+
 static ElementOp function_named(const char *name)
 {
     static const struct {
@@ -59,7 +61,14 @@ static Formula symbol_named(Parser *parser, Program *program, const Ast *ast, co
         parser_fail(parser, ast->start, "'%s' cannot be the name of a size", name);
     if (program->symbols->len == MAX_SYMBOLS)
         parser_fail(parser, ast->start, "the inputs have more than %d symbols", MAX_SYMBOLS);
-    return (Formula){FORMULA_SYMBOL, .value = program_declare_symbol(program, name, TYPE_INT)};
+
+    guint known = program->symbols->len;
+    int index = program_declare_symbol(program, name, TYPE_INT);
+    SymbolDecl *symbol = program_symbol(program, index);
+
+    symbol->is_recorded =
+        parser->place == record_place && (symbol->is_recorded || program->symbols->len > known);
+    return (Formula){FORMULA_SYMBOL, .value = index};
 }
 
 static Formula formula_of(Parser *parser, Program *program, const Ast *ast)
@@ -149,4 +158,27 @@ Input parse_annotation(Parser *parser, Program *program)
     if (!parser_at_end(parser) && !device_parse(parser->at, &input.device))
         parser_fail(parser, parser->at, "the device %s is none of cpu, cuda, cuda:N and meta", parser->at);
     return input;
+}
+
+typedef struct {
+    Parser parser;
+    Program *program;
+    Input record;
+} Record;
+
+static void read_record(void *data)
+{
+    Record *record = data;
+
+    record->record = parse_annotation(&record->parser, record->program);
+}
+
+const Input *parse_record(Program *program, const char *text)
+{
+    Trap trap = {0};
+    Record record = {{&program->arena, &trap, record_place, .at = text}, program};
+
+    return trap_run(&trap, read_record, &record, NULL)
+               ? arena_copy(&program->arena, &record.record, sizeof(Input))
+               : NULL;
 }

@@ -12,3 +12,6 @@ Input parse_annotation(Parser *parser, Program *program);
 
 /* Declares an input that is a number of its own, named like the input. */
 Input number_input(Program *program, const char *name, ExprType type);
+
+/* The annotation of an intermediate value; NULL if it is none that formulas can hold. */
+const Input *parse_record(Program *program, const char *text);

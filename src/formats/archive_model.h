@@ -13,6 +13,7 @@ typedef struct {
     Arena scratch;
     Archive *archive;
     Program *program;
+    bool reads_records;
     const char *entry; /* models/model.json */
     const char *place; /* the part of it that is being read */
     GPtrArray *tables; /* kept here so that a failure frees them */
@@ -35,3 +36,6 @@ const char *model_value_name(Model *model, const Json *argument);
 
 /* Describes each input of the top graph. Those that are literals are left for the caller to fill in. */
 Input *model_read_inputs(Model *model, const Json *root);
+
+/* Gives the nodes of a graph that has just been built what its JSON records of them. */
+void model_read_records(Model *model, const Json *graph, Node *nodes, int n_nodes);

@@ -275,6 +275,8 @@ static const Graph *read_graph(Model *model, const Json *json, const char *name,
         model->place = arena_printf(&model->scratch, "node %d of %s", index, name);
         read_node(&body, node, index++);
     }
+    if (model->reads_records)
+        model_read_records(model, json, body.builder.nodes, body.builder.n_nodes);
     model->place = arena_printf(&model->scratch, "the outputs of %s", name);
     Value list = read_payload(&body, "", outputs);
     return builder_finish(&body.builder, name,
@@ -317,7 +319,7 @@ static const char *why_no_program(Archive *archive)
     return "it is a zip file, but has no models/*.json";
 }
 
-GPtrArray *archive_read(Archive *archive, GError **error)
+GPtrArray *archive_read(Archive *archive, const ReadOptions *options, GError **error)
 {
     g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);
     bool ok = true;
@@ -325,8 +327,9 @@ GPtrArray *archive_read(Archive *archive, GError **error)
     for (const char *const *entry = archive_entries(archive); *entry && ok; entry++) {
         if (!g_str_has_prefix(*entry, "models/") || !g_str_has_suffix(*entry, ".json"))
             continue;
-        Program *program = program_new(archive_path(archive));
+        Program *program = program_for(archive_path(archive), options);
         Model model = {.archive = archive,
+                       .reads_records = options->records,
                        .program = program,
                        .entry = *entry,
                        .tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};

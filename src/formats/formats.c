@@ -40,14 +40,24 @@ bool file_write(const char *path, const GString *contents, GError **error)
     return error_set(error, ERROR_INPUT, "cannot write %s: %s", path, cause->message);
 }
 
-static GPtrArray *read_text(const char *path, const char *data, size_t length, GError **error)
+Program *program_for(const char *path, const ReadOptions *options)
+{
+    Program *program = program_new(path);
+
+    if (options->prepare)
+        options->prepare(program->operators, options->data);
+    return program;
+}
+
+static GPtrArray *read_text(const char *path, const char *data, size_t length, const ReadOptions *options,
+                            GError **error)
 {
     bool is_utf16 = length >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
     g_autofree char *converted =
         is_utf16 ? g_convert(data, (gssize)length, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
 
     if (converted)
-        return text_read(path, converted, strlen(converted), error);
+        return text_read(path, converted, strlen(converted), options, error);
     if (length == 0 || memchr(data, '\0', length)) {
         error_set(error, ERROR_INPUT, "%s: %s", path,
                   length ? "it is neither a .pt2 archive nor FX text" : "the file is empty");
@@ -55,10 +65,10 @@ static GPtrArray *read_text(const char *path, const char *data, size_t length, G
     }
     /* Other encodings can only differ in comments and messages. */
     converted = g_utf8_make_valid(data, (gssize)length);
-    return text_read(path, converted, strlen(converted), error);
+    return text_read(path, converted, strlen(converted), options, error);
 }
 
-GPtrArray *programs_read(const char *path, GError **error)
+GPtrArray *programs_read(const char *path, const ReadOptions *options, GError **error)
 {
     g_autoptr(GBytes) bytes = file_read(path, error);
     gsize length;
@@ -67,7 +77,7 @@ GPtrArray *programs_read(const char *path, GError **error)
         return NULL;
     const char *data = g_bytes_get_data(bytes, &length);
     if (length < 4 || memcmp(data, "PK\3\4", 4) != 0)
-        return read_text(path, data, length, error);
+        return read_text(path, data, length, options, error);
     g_autoptr(Archive) archive = archive_open(path, bytes, error);
-    return archive ? archive_read(archive, error) : NULL;
+    return archive ? archive_read(archive, options, error) : NULL;
 }

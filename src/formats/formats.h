@@ -3,13 +3,25 @@
 
 #include "graph/graph.h"
 
+typedef struct {
+    bool records; /* also read what the file records of intermediate values */
+
+    /* If it is set, this may register operators before each program is read. */
+    void (*prepare)(OperatorTable *operators, void *data);
+    void *data;
+} ReadOptions;
+
+/* An empty program, prepared as the options say. */
+Program *program_for(const char *path, const ReadOptions *options);
+
 /* Recognises the format by the file's content. */
-GPtrArray *programs_read(const char *path, GError **error);
+GPtrArray *programs_read(const char *path, const ReadOptions *options, GError **error);
 
 /* `path` is only for messages. The text is valid UTF-8 without NUL. */
-GPtrArray *text_read(const char *path, const char *text, size_t length, GError **error);
+GPtrArray *text_read(const char *path, const char *text, size_t length, const ReadOptions *options,
+                     GError **error);
 
-GPtrArray *archive_read(Archive *archive, GError **error);
+GPtrArray *archive_read(Archive *archive, const ReadOptions *options, GError **error);
 
 /* A whole file, mapped if it can be. The error is an input error that names the path. */
 GBytes *file_read(const char *path, GError **error);

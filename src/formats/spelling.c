@@ -331,8 +331,8 @@ Value spell_function(Builder *builder, const char *path, Arguments arguments)
     if (strcmp(path, "torch.sym_not") == 0)
         return builder_python(builder, "not_", arguments);
     if ((rest = after_prefix(path, "torch.sym_")) || (rest = after_prefix(path, "torch._sym_")) ||
-        (rest = after_prefix(path, "math.")) || g_strv_contains(on_numbers, rest = path) ||
-        strcmp(path, "f32") == 0)
+        (rest = after_prefix(path, "math.")) || (rest = after_prefix(path, "math_")) ||
+        g_strv_contains(on_numbers, rest = path) || strcmp(path, "f32") == 0)
         return call_on_numbers(builder, rest, path, arguments);
     if ((rest = after_prefix(path, "torch.Tensor.")) && arguments.n > 0)
         return spell_method(builder, rest, arguments);

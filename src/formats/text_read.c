@@ -10,6 +10,7 @@ typedef struct {
     Arena scratch;
     Outline outline;
     const char *path;
+    const ReadOptions *options;
     Program *program;
     const Function *top;
     GPtrArray *scopes; /* kept here so that a failure frees them */
@@ -147,6 +148,21 @@ static bool read_augmented(Body *body, const Ast *target)
     return false;
 }
 
+static void attach_record(Body *body, const char *name, const Ast *annotation)
+{
+    const Value *value = g_hash_table_lookup(body->scope, name);
+
+    if (value->kind != VALUE_REF || annotation->kind != AST_LITERAL || annotation->literal.kind != VALUE_STRING)
+        return;
+
+    Node *node = &body->builder.nodes[value->n];
+
+    node->record = parse_record(body->reader->program, annotation->literal.string);
+    /* Only its record tells whether an unknown operator's result is indexed as a tensor or as a tuple. */
+    if (node->record && node->sort.type == PARAM_ANY)
+        node->sort = (Sort){node->record->kind == INPUT_TENSOR ? PARAM_TENSOR : PARAM_SCALAR};
+}
+
 static void read_statement(Body *body)
 {
     Parser *parser = &body->parser;
@@ -185,6 +201,8 @@ static void read_statement(Body *body)
         bind_name(body, target->text, builder_input(&body->builder, &input));
     } else {
         assign(body, target, lower(&body->lowering, source));
+        if (annotation && target->kind == AST_NAME && body->reader->options->records)
+            attach_record(body, target->text, annotation);
     }
 }
 
@@ -295,9 +313,11 @@ static void read_program(void *data)
     reader->program->graph = read_function(reader, reader->top);
 }
 
-GPtrArray *text_read(const char *path, const char *text, size_t length, GError **error)
+GPtrArray *text_read(const char *path, const char *text, size_t length, const ReadOptions *options,
+                     GError **error)
 {
     Reader reader = {.path = path,
+                     .options = options,
                      .scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
     g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);
     bool ok = true;
@@ -306,7 +326,7 @@ GPtrArray *text_read(const char *path, const char *text, size_t length, GError *
     for (reader.top = reader.outline.functions; reader.top && ok; reader.top = reader.top->next) {
         if (reader.top->parent)
             continue;
-        g_ptr_array_add(programs, reader.program = program_new(path));
+        g_ptr_array_add(programs, reader.program = program_for(path, options));
         ok = trap_run(&reader.trap, read_program, &reader, error);
     }
     g_ptr_array_unref(reader.scopes);

@@ -17,6 +17,7 @@ typedef struct {
     ExprType type;
     Range range;
     bool has_hint;
+    bool is_recorded; /* no input has it: only the records of other values do */
     gint64 hint;
 } SymbolDecl;
 
@@ -72,6 +73,7 @@ typedef struct {
     int n_unpacked;     /* one more than the last item that is taken from its result */
     const char *fault;  /* why the arguments do not fit the schema, or NULL */
     const Input *input;
+    const Input *record; /* what the file says of the result, if the reader was asked for that; else NULL */
 
     guint32 given; /* a bit for each argument that is not just the default */
     Sort sort;

@@ -121,7 +121,8 @@ static Arguments gather_ints(Builder *builder, const Schema *schema, Arguments a
         n_positional++;
     if (last < 0 || last > 1 || n_positional <= last || schema->params[last].type != PARAM_INT ||
         !schema->params[last].is_list || builder_sort(builder, arguments.at[last].value).is_list ||
-        arguments.at[last].value.kind == VALUE_NONE)
+        arguments.at[last].value.kind == VALUE_NONE ||
+        (schema->params[last].repeat > 0 && n_positional == last + 1))
         return arguments;
 
     Argument *gathered = arena_new(&builder->program->arena, Argument, arguments.n);

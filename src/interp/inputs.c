@@ -141,7 +141,8 @@ const Value *make_inputs(Propagation *propagation, const Options *options)
     Value *values = arena_new(&cx->arena, Value, graph->n_inputs);
 
     for (guint i = 0; i < program->symbols->len; i++)
-        symbols[i] = declare(cx, options, program_symbol(program, i));
+        symbols[i] =
+            program_symbol(program, i)->is_recorded ? NULL : declare(cx, options, program_symbol(program, i));
     propagation->symbols = symbols;
     for (int i = 0; i < graph->n_inputs; i++) {
         const Node *node = cx->subject = &graph->nodes[graph->inputs[i]];

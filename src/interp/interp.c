@@ -17,6 +17,7 @@ Propagation *propagation_new(const Program *program)
 void propagation_free(Propagation *propagation)
 {
     g_clear_error(&propagation->error);
+    g_clear_pointer(&propagation->trusted, g_ptr_array_unref);
     context_free(propagation->cx);
 }
 
@@ -152,6 +153,8 @@ static void propagate_request(void *data)
 
 void propagation_run(Propagation *propagation, const Options *options)
 {
+    if (options->trust_recorded && !propagation->step)
+        propagation->step = records_trust;
     trap_run(&propagation->cx->trap, propagate_request, &(Request){propagation, options}, &propagation->error);
 }
 

@@ -12,7 +12,8 @@ typedef struct {
 typedef struct {
     const Dim *dims; /* input symbols that are bound to a value */
     int n_dims;
-    bool dynamic; /* each constant size of a user's input becomes a symbol, but for 0 */
+    bool dynamic;        /* each constant size of a user's input becomes a symbol, but for 0 */
+    bool trust_recorded; /* an operator without a rule gives what the file records of its result */
 } Options;
 
 /* The values of one graph, by node, each as it was when it was made. */
@@ -28,7 +29,9 @@ typedef struct Propagation {
     const Program *program;
     Context *cx;
     Modes modes;
-    const Expr *symbols; /* for each of the program's symbols, a symbol of the context or a constant */
+    Expr *
+        symbols; /* what each of the program's symbols stands for; NULL for a recorded one before it is bound */
+    GPtrArray *trusted; /* the Nodes whose results were taken on trust; NULL if there is none */
 
     const Frame *top;
     Frame *frames; /* the top graph's and each subgraph's, newest first */
@@ -84,6 +87,15 @@ Value node_apply(Propagation *propagation, const Node *node, const Value *args);
 
 /* Runs a graph on a list of inputs, and returns the list of its outputs. */
 Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs);
+
+/* records.c */
+
+/* Binds each recorded symbol that stands alone in the node's record, and is still free, to the inferred value.
+ */
+void records_bind(Propagation *propagation, const Node *node, Value value);
+
+/* A `step` under which an operator without a rule gives its record. */
+Value records_trust(Propagation *propagation, const Node *node);
 
 /* control.c */
 

@@ -60,7 +60,7 @@ static void write_text(const Program *program, GString *out)
 /* Text has no example sizes, so reading it back may settle layouts and order terms in another way. */
 static bool fold_again(const char *path, GString *text, bool *same, GError **error)
 {
-    g_autoptr(GPtrArray) programs = text_read(path, text->str, text->len, error);
+    g_autoptr(GPtrArray) programs = text_read(path, text->str, text->len, &(ReadOptions){0}, error);
     g_auto(FoldReport) report = {0};
     g_autofree char *before = g_strdup(text->str);
 

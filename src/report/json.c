@@ -93,6 +93,22 @@ static void put_conditions(const Writer *writer, const Context *cx)
         json_put_string(writer->json, "expr");
         put_expr(writer, condition->expr);
         put_field(writer, "node", ((const Node *)condition->subject)->name);
+        if (((const Node *)condition->subject)->location.origin)
+            put_field(writer, "source", ((const Node *)condition->subject)->location.origin);
+        yajl_gen_map_close(writer->json);
+    }
+    yajl_gen_array_close(writer->json);
+}
+
+static void put_trusted(const Writer *writer, const GPtrArray *nodes)
+{
+    open_array(writer, "trusted");
+    for (guint i = 0; i < nodes->len; i++) {
+        const Node *node = g_ptr_array_index(nodes, i);
+
+        yajl_gen_map_open(writer->json);
+        put_field(writer, "node", node->name);
+        put_field(writer, "operator", node->op->label);
         yajl_gen_map_close(writer->json);
     }
     yajl_gen_array_close(writer->json);
@@ -191,6 +207,8 @@ static void write_line(GString *out, const char *path, const Propagation *propag
     } else {
         put_symbols(&writer, propagation);
         put_conditions(&writer, propagation->cx);
+        if (propagation->trusted)
+            put_trusted(&writer, propagation->trusted);
         put_signature(&writer, propagation->top);
         put_values(&writer, propagation->top);
     }

@@ -39,7 +39,7 @@ static void *report_often(void *program)
 
 static void threads_and_repeats_give_one_report(Context *cx)
 {
-    g_autoptr(GPtrArray) programs = text_read("source", source, strlen(source), NULL);
+    g_autoptr(GPtrArray) programs = text_read("source", source, strlen(source), &(ReadOptions){0}, NULL);
     g_autofree char *expected = report_of(programs->pdata[0]);
     GThread *threads[N_THREADS];
 
@@ -61,7 +61,7 @@ static void every_prefix_of_a_program_is_read_or_refused(Context *cx)
 
     for (size_t length = 0; length < strlen(source); length++) {
         g_autoptr(GError) error = NULL;
-        g_autoptr(GPtrArray) programs = text_read("source", source, length, &error);
+        g_autoptr(GPtrArray) programs = text_read("source", source, length, &(ReadOptions){0}, &error);
 
         if (programs)
             g_free(report_of(programs->pdata[0]));

@@ -35,7 +35,8 @@ static bool decline(Rewriter *rewriter, const Node *const *match, Value *replace
 
 static void assert_rewrites(const RewriteRule *rules, int n_rules, int matches, const char *statements)
 {
-    g_autoptr(GPtrArray) programs = text_read("source", three_sigmoids, strlen(three_sigmoids), NULL);
+    g_autoptr(GPtrArray) programs =
+        text_read("source", three_sigmoids, strlen(three_sigmoids), &(ReadOptions){0}, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
     const Program *program = programs->pdata[0];
 

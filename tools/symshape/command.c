@@ -118,7 +118,7 @@ void print_text(const GString *text)
 GPtrArray *read_one_program(const char *path, Status *status)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) programs = programs_read(path, &error);
+    g_autoptr(GPtrArray) programs = programs_read(path, &(ReadOptions){0}, &error);
 
     if (programs && programs->len == 1)
         return g_steal_pointer(&programs);

@@ -6,7 +6,7 @@
 
 typedef struct {
     SizeFlags sizes;
-    gboolean json;
+    gboolean json, trust;
     char *why;
     bool titled; /* there is more than one program to tell apart */
 } Request;
@@ -39,7 +39,7 @@ static Status show_program(const Request *request, const Program *program)
 static Status show_file(Request *request, const char *path)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) programs = programs_read(path, &error);
+    g_autoptr(GPtrArray) programs = programs_read(path, &(ReadOptions){.records = request->trust}, &error);
     Status worst = STATUS_FINE;
 
     if (!programs && !request->json)
@@ -65,6 +65,8 @@ static Status shapes(int argc, char **argv)
         {"json", 0, 0, G_OPTION_ARG_NONE, &request.json, "Print one line of JSON for each program", NULL},
         {"why", 0, 0, G_OPTION_ARG_STRING, &request.why, "Show where the sizes of one value come from",
          "VALUE"},
+        {"trust-recorded", 0, 0, G_OPTION_ARG_NONE, &request.trust,
+         "Take the result of an operator without a rule from the file's own record", NULL},
         {NULL},
     };
     Status worst = STATUS_FINE;
@@ -75,6 +77,7 @@ static Status shapes(int argc, char **argv)
         worst = complain(&shapes_command, "--why has no JSON form");
     } else {
         request.titled = argc > 2;
+        request.sizes.options.trust_recorded = request.trust;
         for (int i = 1; i < argc; i++) {
             Status status = show_file(&request, argv[i]);
             worst = MAX(worst, status);

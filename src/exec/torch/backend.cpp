@@ -69,7 +69,7 @@ at::Tensor to_tensor(const Real &value)
 c10::IValue to_ivalue(const Real &value, const c10::TypePtr &type)
 {
     if (value.kind == REAL_NONE)
-        return {};
+        return type->kind() == c10::TypeKind::TensorType ? c10::IValue(at::Tensor()) : c10::IValue();
     switch (type->kind()) {
     case c10::TypeKind::OptionalType: return to_ivalue(value, type->containedType(0));
     case c10::TypeKind::TensorType: return to_tensor(value);
