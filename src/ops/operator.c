@@ -112,13 +112,28 @@ static void derive_from(OperatorTable *table, Operator *op, const char *base_nam
     op->row = best->row;
 }
 
+/* The operator that a _foreach_ form applies to each item, where it has another name. */
+static const char *foreach_base(const char *name)
+{
+    static const char *const renamed[][2] = {
+        {"maximum", "clamp_min"},   {"maximum_", "clamp_min_"},     {"minimum", "clamp_max"},
+        {"minimum_", "clamp_max_"}, {"norm", "linalg_vector_norm"}, {"powsum", "linalg__powsum"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(renamed); i++)
+        if (strcmp(name, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return name;
+}
+
 static void derive(OperatorTable *table, Operator *op)
 {
     const char *name = op->schema.name;
     int length = (int)strlen(name);
 
     if (g_str_has_prefix(name, "aten::_foreach_"))
-        derive_from(table, op, arena_printf(&table->arena, "aten::%s", name + strlen("aten::_foreach_")),
+        derive_from(table, op,
+                    arena_printf(&table->arena, "aten::%s", foreach_base(name + strlen("aten::_foreach_"))),
                     FORM_FOREACH);
     else if (g_str_has_prefix(name, "aten::__i") && op->written_params == 1)
         derive_from(table, op, arena_printf(&table->arena, "aten::__%s", name + strlen("aten::__i")),

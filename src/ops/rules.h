@@ -136,6 +136,19 @@ Value tensors_value(Context *cx, const Tensor *const *tensors, int n);
     (const Tensor *const[]){__VA_ARGS__}, (int)(sizeof((const Tensor *const[]){__VA_ARGS__}) / sizeof(Tensor *))
 #define tuple(cx, ...) tensors_value(cx, TENSORS(__VA_ARGS__))
 
+/* As many of these as the overload has results. */
+static inline Value leading_results(Context *cx, const Call *call, const Tensor *const *tensors, int n)
+{
+    n = MIN(n, call->op->schema.n_results);
+    return n == 1 ? tensor_value(tensors[0]) : tensors_value(cx, tensors, n);
+}
+
+/* What a kernel gives for a result that is not asked for. */
+static inline Tensor *new_empty(Context *cx, const Tensor *like, DType dtype)
+{
+    return new_typed(cx, like, dtype, INTS(INT(0)));
+}
+
 /* A backward operator's gradients, with None for those that the output_mask at `mask` does not ask for. */
 Value masked_results(Context *cx, const Call *call, int mask, const Tensor *const *tensors, int n);
 
@@ -247,6 +260,10 @@ Tensor *elementwise(Context *cx, DType dtype, const Tensor *const *operands, int
 /* The usual arithmetic, with its promotion and its contents. `b` is NULL for one operand. */
 const Tensor *tensor_apply(Context *cx, ElementOp op, const Tensor *a, const Tensor *b);
 
+/* These stand for a step of a composite operator: the promoted dtype and the layout, but no contents. */
+const Tensor *tensor_combine(Context *cx, const Tensor *a, const Tensor *b);
+const Tensor *tensor_difference(Context *cx, const Tensor *a, const Tensor *b);
+
 /* copies.c */
 
 const Tensor *tensor_clone(Context *cx, const Tensor *t, MemoryFormat format);
@@ -277,6 +294,8 @@ const Tensor *tensor_drop_dims(Context *cx, const Tensor *t, DimSet dims);
 const Tensor *tensor_expand(Context *cx, const Tensor *t, Ints sizes);
 const Tensor *tensor_diagonal(Context *cx, const Tensor *t, Expr offset, int a, int b);
 const Tensor *tensor_as_strided(Context *cx, const Tensor *t, Ints sizes, Ints strides, Expr offset);
+const Tensor *tensor_as_real(Context *cx, const Tensor *t);
+const Tensor *tensor_conjugate(Context *cx, const Tensor *t);
 const Tensor *tensor_at_least(Context *cx, const Tensor *t, int rank);
 const Tensor *tensor_select(Context *cx, const Tensor *t, int dim, Expr index);
 
@@ -313,6 +332,10 @@ const Tensor *tensor_flatten(Context *cx, const Tensor *t, int first, int last);
 
 const Tensor *tensor_cat(Context *cx, Tensors tensors, Expr dim);
 const Tensor *tensor_stack(Context *cx, Tensors tensors, Expr dim);
+
+/* rearrange.c */
+
+const Tensor *tensor_roll(Context *cx, const Tensor *t, Expr shift, int dim);
 
 /* reductions.c */
 
@@ -370,13 +393,24 @@ Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padd
 /* How many elements are not zero: a formula where the contents give one, else a symbol. */
 Expr count_nonzero(Context *cx, const Tensor *t);
 
+/* distances.c */
+
+/* The norm of a - b along the last dimension. */
+const Tensor *pairwise_distance(Context *cx, const Tensor *a, const Tensor *b, Value order, bool keepdim);
+
 /* matmul.c */
+
+/* The dtypes suit a matrix product. */
+void require_multipliable(Context *cx, const Tensor *a, const Tensor *b);
 
 const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b);
 
 /* pad.c */
 
 const Tensor *tensor_pad(Context *cx, const Tensor *t, Ints amounts, Expr value);
+
+/* `mode` is as in torch.nn.functional.pad, with zeros for the constant. */
+const Tensor *tensor_pad_by_mode(Context *cx, const Tensor *t, Ints amounts, const char *mode);
 
 /* The sizes of `t` with one replaced. */
 static inline Ints with_size(const Tensor *t, int dim, Expr size, Shape *shape)

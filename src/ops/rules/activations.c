@@ -16,6 +16,16 @@ static Value softshrink(Context *cx, const Call *call)
     return pointwise(cx, call);
 }
 
+static Value elu_backward(Context *cx, const Call *call)
+{
+    const Tensor *result = tensor_combine(cx, arg_tensor(call, 0), arg_tensor(call, 5));
+
+    require_kernel(cx, result->dtype, FLOATS);
+    if (arg_flag(cx, call, 4) && arg_number(call, 1))
+        require_within(cx, arg_number(call, 1), 0, INFINITY, "alpha, for a gradient from the result,");
+    return tensor_value(result);
+}
+
 static Value contiguous_like(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -99,6 +109,7 @@ const Row activations_rows[] = {
     {"_prelu_kernel", pointwise, FLOATS, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
     {"glu", glu, FLOATS},
     {"threshold_backward", pointwise, REALS, BINARY | REVERSED, POINTWISE},
+    {"elu_backward", elu_backward, .flags = CASTS_TO_OUT},
     {"gelu_backward", gelu, FLOATS, BINARY, POINTWISE},
     {"sigmoid_backward tanh_backward silu_backward", pointwise, INEXACT, BINARY, POINTWISE},
     {"hardshrink_backward softshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward "

@@ -132,8 +132,10 @@ static Value unique(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
     bool consecutive = variant_of(call), by_slice = arg_role(call, ROLE_DIM).kind != VALUE_NONE;
-    /* Slices always give both, unless they are the single elements of a run. */
-    bool gives_all = by_slice && !(consecutive && self->rank == 1 && call->op->roles[ROLE_DIM] == 3);
+    /* Slices always give both. But unique_consecutive takes dimension 0 of a vector, spelt so, for no
+     * dimension. */
+    bool gives_all =
+        by_slice && !(self->rank == 1 && call->op->roles[ROLE_DIM] == 3 && arg_number(call, 3) == INT(0));
     bool wants_counts = gives_all || value_flag(cx, arg_named(call, "return_counts"));
     bool wants_inverse = gives_all || value_flag(cx, arg_named(call, "return_inverse"));
     int dim = by_slice ? wrap_dim(cx, arg_role(call, ROLE_DIM).number, self->rank) : 0;

@@ -113,6 +113,18 @@ const Tensor *tensor_apply(Context *cx, ElementOp op, const Tensor *a, const Ten
     return define_applied(cx, elementwise(cx, dtype, TENSORS(a, b)), op, common, a, b);
 }
 
+const Tensor *tensor_combine(Context *cx, const Tensor *a, const Tensor *b)
+{
+    return elementwise(cx, tensor_result_type(cx, TENSORS(a, b)), TENSORS(a, b));
+}
+
+const Tensor *tensor_difference(Context *cx, const Tensor *a, const Tensor *b)
+{
+    if (a->dtype == DTYPE_BOOL || b->dtype == DTYPE_BOOL)
+        refuse(cx, "bools cannot be subtracted");
+    return tensor_combine(cx, a, b);
+}
+
 const Tensor *define_selected(Context *cx, const Tensor *result, const Tensor *condition, const Tensor *then,
                               const Tensor *otherwise)
 {

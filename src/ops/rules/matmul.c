@@ -1,6 +1,13 @@
 /* Products of matrices and vectors. Their results are contiguous. */
 #include "ops/rules.h"
 
+void require_multipliable(Context *cx, const Tensor *a, const Tensor *b)
+{
+    require_same_dtype(cx, a, b);
+    if (numel_of(a) != INT(0) && numel_of(b) != INT(0))
+        require_kernel(cx, a->dtype, a->device.type == DEVICE_CUDA ? INEXACT : NUMBERS);
+}
+
 static void require_factors(Context *cx, const Tensor *a, int a_rank, const Tensor *b, int b_rank)
 {
     require_rank(cx, a, a_rank, "the first factor");
@@ -8,9 +15,7 @@ static void require_factors(Context *cx, const Tensor *a, int a_rank, const Tens
     require_equal(cx, a->sizes[a_rank - 1], b->sizes[MAX(b_rank - 2, 0)], "inner sizes");
     if (a_rank == 3)
         require_equal(cx, a->sizes[0], b->sizes[0], "batch sizes");
-    require_same_dtype(cx, a, b);
-    if (numel_of(a) != INT(0) && numel_of(b) != INT(0))
-        require_kernel(cx, a->dtype, a->device.type == DEVICE_CUDA ? INEXACT : NUMBERS);
+    require_multipliable(cx, a, b);
 }
 
 /* A row's variant is the ranks of the factors. */
@@ -71,9 +76,7 @@ const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b)
     require_min_rank(cx, a, 1, "the first factor");
     require_min_rank(cx, b, 1, "the second factor");
     require_equal(cx, a->sizes[a->rank - 1], b->sizes[MAX(b->rank - 2, 0)], "inner sizes");
-    require_same_dtype(cx, a, b);
-    if (numel_of(a) != INT(0) && numel_of(b) != INT(0))
-        require_kernel(cx, a->dtype, a->device.type == DEVICE_CUDA ? INEXACT : NUMBERS);
+    require_multipliable(cx, a, b);
     shape_set(cx, &shape, sizes_between(a, 0, a->rank - 2));
     if (b->rank > 2)
         broadcast_into(cx, &shape, sizes_between(b, 0, b->rank - 2));
@@ -87,6 +90,23 @@ const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b)
 static Value matmul(Context *cx, const Call *call)
 {
     return tensor_value(tensor_matmul(cx, arg_tensor(call, 0), arg_tensor(call, 1)));
+}
+
+/* A row's variant says whether the first and the last factor may be vectors. */
+static Value multiply_chain(Context *cx, const Call *call)
+{
+    Tensors factors = arg_tensors(cx, call, 0);
+    bool takes_vectors = variant_of(call);
+
+    if (factors.n < 1 + takes_vectors)
+        refuse(cx, "%d factors are too few", factors.n);
+    for (int i = 0; i < factors.n; i++)
+        require_rank_between(cx, factors.at[i], takes_vectors && (i == 0 || i == factors.n - 1) ? 1 : 2, 2,
+                             "a factor");
+    const Tensor *result = factors.n == 1 ? tensor_clone(cx, factors.at[0], FORMAT_PRESERVE) : factors.at[0];
+    for (int i = 1; i < factors.n; i++)
+        result = tensor_matmul(cx, result, factors.at[i]);
+    return tensor_value(result);
 }
 
 /* input @ weight.T + bias */
@@ -176,6 +196,42 @@ static Value inner(Context *cx, const Call *call)
     return tensor_value(contract(cx, a, b, INTS(INT(-1)), INTS(INT(-1))));
 }
 
+/* Along one dimension of tensors that broadcast; but two vectors go to vdot. */
+static Value vecdot(Context *cx, const Call *call)
+{
+    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1);
+
+    require_same_dtype(cx, a, b);
+    if (a->rank == 1 && b->rank == 1)
+        return tensor_value(tensor_matmul(cx, a, b));
+    const Tensor *terms = tensor_combine(cx, a, b);
+    return tensor_value(
+        new_reduced(cx, (Reduction){terms, (DimSet)1 << arg_dim(cx, call, 2, terms), false}, a->dtype));
+}
+
+static int first_dim_of_three(Context *cx, const Tensor *t)
+{
+    for (int d = 0; d < t->rank; d++)
+        if (d == t->rank - 1 || choose(cx, CONDITION_ASSUMED, expr_eq(cx, t->sizes[d], INT(3))))
+            return d;
+    return 0;
+}
+
+static Value cross(Context *cx, const Call *call)
+{
+    const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1);
+    int dim = arg_given(call, 2) ? arg_dim(cx, call, 2, a) : first_dim_of_three(cx, a);
+
+    require_same_dtype(cx, a, b);
+    require_rank(cx, b, a->rank, "the second factor");
+    require(cx, expr_and(cx, expr_eq(cx, size_at(a, dim), INT(3)), expr_eq(cx, size_at(b, dim), INT(3))),
+            "the sizes %I and %I must be 3 in dimension %d", sizes_of(a), sizes_of(b), dim);
+    Shape shape;
+    shape_set(cx, &shape, sizes_of(a));
+    broadcast_into(cx, &shape, sizes_of(b));
+    return tensor_value(new_contiguous(cx, a, shape_ints(&shape)));
+}
+
 /* A product of [a0, 1, a1, 1, ...] and [1, b0, 1, b1, ...], viewed with each pair merged. */
 static Value kron(Context *cx, const Call *call)
 {
@@ -226,11 +282,16 @@ const Row matmul_rows[] = {
     {"addmv", multiply_and_add, .variant = MV, LOWER_ON_CUDA},
     {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8)},
     {"matmul linalg_matmul", matmul, LOWER},
+    {"linalg_multi_dot", multiply_chain, .variant = true, LOWER},
+    {"chain_matmul", multiply_chain, LOWER},
     {"linear", linear, LOWER},
     {"outer ger", outer, .flags = CASTS_TO_OUT},
     {"addr", addr, .flags = CASTS_TO_OUT, LOWER_ON_CUDA},
     {"tensordot", tensordot, LOWER},
     {"inner", inner, LOWER},
+    {"linalg_vecdot", vecdot, INEXACT, LOWER},
+    {"cross", cross, NUMBERS, WIDEST_ON_CUDA},
+    {"linalg_cross", cross, NUMBERS},
     {"kron", kron, .flags = CASTS_TO_OUT},
     {"bilinear", bilinear, WIDEST_ON_CUDA},
     {NULL},

@@ -109,13 +109,26 @@ static const Tensor *new_padded(Context *cx, const Tensor *t, Mode mode, Ints si
     return new_contiguous(cx, t, sizes);
 }
 
+static Mode mode_named(Context *cx, const char *name)
+{
+    return require_choice(cx, name, "constant reflect replicate circular", "mode");
+}
+
+const Tensor *tensor_pad_by_mode(Context *cx, const Tensor *t, Ints amounts, const char *name)
+{
+    Mode mode = mode_named(cx, name);
+    Shape shape;
+
+    return mode == CONSTANT ? tensor_pad(cx, t, amounts, INT(0))
+                            : new_padded(cx, t, mode, copied_sizes(cx, t, amounts, mode, &shape));
+}
+
 static Value pad(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
-    Mode mode = require_choice(cx, arg_string(call, 2), "constant reflect replicate circular", "mode");
+    Mode mode = mode_named(cx, arg_string(call, 2));
     Ints amounts = arg_ints(call, 1);
     Expr value = arg_given(call, 3) ? arg_number(call, 3) : INT(0);
-    Shape shape;
 
     if (mode == CONSTANT)
         return tensor_value(tensor_pad(cx, self, amounts, value));
@@ -123,7 +136,7 @@ static Value pad(Context *cx, const Call *call)
             arg_string(call, 2));
     if (self->device.type == DEVICE_CPU && mode != CIRCULAR && (mode == REPLICATE || amounts.n < 6))
         self = autocast_tensor(cx, call, self, AUTOCAST_FLOAT32);
-    return tensor_value(new_padded(cx, self, mode, copied_sizes(cx, self, amounts, mode, &shape)));
+    return tensor_value(tensor_pad_by_mode(cx, self, amounts, arg_string(call, 2)));
 }
 
 /* A row's variant is its mode and its number of padded dimensions. */

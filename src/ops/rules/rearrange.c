@@ -125,7 +125,7 @@ static Value rot90(Context *cx, const Call *call)
 }
 
 /* The CPU joins the two parts with cat(), which keeps channels-last unless one is empty. */
-static const Tensor *roll_along(Context *cx, const Tensor *t, Expr shift, int dim)
+const Tensor *tensor_roll(Context *cx, const Tensor *t, Expr shift, int dim)
 {
     MemoryFormat format =
         t->device.type == DEVICE_CPU ? layout_suggest_format(cx, t->layout) : FORMAT_CONTIGUOUS;
@@ -153,11 +153,11 @@ static Value roll(Context *cx, const Call *call)
     if (dims.n == 0) {
         const Tensor *flat =
             tensor_reshape(cx, tensor_clone(cx, self, FORMAT_CONTIGUOUS), INTS(numel_of(self)));
-        return tensor_value(tensor_reshape(cx, roll_along(cx, flat, shifts.at[0], 0), sizes_of(self)));
+        return tensor_value(tensor_reshape(cx, tensor_roll(cx, flat, shifts.at[0], 0), sizes_of(self)));
     }
     require_min_rank(cx, self, 1, "self");
     for (int i = 0; i < dims.n; i++)
-        self = roll_along(cx, self, shifts.at[i], wrap_dim(cx, dims.at[i], self->rank));
+        self = tensor_roll(cx, self, shifts.at[i], wrap_dim(cx, dims.at[i], self->rank));
     return tensor_value(self);
 }
 

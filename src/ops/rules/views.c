@@ -391,7 +391,7 @@ static Value view_dtype(Context *cx, const Call *call)
     return tensor_value(reinterpret(cx, self, &geometry, dtype));
 }
 
-static const Tensor *tensor_as_real(Context *cx, const Tensor *t)
+const Tensor *tensor_as_real(Context *cx, const Tensor *t)
 {
     Geometry geometry;
 
@@ -433,12 +433,17 @@ static Value real_or_imag(Context *cx, const Call *call)
     return tensor_value(tensor_select(cx, tensor_as_real(cx, self), self->rank, INT(variant_of(call))));
 }
 
-static Value conjugate(Context *cx, const Call *call)
+const Tensor *tensor_conjugate(Context *cx, const Tensor *t)
 {
-    Tensor *view = tensor_alias(cx, arg_tensor(call, 0));
+    Tensor *view = tensor_alias(cx, t);
 
     view->is_conjugated ^= dtype_is_complex(view->dtype);
-    return tensor_value(view);
+    return view;
+}
+
+static Value conjugate(Context *cx, const Call *call)
+{
+    return tensor_value(tensor_conjugate(cx, arg_tensor(call, 0)));
 }
 
 static Value resolve_conj(Context *cx, const Call *call)

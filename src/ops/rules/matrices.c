@@ -1,0 +1,48 @@
+#include "ops/rules/matrices.h"
+
+Matrices as_matrices(Context *cx, const Tensor *t, const char *what)
+{
+    require_min_rank(cx, t, 2, what);
+    return (Matrices){t, sizes_between(t, 0, t->rank - 2), t->sizes[t->rank - 2], t->sizes[t->rank - 1]};
+}
+
+Matrices as_square_matrices(Context *cx, const Tensor *t, const char *what)
+{
+    Matrices a = as_matrices(cx, t, what);
+
+    require(cx, expr_eq(cx, a.rows, a.columns), "%s must be square, but is %E by %E", what, a.rows, a.columns);
+    a.rows = a.columns = expr_current(cx, a.rows);
+    return a;
+}
+
+Matrices with_common_batch(Context *cx, Matrices a, Matrices b)
+{
+    Shape *batch = arena_new(&cx->arena, Shape, 1);
+
+    shape_set(cx, batch, a.batch);
+    broadcast_into(cx, batch, b.batch);
+    b.batch = shape_ints(batch);
+    return b;
+}
+
+Tensor *new_per_matrix(Context *cx, Matrices a, DType dtype, Ints sizes)
+{
+    Shape shape;
+
+    shape_set(cx, &shape, a.batch);
+    shape_extend(cx, &shape, sizes);
+    return new_typed(cx, a.tensor, dtype, shape_ints(&shape));
+}
+
+Tensor *new_column_major(Context *cx, Matrices a, Expr rows, Expr columns)
+{
+    const Tensor *stored = new_per_matrix(cx, a, a.tensor->dtype, INTS(columns, rows));
+    return new_like(cx, stored, tensor_transpose(cx, stored, a.batch.n, a.batch.n + 1)->layout);
+}
+
+Pivoted factor_with_pivots(Context *cx, Matrices a)
+{
+    return (Pivoted){new_column_major(cx, a, a.rows, a.columns),
+                     new_per_matrix(cx, a, DTYPE_INT32, INTS(diagonal_length(cx, a))),
+                     new_per_matrix(cx, a, DTYPE_INT32, NO_INTS)};
+}

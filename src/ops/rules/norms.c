@@ -1,0 +1,183 @@
+/* Norms of matrices, and rescaling by norms. */
+#include "ops/rules/matrices.h"
+
+#include <math.h>
+
+/* Every matrix norm but Frobenius's takes an extreme, or a sum, of singular values or of sums along a side. */
+typedef struct {
+    enum { FROBENIUS, NUCLEAR, SPECTRAL, COLUMN_SUMS, ROW_SUMS } kind;
+    bool takes_least;
+} Order;
+
+static Order order_of(Context *cx, Value order)
+{
+    if (order.kind == VALUE_STRING)
+        return (Order){require_choice(cx, order.string, "fro nuc", "the order") ? NUCLEAR : FROBENIUS, false};
+    if (order.kind == VALUE_COMPLEX)
+        refuse(cx, "the order is complex");
+
+    double p = choose_value(cx, expr_convert(cx, order.number, TYPE_FLOAT))->real;
+    if (fabs(p) != 1 && fabs(p) != 2 && !isinf(p))
+        refuse(cx, "matrices have no norm of order %E", order.number);
+    return (Order){isinf(p) ? ROW_SUMS : fabs(p) == 1 ? COLUMN_SUMS : SPECTRAL, p < 0};
+}
+
+static Value norm_of_matrices(Context *cx, const Call *call, Order order, Ints dims)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    require_min_rank(cx, self, 2, "the matrix");
+    require_length(cx, dims, 2, "dim");
+    if (order.kind == NUCLEAR || order.kind == SPECTRAL)
+        require_kernel(cx, self->dtype, LAPACK);
+
+    Reduction reduction = {self, wrap_dims(cx, dims, self->rank), value_flag(cx, arg_role(call, ROLE_KEEPDIM))};
+    if (order.takes_least) {
+        Ints compared = ints_slice(dims, order.kind == COLUMN_SUMS, order.kind == ROW_SUMS ? 1 : 2);
+        require_something_to_reduce(cx, (Reduction){self, wrap_dims(cx, compared, self->rank), false});
+    }
+    /* Where singular values are taken, the matrix is simply cast. */
+    DType dtype = order.kind == NUCLEAR || order.kind == SPECTRAL ? arg_dtype(call, self->dtype)
+                                                                  : norm_dtype(cx, call, self);
+    require_kernel(cx, dtype, INEXACT);
+    return tensor_value(new_reduced(cx, reduction, dtype_to_real(dtype)));
+}
+
+static Value matrix_norm(Context *cx, const Call *call)
+{
+    return norm_of_matrices(cx, call, order_of(cx, call->args[1]), arg_ints(call, 2));
+}
+
+static Value nuclear_norm(Context *cx, const Call *call)
+{
+    Value dim = arg_role(call, ROLE_DIM);
+    return norm_of_matrices(cx, call, (Order){NUCLEAR, false},
+                            dim.kind == VALUE_NONE ? INTS(INT(-2), INT(-1)) : value_ints(dim));
+}
+
+/* A norm of vectors or of matrices, by the number of dimensions that it is over. */
+static Value any_norm(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    Value order = call->args[1];
+    int n = arg_given(call, 2) ? call->args[2].n : self->rank;
+
+    if ((arg_given(call, 1) || arg_given(call, 2)) && n != 1 && n != 2)
+        refuse(cx, "the norm is over %d dimensions, but must be over 1 or 2", n);
+    if (order.kind == VALUE_STRING || (order.kind != VALUE_NONE && n == 2))
+        return norm_of_matrices(cx, call, order_of(cx, order),
+                                arg_given(call, 2) ? arg_ints(call, 2) : INTS(INT(0), INT(1)));
+    return tensor_value(vector_norm(cx, reduction_of(cx, call), order, norm_dtype(cx, call, self)));
+}
+
+static Value frobenius_norm(Context *cx, const Call *call)
+{
+    if (call->args[1].n > 2)
+        refuse(cx, "the norm is over %d dimensions, but must be over at most 2", call->args[1].n);
+    return tensor_value(new_reduced(cx, reduction_of(cx, call), norm_dtype(cx, call, arg_tensor(call, 0))));
+}
+
+static Value sum_of_powers(Context *cx, const Call *call)
+{
+    return tensor_value(new_reduced(cx, reduction_of(cx, call), norm_dtype(cx, call, arg_tensor(call, 0))));
+}
+
+/* norm(A) * norm(inverse(A)), or a ratio of singular values, which any matrix has. */
+static Value condition_number(Context *cx, const Call *call)
+{
+    Matrices a = as_matrices(cx, arg_tensor(call, 0), "the matrix");
+    bool is_named = call->args[1].kind == VALUE_STRING;
+
+    if (arg_given(call, 1) && order_of(cx, call->args[1]).kind != SPECTRAL)
+        require(cx,
+                expr_or(cx, expr_eq(cx, a.rows, a.columns),
+                        is_named ? EXPR_FALSE : expr_eq(cx, numel_of(a.tensor), INT(0))),
+                "for this order the matrix must be square, but is %E by %E", a.rows, a.columns);
+    return tensor_value(new_per_matrix(cx, a, dtype_to_real(a.tensor->dtype), NO_INTS));
+}
+
+/* Rescaling */
+
+static Value renorm(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    if (!arg_number(call, 1) || !arg_number(call, 3))
+        refuse(cx, "p and maxnorm must be real");
+    require_positive(cx, arg_number(call, 1), "p");
+    require_within(cx, arg_number(call, 3), 0, INFINITY, "maxnorm");
+    require_min_rank(cx, self, 2, "self");
+    arg_dim(cx, call, 2, self);
+    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+}
+
+/* One norm for each slice along `dim`; -1 stands for one norm of everything. */
+static const Tensor *norm_of_slices(Context *cx, const Tensor *v, Expr dim)
+{
+    bool of_all = constant_int(cx, dim) == -1;
+    DimSet kept = of_all ? 0 : (DimSet)1 << wrap_dim(cx, dim, v->rank);
+
+    return new_reduced(cx, (Reduction){v, ~kept, !of_all}, dtype_to_real(v->dtype));
+}
+
+static Value norm_except_dim(Context *cx, const Call *call)
+{
+    return tensor_value(norm_of_slices(cx, arg_tensor(call, 0), arg_number(call, 2)));
+}
+
+/* v * (g / norm(v)) */
+static Value weight_norm(Context *cx, const Call *call)
+{
+    const Tensor *v = arg_tensor(call, 0), *g = arg_tensor(call, 1);
+
+    v = new_contiguous(cx, v, sizes_of(v));
+    g = new_contiguous(cx, g, sizes_of(g));
+    return tensor_value(
+        tensor_combine(cx, v, tensor_combine(cx, g, norm_of_slices(cx, v, arg_number(call, 2)))));
+}
+
+static void require_fused_weight_norm(Context *cx, const Tensor *v, const Tensor *g, Expr dim)
+{
+    gint64 d = constant_int(cx, dim);
+
+    require_same_dtype(cx, v, g);
+    require_min_rank(cx, v, 1, "v");
+    if (d != 0 && d != v->rank - 1)
+        refuse(cx, "the kernel takes only the first or the last of %d dimensions, not %E", v->rank, dim);
+    require_equal(cx, numel_of(g), v->sizes[d], "the numbers of magnitudes and of slices");
+}
+
+static Value fused_weight_norm(Context *cx, const Call *call)
+{
+    const Tensor *v = arg_tensor(call, 0), *g = arg_tensor(call, 1);
+
+    require_fused_weight_norm(cx, v, g, arg_number(call, 2));
+    return tuple(cx, new_contiguous(cx, v, sizes_of(v)),
+                 tensor_new(cx, dtype_accumulator(g->dtype), g->device, g->layout));
+}
+
+static Value fused_weight_norm_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0), *v = arg_tensor(call, 1), *g = arg_tensor(call, 2);
+
+    require_fused_weight_norm(cx, v, g, arg_number(call, 4));
+    require_same_dtype(cx, grad, v);
+    require_sizes(cx, grad, sizes_of(v), "the gradient");
+    return tuple(cx, new_contiguous(cx, v, sizes_of(v)), new_contiguous(cx, g, sizes_of(g)));
+}
+
+const Row norms_rows[] = {
+    {"linalg_matrix_norm.*", matrix_norm, INEXACT, F32_DTYPE_ON_CUDA},
+    {"linalg_norm.*", any_norm, INEXACT, F32_DTYPE_ON_CUDA},
+    {"nuclear_norm.*", nuclear_norm, F32_ON_CUDA},
+    {"frobenius_norm.dim", frobenius_norm, F32_ON_CUDA},
+    {"linalg__powsum", sum_of_powers},
+    {"linalg_cond.*", condition_number, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
+    {"renorm", renorm, INEXACT, F32_ON_CUDA},
+    {"norm_except_dim", norm_except_dim, INEXACT, F32_ON_CUDA},
+    {"_weight_norm", weight_norm, INEXACT},
+    {"_weight_norm_interface", fused_weight_norm, FLOATS},
+    {"_weight_norm_interface_backward _weight_norm_differentiable_backward", fused_weight_norm_backward,
+     FLOATS},
+    {NULL},
+};
