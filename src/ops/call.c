@@ -91,14 +91,17 @@ static Value apply_in_place_view(Context *cx, const Call *call)
     return view;
 }
 
-/* An `out` of other sizes is resized, and then laid out as a new result would be. */
+/* An `out` of other sizes is resized, and then usually laid out as a new result would be. */
 static Value write_out(Context *cx, const Row *row, Value result, const Tensor *out)
 {
     if (result.kind != VALUE_TENSOR)
         return tensor_value(contents_forget(cx, out));
     const Tensor *t = result.tensor;
     if (!choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(out), sizes_of(t)))) {
-        const Tensor *resized = tensor_resize(cx, out, layout_preserved(cx, t->layout));
+        const Tensor *resized =
+            tensor_resize(cx, out,
+                          row->flags & OUT_IS_CONTIGUOUS ? layout_contiguous(cx, sizes_of(t))
+                                                         : layout_preserved(cx, t->layout));
         tensor_become(out, resized);
         out = resized;
     } else if (!ints_identical(sizes_of(out), sizes_of(t))) {

@@ -24,11 +24,13 @@ typedef enum {
     MIXES_DEVICES = 1 << 1, /* the rule checks devices itself */
     CASTS_TO_OUT =
         1 << 2, /* `out` may have any dtype that the result can be cast to; else it must be the same */
-    OUT_SETS_DTYPE = 1 << 3,  /* the dtype of `out` stands in for a `dtype` of None */
-    MAY_OVERLAP = 1 << 4,     /* it may write to an expanded tensor */
-    READS_DATA = 1 << 5,      /* it reads one-element tensors among its arguments */
-    OWN_DTYPE_CHECK = 1 << 6, /* `dtypes` is not about the first argument */
-    NO_KERNEL = 1 << 7,       /* the rule's result is the real one, so running a program launches nothing */
+    OUT_SETS_DTYPE = 1 << 3,    /* the dtype of `out` stands in for a `dtype` of None */
+    MAY_OVERLAP = 1 << 4,       /* it may write to an expanded tensor */
+    READS_DATA = 1 << 5,        /* it reads one-element tensors among its arguments */
+    OWN_DTYPE_CHECK = 1 << 6,   /* `dtypes` is not about the first argument */
+    NO_KERNEL = 1 << 7,         /* the rule's result is the real one, so running a program launches nothing */
+    OUT_IS_CONTIGUOUS = 1 << 8, /* an `out` that is resized does not take the result's strides */
+    COPIES_TO_OUT = CASTS_TO_OUT | OUT_IS_CONTIGUOUS,
 } RowFlags;
 
 typedef struct {

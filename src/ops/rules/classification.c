@@ -82,7 +82,13 @@ static Value nll_loss(Context *cx, const Call *call)
 
 static Value nll_loss_backward(Context *cx, const Call *call)
 {
-    require_equal(cx, numel_of(arg_tensor(call, 6)), INT(1), "total_weight's number of elements and 1");
+    const Tensor *scores = arg_tensor(call, 1), *total_weight = arg_tensor(call, 6);
+
+    require_same_dtype(cx, scores, total_weight);
+    require_equal(cx, numel_of(total_weight), INT(1), "total_weight's number of elements and 1");
+    /* The kernel for images writes to an empty_like(self), but only if that is contiguous. */
+    if (variant_of(call) == IMAGES && !call->destination)
+        require_contiguous(cx, tensor_clone(cx, scores, FORMAT_PRESERVE), "a tensor like the input");
     return scores_gradient(cx, call, likelihoods(cx, call, 1));
 }
 
@@ -258,6 +264,8 @@ static Value ctc_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0), *scores = arg_tensor(call, 1);
 
     check_alignment(cx, call, scores, 2);
+    require_dtype(cx, arg_tensor(call, 2), INDICES, "the targets");
+    require_rank(cx, arg_tensor(call, 6), 3, "log_alpha");
     require_same_dtype(cx, grad, scores);
     require_sizes(cx, grad, INTS(scores->sizes[1]), "the gradient");
     return tensor_value(new_contiguous(cx, scores, sizes_of(scores)));

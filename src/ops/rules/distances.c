@@ -84,6 +84,10 @@ static Value cdist_backward(Context *cx, const Call *call)
     const Tensor *x1 = arg_tensor(call, 1);
     Matrices distances = as_matrices(cx, cross_distances(cx, x1, arg_tensor(call, 2)), "the distances");
 
+    if (choose(cx, CONDITION_ASSUMED,
+               expr_eq(cx, expr_mul(cx, numel_of(x1), numel_of(distances.tensor)), INT(0))))
+        return tensor_value(new_like(cx, x1, layout_preserved(cx, x1->layout)));
+    require_kernel(cx, x1->dtype, FULL_FLOATS);
     require_same_dtype(cx, arg_tensor(call, 0), x1);
     require_equal(cx, numel_of(arg_tensor(call, 0)), numel_of(distances.tensor),
                   "the numbers of gradients and of distances");
@@ -100,11 +104,8 @@ static Expr count_pairs(Context *cx, const Call *call, int first)
 
     require_rank(cx, self, 2, "self");
     require_within(cx, arg_number(call, first + 1), 0, INFINITY, "p");
-    if (variant_of(call) == NEEDS_CONTIGUOUS) {
-        conditions_promote(cx, self->doubts);
-        require(cx, layout_is_contiguous(cx, self->layout, FORMAT_CONTIGUOUS),
-                "self must be contiguous, but has the strides %I", layout_strides(self->layout));
-    }
+    if (variant_of(call) == NEEDS_CONTIGUOUS)
+        require_contiguous(cx, self, "self");
     Expr n = self->sizes[0];
     if (!dtype_in(self->dtype, FULL_FLOATS))
         require(cx, expr_or(cx, expr_le(cx, n, INT(1)), expr_eq(cx, self->sizes[1], INT(0))),
@@ -122,6 +123,8 @@ static Value pdist_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1);
 
     require_same_dtype(cx, grad, self);
+    require_same_dtype(cx, arg_tensor(call, 3), self);
+    require_contiguous(cx, arg_tensor(call, 3), "pdist");
     require_sizes(cx, grad, INTS(count_pairs(cx, call, 1)), "the gradient");
     return tensor_value(new_contiguous(cx, self, sizes_of(self)));
 }
@@ -133,7 +136,7 @@ const Row distances_rows[] = {
     {"cdist", cdist, F32_ON_BOTH},
     {"_cdist_forward", cdist},
     {"_euclidean_dist", euclidean, LOWER},
-    {"_cdist_backward", cdist_backward, FULL_FLOATS},
+    {"_cdist_backward", cdist_backward},
     {"pdist", pdist, FLOATS, F32_ON_CUDA},
     {"_pdist_forward", pdist, FLOATS, NEEDS_CONTIGUOUS},
     {"_pdist_backward", pdist_backward, FULL_FLOATS, NEEDS_CONTIGUOUS},

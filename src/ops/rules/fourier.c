@@ -150,8 +150,10 @@ static const Tensor *transform(Context *cx, const Call *call, Dims *dims, const 
     }
     t = fitted(cx, t, shape_ints(&shape));
 
-    if (kind == TO_REAL)
+    if (kind == TO_REAL) {
+        require_dtype(cx, call->destination, FLOATS, "out");
         return complex_to_real(cx, t, dims, length);
+    }
     if (kind == COMPLEX && dtype_is_complex(t->dtype))
         return complex_to_complex(cx, t, dims);
     if (!inverse)
@@ -213,16 +215,16 @@ const Row fourier_rows[] = {
     {"_fft_c2c", kernel, .variant = COMPLEX},
     {"_fft_r2c", kernel, .variant = FROM_REAL},
     {"_fft_c2r", kernel, .variant = TO_REAL},
-    {"fft_fft", transform_one, .variant = COMPLEX, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_ifft", transform_one, .variant = COMPLEX | INVERSE, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_rfft", transform_one, .variant = FROM_REAL, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_ihfft", transform_one, .variant = FROM_REAL | INVERSE, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_irfft fft_hfft", transform_one, .variant = TO_REAL, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_fft2 fft_fftn fft_ifft2 fft_ifftn", transform_several, .variant = COMPLEX, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_rfft2 fft_rfftn", transform_several, .variant = FROM_REAL, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_ihfft2 fft_ihfftn", transform_several, .variant = FROM_REAL | INVERSE, CASTS_TO_OUT},
-    {"fft_irfft2 fft_irfftn", transform_several, .variant = TO_REAL, CASTS_TO_OUT, F32_ON_CPU},
-    {"fft_hfft2 fft_hfftn", transform_several, .variant = TO_REAL, CASTS_TO_OUT},
+    {"fft_fft", transform_one, .variant = COMPLEX, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_ifft", transform_one, .variant = COMPLEX | INVERSE, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_rfft", transform_one, .variant = FROM_REAL, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_ihfft", transform_one, .variant = FROM_REAL | INVERSE, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_irfft fft_hfft", transform_one, .variant = TO_REAL, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_fft2 fft_fftn fft_ifft2 fft_ifftn", transform_several, .variant = COMPLEX, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_rfft2 fft_rfftn", transform_several, .variant = FROM_REAL, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_ihfft2 fft_ihfftn", transform_several, .variant = FROM_REAL | INVERSE, COPIES_TO_OUT},
+    {"fft_irfft2 fft_irfftn", transform_several, .variant = TO_REAL, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_hfft2 fft_hfftn", transform_several, .variant = TO_REAL, COPIES_TO_OUT},
     {"fft_fftshift", shift},
     {"fft_ifftshift", shift, .variant = INVERSE},
     {NULL},

@@ -155,8 +155,10 @@ const Tensor *tensor_index(Context *cx, const Tensor *t, Tensors indices)
     int n = 0;
     if (!plain)
         operands[n++] = layout_new(cx, shape_ints(&shape), strides);
+    /* A row-major index changes no order. Where its length is symbolic it would only add a condition on that.
+     */
     for (int d = 0; d < t->rank && !plain; d++)
-        if (by_dim[d])
+        if (by_dim[d] && (by_dim[d]->layout->concrete || !by_dim[d]->layout->row_major))
             operands[n++] = spread_index(cx, by_dim[d], shape_ints(&common), first, shape.n);
     const Layout *layout = layout_elementwise(cx, shape_ints(&shape), operands, n);
     return define_picked(cx, new_like(cx, t, layout), t, by_dim, first, common.n, false);

@@ -4,6 +4,17 @@
 
 #include <math.h>
 
+LossReduction loss_reduction(Context *cx, const Call *call)
+{
+    Expr given = arg_named(call, "reduction").number;
+    gint64 reduction = constant_int(cx, given);
+
+    /* Few kernels check it, and the others disagree on what any other number means. */
+    if (reduction < LOSS_EACH || reduction > LOSS_SUM)
+        context_fail(cx, ERROR_UNSUPPORTED, "the reduction %E is none of 0, 1 and 2", given);
+    return (LossReduction)reduction;
+}
+
 const Tensor *reduce_losses(Context *cx, const Call *call, const Tensor *losses)
 {
     LossReduction reduction = loss_reduction(cx, call);
@@ -81,6 +92,13 @@ static Value regression_backward(Context *cx, const Call *call)
 
     return tensor_value(written_to(cx, new_contiguous(cx, self, sizes_of(self)),
                                    elementwise(cx, dtype, TENSORS(self, target, grad))));
+}
+
+static Value huber_backward(Context *cx, const Call *call)
+{
+    require_same_dtype(cx, arg_tensor(call, 1), arg_tensor(call, 0));
+    require_same_dtype(cx, arg_tensor(call, 1), arg_tensor(call, 2));
+    return regression_backward(cx, call);
 }
 
 static Value absolute_error(Context *cx, const Call *call)
@@ -195,16 +213,9 @@ static Value hinge_embedding(Context *cx, const Call *call)
     return tensor_value(reduce_losses(cx, call, elementwise(cx, self->dtype, TENSORS(mask, self, zeros))));
 }
 
-static void require_same_rank(Context *cx, const Call *call)
-{
-    for (int i = 1; i < 3; i++)
-        require_rank(cx, arg_tensor(call, i), arg_tensor(call, 0)->rank, call->op->schema.params[i].name);
-}
-
 /* max(0, margin - target*(a - b)) */
 static Value margin_ranking(Context *cx, const Call *call)
 {
-    require_same_rank(cx, call);
     require_dtype(cx, arg_tensor(call, 2), REALS, "the target");
     const Tensor *scores = tensor_combine(cx, arg_tensor(call, 2),
                                           tensor_difference(cx, arg_tensor(call, 0), arg_tensor(call, 1)));
@@ -234,7 +245,8 @@ static Value triplet_margin(Context *cx, const Call *call)
                  *negative = arg_tensor(call, 2);
     Value p = call->args[4];
 
-    require_same_rank(cx, call);
+    require_rank(cx, positive, anchor->rank, "the positive");
+    require_rank(cx, negative, anchor->rank, "the negative");
     const Tensor *far = pairwise_distance(cx, anchor, negative, p, false);
     if (arg_flag(cx, call, 6))
         far = tensor_combine(cx, far, pairwise_distance(cx, positive, negative, p, false));
@@ -245,7 +257,8 @@ static Value triplet_margin(Context *cx, const Call *call)
 const Row losses_rows[] = {
     {"mse_loss smooth_l1_loss", squared_error, .flags = CASTS_TO_OUT, F32_ON_BOTH},
     {"huber_loss", huber, .flags = CASTS_TO_OUT, F32_ON_BOTH},
-    {"mse_loss_backward smooth_l1_loss_backward huber_loss_backward", regression_backward},
+    {"mse_loss_backward smooth_l1_loss_backward ", regression_backward},
+    {"huber_loss_backward", huber_backward},
     {"l1_loss", absolute_error, F32_ON_BOTH},
     {"binary_cross_entropy", binary_cross_entropy, FLOATS, F32_ON_CPU},
     {"binary_cross_entropy_backward", binary_cross_entropy_backward, FLOATS},
@@ -253,7 +266,7 @@ const Row losses_rows[] = {
     {"kl_div", kl_div, FLOATS, F32_ON_BOTH},
     {"poisson_nll_loss", poisson, F32_ON_BOTH},
     {"soft_margin_loss", soft_margin, INEXACT, F32_ON_BOTH},
-    {"soft_margin_loss_backward", soft_margin_backward, INEXACT},
+    {"soft_margin_loss_backward", soft_margin_backward},
     {"hinge_embedding_loss", hinge_embedding, REALS, F32_ON_BOTH},
     {"margin_ranking_loss", margin_ranking, F32_ON_BOTH},
     {"cosine_embedding_loss", cosine_embedding, F32_ON_BOTH},

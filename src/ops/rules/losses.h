@@ -5,11 +5,7 @@
 
 typedef enum { LOSS_EACH, LOSS_MEAN, LOSS_SUM } LossReduction;
 
-static inline LossReduction loss_reduction(Context *cx, const Call *call)
-{
-    gint64 reduction = constant_int(cx, arg_named(call, "reduction").number);
-    return reduction == LOSS_MEAN || reduction == LOSS_SUM ? (LossReduction)reduction : LOSS_EACH;
-}
+LossReduction loss_reduction(Context *cx, const Call *call);
 
 /* The losses, their mean or their sum, as the call's `reduction` says. */
 const Tensor *reduce_losses(Context *cx, const Call *call, const Tensor *losses);

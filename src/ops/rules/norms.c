@@ -111,61 +111,6 @@ static Value renorm(Context *cx, const Call *call)
     return tensor_value(new_contiguous(cx, self, sizes_of(self)));
 }
 
-/* One norm for each slice along `dim`; -1 stands for one norm of everything. */
-static const Tensor *norm_of_slices(Context *cx, const Tensor *v, Expr dim)
-{
-    bool of_all = constant_int(cx, dim) == -1;
-    DimSet kept = of_all ? 0 : (DimSet)1 << wrap_dim(cx, dim, v->rank);
-
-    return new_reduced(cx, (Reduction){v, ~kept, !of_all}, dtype_to_real(v->dtype));
-}
-
-static Value norm_except_dim(Context *cx, const Call *call)
-{
-    return tensor_value(norm_of_slices(cx, arg_tensor(call, 0), arg_number(call, 2)));
-}
-
-/* v * (g / norm(v)) */
-static Value weight_norm(Context *cx, const Call *call)
-{
-    const Tensor *v = arg_tensor(call, 0), *g = arg_tensor(call, 1);
-
-    v = new_contiguous(cx, v, sizes_of(v));
-    g = new_contiguous(cx, g, sizes_of(g));
-    return tensor_value(
-        tensor_combine(cx, v, tensor_combine(cx, g, norm_of_slices(cx, v, arg_number(call, 2)))));
-}
-
-static void require_fused_weight_norm(Context *cx, const Tensor *v, const Tensor *g, Expr dim)
-{
-    gint64 d = constant_int(cx, dim);
-
-    require_same_dtype(cx, v, g);
-    require_min_rank(cx, v, 1, "v");
-    if (d != 0 && d != v->rank - 1)
-        refuse(cx, "the kernel takes only the first or the last of %d dimensions, not %E", v->rank, dim);
-    require_equal(cx, numel_of(g), v->sizes[d], "the numbers of magnitudes and of slices");
-}
-
-static Value fused_weight_norm(Context *cx, const Call *call)
-{
-    const Tensor *v = arg_tensor(call, 0), *g = arg_tensor(call, 1);
-
-    require_fused_weight_norm(cx, v, g, arg_number(call, 2));
-    return tuple(cx, new_contiguous(cx, v, sizes_of(v)),
-                 tensor_new(cx, dtype_accumulator(g->dtype), g->device, g->layout));
-}
-
-static Value fused_weight_norm_backward(Context *cx, const Call *call)
-{
-    const Tensor *grad = arg_tensor(call, 0), *v = arg_tensor(call, 1), *g = arg_tensor(call, 2);
-
-    require_fused_weight_norm(cx, v, g, arg_number(call, 4));
-    require_same_dtype(cx, grad, v);
-    require_sizes(cx, grad, sizes_of(v), "the gradient");
-    return tuple(cx, new_contiguous(cx, v, sizes_of(v)), new_contiguous(cx, g, sizes_of(g)));
-}
-
 const Row norms_rows[] = {
     {"linalg_matrix_norm.*", matrix_norm, INEXACT, F32_DTYPE_ON_CUDA},
     {"linalg_norm.*", any_norm, INEXACT, F32_DTYPE_ON_CUDA},
@@ -174,10 +119,5 @@ const Row norms_rows[] = {
     {"linalg__powsum", sum_of_powers},
     {"linalg_cond.*", condition_number, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
     {"renorm", renorm, INEXACT, F32_ON_CUDA},
-    {"norm_except_dim", norm_except_dim, INEXACT, F32_ON_CUDA},
-    {"_weight_norm", weight_norm, INEXACT},
-    {"_weight_norm_interface", fused_weight_norm, FLOATS},
-    {"_weight_norm_interface_backward _weight_norm_differentiable_backward", fused_weight_norm_backward,
-     FLOATS},
     {NULL},
 };

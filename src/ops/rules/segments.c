@@ -80,6 +80,8 @@ static Value embedding_bag_backward(Context *cx, const Call *call)
         context_fail(cx, ERROR_UNSUPPORTED, "the gradient is sparse, and only strided tensors are supported");
     require_rank(cx, grad, 2, "the gradient");
     require_dtype(cx, arg_tensor(call, 1), INDICES, "the indices");
+    require_contiguous(cx, arg_tensor(call, 1), "the indices");
+    bag_mode(cx, call);
     require_at_least(cx, rows, INT(0), "num_weights");
     return tensor_value(new_contiguous(cx, grad, INTS(rows, grad->sizes[1])));
 }
@@ -93,6 +95,8 @@ static Value sample_weights_backward(Context *cx, const Call *call)
     require_rank(cx, grad, 2, "the gradient");
     require_rank(cx, weight, 2, "the weight");
     require_rank(cx, indices, 1, "the indices");
+    require_dtype(cx, indices, INDICES, "the indices");
+    require_contiguous(cx, indices, "the indices");
     require_same_dtype(cx, grad, weight);
     require_equal(cx, grad->sizes[1], weight->sizes[1], "the widths of the gradient and the weight");
     return tensor_value(new_contiguous(cx, grad, sizes_of(indices)));
@@ -125,9 +129,10 @@ static Value segment_reduce(Context *cx, const Call *call)
     if (arg_given(call, 3))
         refuse(cx, "segments cannot be given by indices");
     Ints sizes = segmented_sizes(cx, call, data, &shape);
-    if (!arg_given(call, 4) && !arg_flag(cx, call, 6) && lengths->rank == 1 && has_contents(lengths)) {
+    if (!arg_given(call, 4) && !arg_flag(cx, call, 6)) {
         Snapshot snapshot = snapshot_of(lengths);
-        Expr total = snapshot_sum(cx, &snapshot);
+        Expr total = lengths->rank == 1 && has_contents(lengths) ? snapshot_sum(cx, &snapshot) : NULL;
+        require_nonempty(cx, lengths, 0, "lengths");
         if (total)
             require_equal(cx, total, data->sizes[0], "the sum of the lengths and the data's length");
     }

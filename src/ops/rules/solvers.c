@@ -228,7 +228,7 @@ const Row solvers_rows[] = {
     {"linalg_solve_ex _linalg_solve_ex", solve, LAPACK},
     {"linalg_solve_triangular", solve_triangular, LAPACK},
     {"triangular_solve", solve_factored, LAPACK, F32_ON_CPU},
-    {"cholesky_solve", solve_factored, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
+    {"cholesky_solve", solve_factored, LAPACK, .flags = COPIES_TO_OUT, F32_ON_CPU},
     {"linalg_lu_solve", lu_solve, LAPACK},
     {"lu_solve", lu_solve_right_side_first, LAPACK, F32_ON_CPU},
     {"linalg_ldl_solve", ldl_solve, LAPACK},
@@ -238,7 +238,7 @@ const Row solvers_rows[] = {
     {"linalg_pinv.*", pseudoinverse, LAPACK, .flags = CASTS_TO_OUT},
     {"pinverse", pseudoinverse, LAPACK, F32_ON_CPU},
     {"linalg_matrix_rank.*", matrix_rank, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
-    {"linalg_tensorinv", tensorinv, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
+    {"linalg_tensorinv", tensorinv, LAPACK, .flags = COPIES_TO_OUT, F32_ON_CPU},
     {"linalg_tensorsolve", tensorsolve, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
     {NULL},
 };

@@ -25,6 +25,13 @@ static Value histc(Context *cx, const Call *call)
     return tensor_value(new_contiguous(cx, self, INTS(arg_number(call, 1))));
 }
 
+/* The CPU bins narrow floats only between edges that it is given. */
+static void require_histogram_kernel(Context *cx, const Call *call)
+{
+    require_kernel(cx, arg_tensor(call, 0)->dtype,
+                   call->op->schema.params[1].type == PARAM_TENSOR ? FLOATS : FULL_FLOATS);
+}
+
 /* `bins` is a number or a tensor of edges. */
 static Expr count_bins(Context *cx, const Tensor *self, Value bins)
 {
@@ -53,6 +60,7 @@ static const Tensor **count_points(Context *cx, const Call *call, int n)
     Value bins = call->args[1], range = arg_named(call, "range");
     Shape shape = {0};
 
+    require_histogram_kernel(cx, call);
     if (range.kind != VALUE_NONE && range.n != 2 * n)
         refuse(cx, "range must hold %d numbers, but holds %d", 2 * n, range.n);
     for (int i = 0; i < n; i++) {
@@ -80,7 +88,7 @@ enum { COUNTS = 1, EDGES = 2 };
 /* The last dimension holds each point's coordinates. */
 static Value histogramdd(Context *cx, const Call *call)
 {
-    const Tensor *self = arg_tensor(call, 0), *weight = weight_of(cx, call);
+    const Tensor *self = arg_tensor(call, 0), *weight = variant_of(call) & COUNTS ? weight_of(cx, call) : NULL;
     Value bins = call->args[1];
 
     require_min_rank(cx, self, 2, "self");
@@ -122,10 +130,10 @@ static Value covariance(Context *cx, const Call *call)
 
 const Row statistics_rows[] = {
     {"histc", histc},
-    {"histogram.*", histogram, FULL_FLOATS},
-    {"histogramdd.*", histogramdd, FULL_FLOATS, COUNTS | EDGES},
-    {"_histogramdd_from_bin_cts _histogramdd_from_bin_tensors", histogramdd, FULL_FLOATS, COUNTS},
-    {"_histogramdd_bin_edges", histogramdd, FULL_FLOATS, EDGES},
+    {"histogram.*", histogram},
+    {"histogramdd.*", histogramdd, .variant = COUNTS | EDGES},
+    {"_histogramdd_from_bin_cts _histogramdd_from_bin_tensors", histogramdd, .variant = COUNTS},
+    {"_histogramdd_bin_edges", histogramdd, .variant = EDGES},
     {"cov corrcoef", covariance, NUMBERS, LOWER},
     {NULL},
 };
