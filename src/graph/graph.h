@@ -59,6 +59,7 @@ typedef struct {
 
 typedef struct {
     const char *text;   /* the statement, if the file is text */
+    const char *value;  /* what follows its =, if it assigns one line to one name */
     int line;           /* of that statement; 0 in an archive */
     const char *origin; /* "model.py:41", if the file says which line was traced */
     const char *code;   /* that line */
@@ -75,6 +76,7 @@ typedef struct {
     guint32 given; /* a bit for each argument that is not just the default */
     Sort sort;
     bool is_temporary; /* it has no name in the file, being part of a longer expression */
+    bool is_edited;    /* a pass has changed the operator or the arguments that the file gave */
     const char *name;
     Location location;
     int source_index; /* its place among the nodes of an archive's graph, or -1 */
@@ -127,6 +129,13 @@ static inline bool node_is(const Node *node, const char *name)
     return node->op && strcmp(node->op->schema.name, name) == 0;
 }
 
+/* Dynamo's graphs enter and leave an autocast region by two calls, where others have a subgraph. */
+static inline bool operator_switches_autocast(const Operator *op)
+{
+    return strcmp(op->schema.name, "higher_order::enter_autocast") == 0 ||
+           strcmp(op->schema.name, "higher_order::exit_autocast") == 0;
+}
+
 /* Calls visit() for each operand within a node's arguments that is not itself a list or a slice. */
 typedef void (*OperandVisitor)(Value operand, const Param *param, void *data);
 void node_visit_operands(const Node *node, OperandVisitor visit, void *data);
@@ -135,11 +144,8 @@ void operand_visit(Value operand, const Param *param, OperandVisitor visit, void
 /* For each node, the last node that uses it: n_nodes for an output, and its own index if nothing does. */
 int *graph_last_uses(const Graph *graph, Arena *arena);
 
-/* Whether a tensor in this parameter is converted to a number. */
-static inline bool param_reads_tensors(const Param *param)
-{
-    return param->type != PARAM_TENSOR && param->type != PARAM_ANY;
-}
+/* Whether a call reads a tensor of one element in this parameter as a number. */
+bool node_reads(const Node *node, const Param *param);
 
 /* `symbols` has an expression for each of the program's symbols. */
 Expr formula_evaluate(Context *cx, const Formula *formula, const Expr *symbols);

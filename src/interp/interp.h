@@ -24,7 +24,7 @@ typedef struct Frame {
     const Node *call; /* the caller's node */
 } Frame;
 
-typedef struct {
+typedef struct Propagation {
     const Program *program;
     Context *cx;
     Modes modes;
@@ -35,6 +35,10 @@ typedef struct {
     Frame *current;
     int depth;
 
+    /* A pass may watch each call: if this is set, it is what binds and applies the node. */
+    Value (*step)(struct Propagation *propagation, const Node *node);
+    void *step_data;
+
     GError *error; /* why it stopped at cx->subject, a node of `current`; or NULL */
 } Propagation;
 
@@ -43,12 +47,25 @@ Propagation *propagate(const Program *program, const Options *options);
 void propagation_free(Propagation *propagation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Propagation, propagation_free)
 
+/* Appends f32[n, 3] or Sym(n), and nothing for other values. Strides and the device are added unless they are
+ * the usual ones. */
+void describe_value(GString *out, Value value);
+
+/* An Annotator, for writing a graph with its values, whose data is the propagation. */
+void propagation_annotate(GString *out, const Graph *graph, int node, void *propagation);
+
+/* Drops the implied conditions, after which nothing more can be propagated. */
+void propagation_finish(Propagation *propagation);
+
 /* The latest frame of a graph; NULL if it was never entered. */
 const Frame *propagation_frame(const Propagation *propagation, const Graph *graph);
 
-/* The pieces, for interpreters with a loop of their own. All but the first raise to the context's trap. */
+/* The pieces, for interpreters with a loop of their own. All but the first two raise to the context's trap. */
 
 Propagation *propagation_new(const Program *program);
+
+/* What propagate() does with a new propagation. */
+void propagation_run(Propagation *propagation, const Options *options);
 
 /* Declares the program's symbols and makes a value for each of the top graph's inputs. */
 const Value *make_inputs(Propagation *propagation, const Options *options);
@@ -70,7 +87,7 @@ Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs);
 
 /* control.c */
 
-typedef enum { CONTROL_COND, CONTROL_WHILE_LOOP, CONTROL_AUTOCAST, CONTROL_GRAD_MODE } Control;
+typedef enum { CONTROL_COND, CONTROL_WHILE_LOOP, CONTROL_AUTOCAST, CONTROL_SWITCH, CONTROL_REGION } Control;
 
 Control control_of(const Operator *op);
 Value control_apply(Propagation *propagation, const Node *node, const Value *args);
@@ -80,7 +97,7 @@ const Graph *control_graph(Context *cx, Value arg);
 Expr control_predicate(Context *cx, Value arg);
 
 /* The modes inside a region with these arguments. */
-Modes control_modes(Context *cx, Modes outside, const Node *node, const Value *args);
+Modes control_modes(Context *cx, Modes outside, const Value *args);
 
 /* A graph's list of outputs as its caller sees them. */
 static inline Value control_result(const Graph *graph, Value outputs)
