@@ -63,6 +63,7 @@ engine_sources = files(
   'ops/rules/families.c',
   'ops/rules/fourier.c',
   'ops/rules/fused_attention.c',
+  'ops/rules/gradients.c',
   'ops/rules/indexing.c',
   'ops/rules/inductor.c',
   'ops/rules/interpolate.c',

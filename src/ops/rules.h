@@ -156,6 +156,11 @@ Value masked_results(Context *cx, const Call *call, int mask, const Tensor *cons
 
 #define refuse(cx, ...) context_fail(cx, ERROR_SHAPE, __VA_ARGS__)
 
+G_NORETURN static inline void fail_on_sparse_gradient(Context *cx)
+{
+    context_fail(cx, ERROR_UNSUPPORTED, "the gradient is sparse, and only strided tensors are supported");
+}
+
 G_NORETURN void fail_on_dim(Context *cx, gint64 dim, int rank);
 
 /* A dimension counted from either end. A 0-d tensor counts as having one. */

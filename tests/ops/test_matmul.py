@@ -13,6 +13,12 @@ from oracle import assert_agrees, assert_refused
         ("x: f32[b, n, k]; w: f32[m, k]; c: f32[m]", "aten.linear.default(x, w, c)"),
         ("c: f32[j]; a: f32[n, k]; b: f32[k, m]", "aten.addmm.default(c, a, b)"),
         ("a: f32[n, k]; b: f32[m, 2]", "aten.kron.default(a, b)"),
+        ("a: f32[n, k]; b: f32[m, 2]", "aten.kron.out(a.t(), b, out=a.new_empty([0]))"),
+        ("a: f32[k]; b: f32[j, m]; c: f32[m, n]", "aten.linalg_multi_dot.default([a, b, c])"),
+        ("a: f32[b, 1, k]; c: f32[n, j]", "aten.linalg_vecdot.default(a, c)"),
+        ("a: f32[k]; b: f32[j]", "aten.linalg_vecdot.default(a, b)"),
+        ("a: f32[n, k]; b: f32[m, 3]", "aten.linalg_cross.default(a, b)"),
+        ("a: f32[n, 3]", "aten.cross.default(a, a)"),
     ],
 )
 def test_products_agree_with_the_kernels(inputs, call):

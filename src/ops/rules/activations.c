@@ -42,6 +42,44 @@ static Value log_sigmoid_forward(Context *cx, const Call *call)
     return tuple(cx, new_contiguous(cx, self, sizes_of(self)), new_contiguous(cx, self, sizes_of(self)));
 }
 
+static Value log_sigmoid_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1);
+
+    require_same_dtype(cx, grad, self);
+    require_broadcasts_to(cx, sizes_of(self), sizes_of(grad), "self");
+    return tensor_value(new_like(cx, grad, layout_preserved(cx, grad->layout)));
+}
+
+/* The mask is for each element, or for each query and key, or for each sequence and key. */
+static Value masked_softmax(Context *cx, const Call *call)
+{
+    enum { ATTENTION, PADDING, ELEMENTS };
+    const Tensor *self = arg_tensor(call, 0), *mask = arg_tensor(call, 1);
+    Expr kind = arg_given(call, 3) ? arg_number(call, 3) : INT(ELEMENTS);
+
+    require_dtype(cx, mask, BOOLS, "the mask");
+    require_within(cx, kind, ATTENTION, ELEMENTS, "mask_type");
+    if (arg_given(call, 2))
+        arg_dim(cx, call, 2, self);
+    if (self->rank == 4 && mask->rank == 2 && constant_int(cx, kind) != ELEMENTS)
+        require_sizes(cx, mask, INTS(self->sizes[constant_int(cx, kind) == PADDING ? 0 : 2], self->sizes[3]),
+                      "the mask");
+    else
+        require_sizes(cx, mask, sizes_of(self), "the mask");
+    return tensor_value(new_like(cx, self, layout_preserved(cx, self->layout)));
+}
+
+static Value masked_softmax_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0);
+
+    require_same_dtype(cx, grad, arg_tensor(call, 1));
+    require_dtype(cx, arg_tensor(call, 2), BOOLS, "the mask");
+    require_sizes(cx, arg_tensor(call, 2), sizes_of(grad), "the mask");
+    return contiguous_like(cx, call);
+}
+
 static Value prelu(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *weight = arg_tensor(call, 1);
@@ -108,6 +146,7 @@ const Row activations_rows[] = {
     {"prelu", prelu, FLOATS, LOWER},
     {"_prelu_kernel", pointwise, FLOATS, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
     {"glu", glu, FLOATS},
+    {"_masked_softmax", masked_softmax, FLOATS},
     {"threshold_backward", pointwise, REALS, BINARY | REVERSED, POINTWISE},
     {"elu_backward", elu_backward, .flags = CASTS_TO_OUT},
     {"gelu_backward", gelu, FLOATS, BINARY, POINTWISE},
@@ -117,9 +156,11 @@ const Row activations_rows[] = {
      "mish_backward softplus_backward rrelu_with_noise_backward",
      pointwise, FLOATS, BINARY, POINTWISE},
     {"leaky_relu_backward", pointwise, FLOATS, BINARY | REVERSED, POINTWISE},
-    {"log_sigmoid_backward", pointwise, FLOATS, BINARY | REVERSED | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"log_sigmoid_backward", log_sigmoid_backward, FLOATS},
     {"native_dropout_backward", pointwise, INEXACT, BINARY | TO_FLOAT, POINTWISE},
     {"_prelu_kernel_backward", prelu_backward, FLOATS},
+    {"_masked_softmax_backward", masked_softmax_backward, FLOATS},
+    {"infinitely_differentiable_gelu_backward", pointwise, FLOATS, BINARY | REVERSED, POINTWISE},
     {"glu_backward", glu_backward, FLOATS},
     {NULL},
 };

@@ -1,6 +1,5 @@
 /* Losses over scores for classes, which lie along dimension 1, or along the only one. Results are contiguous.
  */
-#include "expr/symbol.h"
 #include "ops/rules/losses.h"
 #include "tensor/summary.h"
 
@@ -25,7 +24,7 @@ static Value scores_gradient(Context *cx, const Call *call, const Tensor *losses
     if (loss_reduction(cx, call) == LOSS_EACH && scores->rank > 1)
         require_sizes(cx, grad, sizes_of(losses), "the gradient");
     else
-        require_equal(cx, numel_of(grad), INT(1), "the gradient's number of elements and 1");
+        require_numel(cx, grad, INT(1), "the gradient");
     return tensor_value(new_contiguous(cx, scores, sizes_of(scores)));
 }
 
@@ -85,7 +84,7 @@ static Value nll_loss_backward(Context *cx, const Call *call)
     const Tensor *scores = arg_tensor(call, 1), *total_weight = arg_tensor(call, 6);
 
     require_same_dtype(cx, scores, total_weight);
-    require_equal(cx, numel_of(total_weight), INT(1), "total_weight's number of elements and 1");
+    require_numel(cx, total_weight, INT(1), "total_weight");
     /* The kernel for images writes to an empty_like(self), but only if that is contiguous. */
     if (variant_of(call) == IMAGES && !call->destination)
         require_contiguous(cx, tensor_clone(cx, scores, FORMAT_PRESERVE), "a tensor like the input");

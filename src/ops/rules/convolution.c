@@ -208,6 +208,38 @@ static Value convolution_backward(Context *cx, const Call *call)
                                   new_contiguous(cx, grad, INTS(grad->sizes[1]))));
 }
 
+/* [time, batch, in] with [width, in, out] -> [time', batch, out]. The input is the argument at `first`. */
+static const Tensor *convolve_over_time(Context *cx, const Call *call, int first)
+{
+    const Tensor *input = arg_tensor(call, first), *weight = arg_tensor(call, first + 1),
+                 *bias = arg_tensor(call, first + 2);
+
+    require_rank(cx, input, 3, "the input");
+    require_rank(cx, weight, 3, "the weight");
+    require_same_dtype(cx, input, weight);
+    require_equal(cx, input->sizes[2], weight->sizes[1], "the input's and the weight's channels");
+    require_sizes(cx, bias, INTS(weight->sizes[2]), "the bias");
+    Expr padded = expr_add(cx, input->sizes[0], expr_mul(cx, INT(2), arg_number(call, first + 3)));
+    Expr steps = expr_add(cx, expr_sub(cx, padded, weight->sizes[0]), INT(1));
+    require_at_least(cx, steps, INT(0), "the number of time steps");
+    return new_contiguous(cx, input, INTS(steps, input->sizes[1], weight->sizes[2]));
+}
+
+static Value conv_tbc(Context *cx, const Call *call)
+{
+    return tensor_value(convolve_over_time(cx, call, 0));
+}
+
+static Value conv_tbc_backward(Context *cx, const Call *call)
+{
+    const Tensor *gradients[3];
+
+    require_sizes(cx, arg_tensor(call, 0), sizes_of(convolve_over_time(cx, call, 1)), "the gradient");
+    for (int i = 0; i < 3; i++)
+        gradients[i] = new_contiguous(cx, arg_tensor(call, 1 + i), sizes_of(arg_tensor(call, 1 + i)));
+    return tensors_value(cx, gradients, 3);
+}
+
 /* Sliding blocks as columns */
 
 /* How many windows fit; the kernel, dilation, padding and stride are the four arguments from `first` on. */
@@ -278,6 +310,8 @@ const Row convolution_rows[] = {
      "miopen_convolution_relu miopen_convolution_add_relu miopen_depthwise_convolution",
      library_convolution},
     {"convolution_backward", convolution_backward, FLOATS},
+    {"conv_tbc", conv_tbc, NUMBERS, LOWER},
+    {"conv_tbc_backward", conv_tbc_backward, NUMBERS},
     {"im2col", im2col, INEXACT | BOOLS},
     {"col2im", col2im, INEXACT | BOOLS},
     {NULL},

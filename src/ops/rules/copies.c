@@ -208,6 +208,35 @@ static Value view_scatter(Context *cx, const Call *call)
     return tensor_value(result);
 }
 
+/* With `wrap`, the diagonal of a tall matrix starts again after each square and one more row. */
+static Value fill_diagonal(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *diagonal = self;
+
+    require_min_rank(cx, self, 2, "self");
+    require_representable(cx, call->args[1], self->dtype);
+    for (int d = 1; d < self->rank && self->rank > 2; d++)
+        require_equal(cx, self->sizes[0], self->sizes[d], "the sides");
+    while (diagonal->rank > 1)
+        diagonal = tensor_diagonal(cx, diagonal, INT(0), 0, 1);
+    if (arg_flag(cx, call, 2))
+        contents_forget(cx, self);
+    else
+        contents_fill(cx, diagonal, arg_number(call, 1));
+    return call->args[0];
+}
+
+static Value lazy_clone(Context *cx, const Call *call)
+{
+    return tensor_value(tensor_clone_strides(cx, arg_tensor(call, 0)));
+}
+
+static Value reshape_copy(Context *cx, const Call *call)
+{
+    return tensor_value(
+        tensor_view_as(cx, tensor_clone(cx, arg_tensor(call, 0), FORMAT_CONTIGUOUS), arg_ints(call, 1)));
+}
+
 static Value unfold_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0);
@@ -222,12 +251,15 @@ static Value unfold_backward(Context *cx, const Call *call)
 const Row copies_rows[] = {
     {"clone", clone, .variant = FORMAT_PRESERVE},
     {"lift_fresh_copy", clone, .variant = FORMAT_CONTIGUOUS},
+    {"_lazy_clone", lazy_clone},
+    {"_reshape_copy", reshape_copy},
     {"contiguous", contiguous},
     {"_to_copy", to_copy, .flags = TAKES_NUMBERS},
     {"to.* type_as", to, .flags = MIXES_DEVICES | TAKES_NUMBERS},
     {"chalf", to, .variant = DTYPE_COMPLEX32},
     {"copy copy_", copy, .flags = MIXES_DEVICES | TAKES_NUMBERS},
     {"fill.* zero", fill, .flags = MIXES_DEVICES | MAY_OVERLAP},
+    {"fill_diagonal_", fill_diagonal},
     {"resize resize_ resize_as resize_as_", resize, .flags = MIXES_DEVICES},
     {"set.source_Tensor set_.source_Tensor", set_source},
     {"slice_scatter slice_backward", view_scatter, .variant = SLICE},

@@ -86,7 +86,7 @@ static Value cdist_backward(Context *cx, const Call *call)
 
     if (choose(cx, CONDITION_ASSUMED,
                expr_eq(cx, expr_mul(cx, numel_of(x1), numel_of(distances.tensor)), INT(0))))
-        return tensor_value(new_like(cx, x1, layout_preserved(cx, x1->layout)));
+        return tensor_value(new_preserved(cx, x1, x1->dtype));
     require_kernel(cx, x1->dtype, FULL_FLOATS);
     require_same_dtype(cx, arg_tensor(call, 0), x1);
     require_equal(cx, numel_of(arg_tensor(call, 0)), numel_of(distances.tensor),

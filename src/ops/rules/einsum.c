@@ -111,7 +111,7 @@ static const Tensor *view_over_axes(Context *cx, const Tensor *t, const Term *te
     DimSet seen = 0;
 
     for (int axis = 0; axis < axes->rank; axis++)
-        sizes[axis] = INT(1), strides[axis] = INT(0);
+        sizes[axis] = strides[axis] = INT(1);
     for (int j = 0, d = 0; j < term->n; j++) {
         int label = term->labels[j], span = label == ELLIPSIS ? t->rank - term->n + 1 : 1;
         int axis = axes->axis_of[label] + (label == ELLIPSIS ? axes->ellipsis_rank - span : 0);
@@ -121,7 +121,7 @@ static const Tensor *view_over_axes(Context *cx, const Tensor *t, const Term *te
                         "the repeated subscript %s has the sizes %E and %E", (char[]){letter_of(label), 0},
                         sizes[axis], t->sizes[d]);
             sizes[axis] = t->sizes[d];
-            strides[axis] = expr_add(cx, strides[axis], t->strides[d]);
+            strides[axis] = expr_add(cx, dim_in(axis, seen) ? strides[axis] : INT(0), t->strides[d]);
             seen |= (DimSet)1 << axis;
         }
     }
@@ -158,8 +158,8 @@ static const Tensor *summed(Context *cx, const Tensor *t, DimSet axes)
 }
 
 /* A batched matrix product is stored as [batch, rows, columns]: the axes of both operands, those of `a` alone,
- * and all others. The operands swap if that puts every column before the rows, so as sets of bits rows >
- * columns is needed for any size of 1 to matter. */
+ * and all others. The operands swap if every column's axis comes before the rows'. An axis of size 1 counts as
+ * a column, which can only tip that where the last of the axes outside the batch is a row's. */
 static const Layout *product_layout(Context *cx, const Tensor *a, const Tensor *b, DimSet contracted,
                                     Ints sizes)
 {
@@ -172,7 +172,7 @@ static const Layout *product_layout(Context *cx, const Tensor *a, const Tensor *
     }
     DimSet rows = in_a & ~in_b, columns = kept & ~in_a;
     bool swaps = (rows & -rows) > columns;
-    DimSet groups[] = {contracted, swaps ? rows : columns, swaps ? columns : rows, in_a & in_b};
+    DimSet groups[] = {swaps ? rows : columns, contracted, swaps ? columns : rows, in_a & in_b};
     int order[MAX_RANK], n = 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)

@@ -75,7 +75,11 @@ const Tensor *complex_to_real(Context *cx, const Tensor *t, const Dims *dims, Ex
 
     require_dtype(cx, t, COMPLEXES | DTYPE_BIT(DTYPE_COMPLEX32), "the spectrum");
     require_at_least(cx, length, INT(1), "the signal's length");
-    require_at_least(cx, t->sizes[last], onesided_length(cx, length), "the number of frequencies");
+    /* The kernel takes the longer side for the whole signal, and the other for all or half of it. */
+    Expr n = t->sizes[last], halved = expr_or(cx, expr_eq(cx, n, onesided_length(cx, length)),
+                                              expr_eq(cx, length, onesided_length(cx, n)));
+    require(cx, expr_or(cx, halved, expr_eq(cx, n, length)), "%E frequencies do not suit a signal of %E", n,
+            length);
     if (dims->n > 1)
         t = transformed(cx, t, set_of(dims, dims->n - 1), -1, t->dtype, sizes_of(t));
     return transformed(cx, t, (DimSet)1 << last, last, dtype_to_real(t->dtype),

@@ -297,6 +297,8 @@ static Value embedding_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0), *indices = arg_tensor(call, 1);
 
+    if (value_flag(cx, arg_named(call, "sparse")))
+        fail_on_sparse_gradient(cx);
     require_min_rank(cx, grad, 1, "the gradient");
     require_dtype(cx, indices, INDICES, "the indices");
     require_at_least(cx, arg_number(call, 2), INT(0), "num_weights");
@@ -323,7 +325,7 @@ const Row indexing_rows[] = {
     {"take_along_dim", take_along_dim},
     {"take", take},
     {"embedding", embedding},
-    {"embedding_dense_backward", embedding_backward, FLOATS},
+    {"embedding_backward embedding_dense_backward", embedding_backward, NUMBERS},
     {"embedding_renorm", embedding_renorm, FLOATS},
     {NULL},
 };

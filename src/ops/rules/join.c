@@ -221,6 +221,29 @@ static Value combinations(Context *cx, const Call *call)
     return tensor_value(new_contiguous(cx, self, INTS(expr_max(cx, rows, INT(0)), INT(r))));
 }
 
+/* Sequences of different lengths, padded to the longest and stacked. */
+static Value pad_sequence(Context *cx, const Call *call)
+{
+    Tensors sequences = arg_tensors(cx, call, 0);
+    Expr longest = INT(0);
+    Shape shape;
+
+    if (sequences.n == 0)
+        refuse(cx, "the list of tensors is empty");
+    require_choice(cx, arg_string(call, 3), "left right", "padding_side");
+    const Tensor *first = sequences.at[0];
+    for (int i = 0; i < sequences.n; i++) {
+        const Tensor *t = sequences.at[i];
+        require_min_rank(cx, t, 1, "each sequence");
+        require_broadcasts_to(cx, sizes_of(t), with_size(first, 0, t->sizes[0], &shape), "a sequence");
+        longest = expr_max(cx, longest, t->sizes[0]);
+    }
+    shape_set(cx, &shape,
+              arg_flag(cx, call, 1) ? INTS(INT(sequences.n), longest) : INTS(longest, INT(sequences.n)));
+    shape_extend(cx, &shape, sizes_between(first, 1, first->rank));
+    return tensor_value(new_contiguous(cx, first, shape_ints(&shape)));
+}
+
 const Row join_rows[] = {
     {"cat concat concatenate", cat, .flags = CASTS_TO_OUT, WIDEST_ON_CPU},
     {"stack _stack", stack, .flags = CASTS_TO_OUT, WIDEST_ON_CPU},
@@ -229,6 +252,7 @@ const Row join_rows[] = {
     {"dstack", stack_along, .variant = DEPTH, CASTS_TO_OUT},
     {"column_stack", stack_along, .variant = COLUMNS, CASTS_TO_OUT},
     {"_chunk_cat", chunk_cat, .flags = CASTS_TO_OUT},
+    {"pad_sequence", pad_sequence},
     {"block_diag", block_diag},
     {"cartesian_prod", cartesian_prod},
     {"combinations", combinations},

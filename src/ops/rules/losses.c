@@ -31,11 +31,6 @@ static const Tensor *mapped(Context *cx, const Tensor *t, DType dtype)
     return elementwise(cx, dtype, &t, 1);
 }
 
-static const Tensor *empty_like(Context *cx, const Tensor *t)
-{
-    return new_like(cx, t, layout_preserved(cx, t->layout));
-}
-
 static void require_castable(Context *cx, DType result, const Tensor *destination)
 {
     if (!dtype_can_cast(result, destination->dtype))
@@ -82,7 +77,8 @@ static Value huber(Context *cx, const Call *call)
 
     require_positive(cx, arg_number(call, 3), "delta");
     return tensor_value(reduce_losses(
-        cx, call, written_to(cx, empty_like(cx, self), tensor_combine(cx, self, arg_tensor(call, 1)))));
+        cx, call,
+        written_to(cx, new_preserved(cx, self, self->dtype), tensor_combine(cx, self, arg_tensor(call, 1)))));
 }
 
 static Value regression_backward(Context *cx, const Call *call)
@@ -133,7 +129,8 @@ static const Tensor *binary_entropies(Context *cx, const Call *call, int first)
     const Tensor *self = arg_tensor(call, first);
 
     require_same_but_for_ones(cx, self, arg_tensor(call, first + 1));
-    return scaled_in_place(cx, empty_like(cx, self), arg_optional(call, first + 2), "the weight");
+    return scaled_in_place(cx, new_preserved(cx, self, self->dtype), arg_optional(call, first + 2),
+                           "the weight");
 }
 
 static Value binary_cross_entropy(Context *cx, const Call *call)
@@ -154,7 +151,7 @@ static Value binary_cross_entropy_backward(Context *cx, const Call *call)
 static Value binary_cross_entropy_with_logits(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *target = arg_tensor(call, 1), *positive = arg_optional(call, 3);
-    const Tensor *losses = scaled_in_place(cx, empty_like(cx, target), self, "the input");
+    const Tensor *losses = scaled_in_place(cx, new_preserved(cx, target, target->dtype), self, "the input");
 
     if (positive)
         scaled_in_place(cx, self, tensor_combine(cx, positive, target), "pos_weight times the target");

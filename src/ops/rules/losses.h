@@ -1,7 +1,7 @@
 /* What the two families of losses share. */
 #pragma once
 
-#include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 typedef enum { LOSS_EACH, LOSS_MEAN, LOSS_SUM } LossReduction;
 

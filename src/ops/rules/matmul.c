@@ -247,7 +247,8 @@ static Value kron(Context *cx, const Call *call)
     }
     const Tensor *spread = tensor_apply(cx, ELEMENT_MUL, tensor_view_as(cx, a, shape_ints(&left)),
                                         tensor_view_as(cx, b, shape_ints(&right)));
-    return tensor_value(tensor_view_as(cx, spread, shape_ints(&merged)));
+    /* With out=, the product is written straight to a contiguous view of that. */
+    return tensor_value((call->destination ? tensor_reshape : tensor_view_as)(cx, spread, shape_ints(&merged)));
 }
 
 static Value bilinear(Context *cx, const Call *call)
@@ -292,7 +293,7 @@ const Row matmul_rows[] = {
     {"linalg_vecdot", vecdot, INEXACT, LOWER},
     {"cross", cross, NUMBERS, WIDEST_ON_CUDA},
     {"linalg_cross", cross, NUMBERS},
-    {"kron", kron, .flags = CASTS_TO_OUT},
+    {"kron", kron, .flags = COPIES_TO_OUT},
     {"bilinear", bilinear, WIDEST_ON_CUDA},
     {NULL},
 };

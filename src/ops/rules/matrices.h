@@ -1,7 +1,7 @@
 /* What the families of linear algebra share. A tensor is a batch of matrices in its last two dimensions. */
 #pragma once
 
-#include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 enum { LAPACK = FULL_FLOATS | COMPLEXES };
 

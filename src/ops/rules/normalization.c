@@ -218,12 +218,9 @@ static Value rms_norm(Context *cx, const Call *call)
     Shape shape;
     const Tensor *scale = new_typed(cx, input, dtype_accumulator(input->dtype),
                                     layer_statistics(cx, input, arg_ints(call, 1), weight, NULL, &shape));
-    const Tensor *output = elementwise(cx, input->dtype, TENSORS(input, scale));
+    const Tensor *output =
+        (input->device.type == DEVICE_CUDA ? new_contiguous : new_suggested)(cx, input, sizes_of(input));
 
-    if (weight)
-        output = elementwise(cx, input->dtype, TENSORS(output, weight));
-    if (input->device.type == DEVICE_CUDA)
-        output = new_contiguous(cx, input, sizes_of(input));
     return call->op->schema.n_results == 1 ? tensor_value(output) : tuple(cx, output, scale);
 }
 

@@ -19,6 +19,14 @@ static const Tensor *new_pooled(Context *cx, const Call *call, const Tensor *inp
     bool follows_format = variant_of(call) & FOLLOWS_FORMAT;
     Shape shape;
 
+    /* A maximum also keeps channels last in a volume that has no batch. */
+    if (n == 3 && input->rank == 4 && follows_format && !input->layout->row_major && !arg_optional(call, 1)) {
+        const Layout *batched = tensor_unsqueeze(cx, input, 0)->layout;
+        Expr packed = expr_and(cx, layout_is_contiguous(cx, batched, FORMAT_CHANNELS_LAST_3D),
+                               expr_not(cx, layout_is_contiguous(cx, batched, FORMAT_CONTIGUOUS)));
+        if (choose(cx, CONDITION_LAYOUT, packed))
+            return new_like(cx, input, layout_ordered(cx, sizes, (int[]){0, 3, 2, 1}));
+    }
     if (n > 1)
         return input->rank == n + 2 && (n == 2 || follows_format) ? new_suggested(cx, input, sizes)
                                                                   : new_contiguous(cx, input, sizes);
@@ -94,6 +102,8 @@ static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shap
             per_dim(cx, arg_ints(call, first + 3), i, n, "padding"),
             dilates ? per_dim(cx, arg_ints(call, first + 4), i, n, "dilation") : INT(1), ceil_mode);
     }
+    if (n == 3 && !dilates && input->device.type == DEVICE_CPU)
+        require_kernel(cx, input->dtype, ANY_DTYPE & ~HALVES);
     if (!dilates && arg_given(call, first + 6))
         require(cx, expr_ne(cx, arg_number(call, first + 6), INT(0)), "divisor_override is 0");
     return shape_ints(shape);

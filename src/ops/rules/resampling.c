@@ -92,20 +92,37 @@ static Value grid_sampler_backward(Context *cx, const Call *call)
                  new_contiguous(cx, grid, sizes_of(grid)));
 }
 
-static Value affine_grid(Context *cx, const Call *call)
+/* [N, C, ...] -> [N, ..., n] */
+static Ints grid_sizes(Context *cx, Ints size, Shape *shape)
 {
-    const Tensor *theta = arg_tensor(call, 0);
-    Ints size = arg_ints(call, 1);
-    Shape shape;
-
     if (size.n != 4)
         require_length(cx, size, 5, "size");
     require_valid_sizes(cx, size);
-    require_sizes(cx, theta, INTS(size.at[0], INT(size.n - 2), INT(size.n - 1)), "theta");
-    shape_set(cx, &shape, INTS(size.at[0]));
-    shape_extend(cx, &shape, ints_slice(size, 2, size.n));
-    shape_push(cx, &shape, INT(size.n - 2));
-    return tensor_value(new_contiguous(cx, theta, shape_ints(&shape)));
+    shape_set(cx, shape, INTS(size.at[0]));
+    shape_extend(cx, shape, ints_slice(size, 2, size.n));
+    shape_push(cx, shape, INT(size.n - 2));
+    return shape_ints(shape);
+}
+
+static Value affine_grid(Context *cx, const Call *call)
+{
+    const Tensor *theta = arg_tensor(call, 0);
+    Shape shape;
+    Ints sizes = grid_sizes(cx, arg_ints(call, 1), &shape);
+
+    require_sizes(cx, theta, INTS(sizes.at[0], INT(sizes.n - 2), INT(sizes.n - 1)), "theta");
+    return tensor_value(new_contiguous(cx, theta, sizes));
+}
+
+static Value affine_grid_backward(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0);
+    Shape shape;
+    Ints sizes = grid_sizes(cx, arg_ints(call, 1), &shape);
+
+    require_sizes(cx, grad, sizes, "the gradient");
+    return tensor_value(tensor_transpose(
+        cx, new_contiguous(cx, grad, INTS(sizes.at[0], INT(sizes.n - 1), INT(sizes.n - 2))), 1, 2));
 }
 
 enum { PIXELS = FLOATS | DTYPE_BIT(DTYPE_UINT8) };
@@ -127,7 +144,7 @@ const Row resampling_rows[] = {
      "_upsample_bilinear2d_aa_backward "
      "_upsample_bicubic2d_aa_backward",
      upsample_backward, FLOATS, 2 | FOLLOWS_FORMAT},
-    {"upsample_bicubic2d_backward", upsample_backward, FLOATS, 2},
+    {"upsample_bicubic2d_backward _upsample_lanczos2d_aa_backward", upsample_backward, FLOATS, 2},
     {"upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward, FLOATS, 3},
     {"upsample_trilinear3d_backward", upsample_backward, FLOATS, 3 | FOLLOWS_FORMAT},
     {"grid_sampler", grid_sampler, FLOATS, 0, SAMPLING},
@@ -136,5 +153,6 @@ const Row resampling_rows[] = {
     {"grid_sampler_2d_backward", grid_sampler_backward, FLOATS, 2},
     {"grid_sampler_3d_backward", grid_sampler_backward, FLOATS, 3},
     {"affine_grid_generator", affine_grid, FLOATS},
+    {"affine_grid_generator_backward", affine_grid_backward, FLOATS},
     {NULL},
 };

@@ -1,5 +1,5 @@
 /* Reductions over consecutive runs: bags of embeddings, and segments of a tensor. */
-#include "ops/rules.h"
+#include "ops/rules/kernels.h"
 #include "tensor/summary.h"
 
 typedef enum { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
@@ -76,8 +76,8 @@ static Value embedding_bag_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0);
     Expr rows = arg_named(call, "num_weights").number;
 
-    if (value_flag(cx, arg_named(call, "sparse")))
-        context_fail(cx, ERROR_UNSUPPORTED, "the gradient is sparse, and only strided tensors are supported");
+    if (named_flag(cx, call, "sparse"))
+        fail_on_sparse_gradient(cx);
     require_rank(cx, grad, 2, "the gradient");
     require_dtype(cx, arg_tensor(call, 1), INDICES, "the indices");
     require_contiguous(cx, arg_tensor(call, 1), "the indices");

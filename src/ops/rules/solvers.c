@@ -1,5 +1,4 @@
 /* Linear systems and inverses. */
-#include "expr/symbol.h"
 #include "ops/rules/matrices.h"
 
 /* The X of A @ X = B, or unless `left` of X @ A = B, which is solved as its transpose. */
@@ -150,8 +149,7 @@ static Value inverse(Context *cx, const Call *call)
 static Matrices with_tolerances(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
-    Matrices a = (value_flag(cx, arg_named(call, "hermitian")) ? as_square_matrices
-                                                               : as_matrices)(cx, self, "the matrix");
+    Matrices a = (named_flag(cx, call, "hermitian") ? as_square_matrices : as_matrices)(cx, self, "the matrix");
 
     for (int i = 1; i < 3; i++) {
         const Tensor *tolerance = arg_optional(call, i);

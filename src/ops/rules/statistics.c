@@ -1,5 +1,5 @@
 /* Histograms and covariances. */
-#include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 #include <float.h>
 
@@ -47,7 +47,7 @@ static Expr count_bins(Context *cx, const Tensor *self, Value bins)
 /* NULL if there is none. */
 static const Tensor *weight_of(Context *cx, const Call *call)
 {
-    const Tensor *weight = arg_optional(call, schema_find_param(&call->op->schema, "weight"));
+    const Tensor *weight = named_tensor(call, "weight");
 
     require_same_dtype(cx, arg_tensor(call, 0), weight);
     return weight;
@@ -120,7 +120,7 @@ static Value covariance(Context *cx, const Call *call)
     for (int i = 2; i < 4; i++)
         if (arg_optional(call, i))
             require_sizes(cx, tensor_at_least(cx, arg_tensor(call, i), 1), INTS(self->sizes[1]),
-                          call->op->schema.params[i].name);
+                          param_name(call, i));
 
     DType dtype = dtype_to_float(tensor_result_type(cx, TENSORS(self, weights)));
     Expr n = self->sizes[0];
