@@ -18,7 +18,7 @@ from oracle import assert_agrees, assert_refused
         ),
         ("x: f32[n, c]; t: i64[m]", "aten.multi_margin_loss.default(x, t, 2, 1.0, None, 0)"),
         ("x: f32[n, c]; t: i64[n, k]", "aten.multilabel_margin_loss_forward.default(x, t, 0)"),
-        ("x: f32[n, 2, c]; t: i64[b, k]", "aten._ctc_loss.default(x, t, [3, 2], [2, 1])"),
+        ("x: f32[n, 2, c]; t: i64[2, k]", "aten._ctc_loss.default(x, t, [3, 2], [2, 1])"),
         (
             "x: f32[n, 2, 3]; t: i64[k]",
             "aten._ctc_loss.Tensor(x, t, torch.tensor([2, 2]), torch.tensor([1, 2]))",

@@ -33,6 +33,7 @@ def test_unreduced_losses_have_the_strides_of_their_formula(call):
     [
         ("x: f16[n]; y: f64[m]", "aten.mse_loss.default(x, y)"),
         ("x: f32[n]; y: f64[n]", "aten.huber_loss.default(x, y)"),
+        ("x: i64[n]; y: f16[n]", "aten.cosine_embedding_loss.default(x, y, x[0])"),
         ("x: i32[n]; y: i32[n]", "aten.l1_loss.default(x, y, 2)"),
         ("x: f32[n]; y: f64[m]", "aten.binary_cross_entropy_with_logits.default(x, y)"),
     ],

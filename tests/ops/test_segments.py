@@ -10,7 +10,7 @@ from oracle import assert_agrees, assert_refused
         "aten._embedding_bag.default(w.t(), i, o)",
         "aten._embedding_bag.default(w.double(), i.int(), o.int(), False, 1)",
         "aten._embedding_bag.default(w, i, o, False, 2)",
-        "aten._embedding_bag_forward_only.default(w, i[:3], F.pad(o, [0, 1], value=3), False, 0, False, None, True)",
+        "aten._embedding_bag_forward_only.default(w, i[:0], o, False, 0, False, None, True)",
         "aten.embedding_bag.padding_idx(w, i, o, False, 0, False, i.float(), False, -2)",
     ],
 )

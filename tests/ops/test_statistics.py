@@ -3,6 +3,16 @@ import pytest
 from oracle import assert_agrees, assert_refused
 
 
+def test_autocast_lowers_a_covariance_of_integers():
+    body = """
+        outside = torch.amp.autocast_mode._enter_autocast('cpu', torch.bfloat16, True, None)
+        y = aten.cov.default(x)
+        torch.amp.autocast_mode._exit_autocast(outside)
+        y
+    """
+    assert assert_agrees("x: i64[2, n]", body)["values"]["y"]["dtype"] == "bfloat16"
+
+
 @pytest.mark.parametrize(
     ("inputs", "call"),
     [

@@ -18,19 +18,18 @@ static const Tensor *along(Context *cx, const Tensor *vector, int dim, int rank)
     return new_contiguous(cx, vector, shape_ints(&shape));
 }
 
-/* Central differences, between one-sided ones at either end. `spacing` is a number or a vector of coordinates.
- */
+/* Central differences, between one-sided ones at the ends. `spacing` is a number, coordinates or None. */
 static const Tensor *derivative(Context *cx, const Tensor *t, int dim, Value spacing, Expr least)
 {
     require_at_least(cx, t->sizes[dim], least, "the number of samples");
-    const Tensor *inside = of_neighbours(cx, t, dim, 2), *steps;
+    const Tensor *inside = of_neighbours(cx, t, dim, 2);
     if (spacing.kind == VALUE_TENSOR) {
         require_rank(cx, spacing.tensor, 1, "the coordinates");
         require_dtype(cx, spacing.tensor, NUMBERS, "the coordinates");
         require_at_least(cx, spacing.tensor->sizes[0], least, "the number of coordinates");
-        steps = along(cx, of_neighbours(cx, spacing.tensor, 0, 2), dim, t->rank);
+        const Tensor *steps = along(cx, of_neighbours(cx, spacing.tensor, 0, 2), dim, t->rank);
         inside = tensor_combine(cx, tensor_cast(cx, steps, dtype_to_float(steps->dtype)), inside);
-    } else {
+    } else if (spacing.kind != VALUE_NONE) {
         inside = tensor_combine(cx, inside, number_to_tensor(cx, spacing));
     }
     const Tensor *end =
@@ -53,9 +52,7 @@ static Value gradient(Context *cx, const Call *call)
         refuse(cx, "there are %d spacings for %d dimensions", spacing.n, n);
     for (int i = 0; i < n; i++)
         results[i] = derivative(cx, self, dim.kind == VALUE_NONE ? i : wrap_dim(cx, dims.at[i], self->rank),
-                                value_is_list(spacing)       ? value_item(spacing, i)
-                                : spacing.kind == VALUE_NONE ? number_value(INT(1))
-                                                             : spacing,
+                                value_is_list(spacing) ? value_item(spacing, i) : spacing,
                                 expr_add(cx, edge_order, INT(1)));
     return tensors_value(cx, results, n);
 }

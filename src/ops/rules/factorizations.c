@@ -45,17 +45,20 @@ static Value lu_factor(Context *cx, const Call *call)
     return leading_results(cx, call, TENSORS(lu.factors, lu.pivots, lu.info));
 }
 
-/* P, L and U. What is not asked for is empty. */
+static const Tensor *new_if_wanted(Context *cx, Matrices a, bool wanted, Expr rows, Expr columns)
+{
+    DType dtype = a.tensor->dtype;
+    return wanted ? new_per_matrix(cx, a, dtype, INTS(rows, columns)) : new_empty(cx, a.tensor, dtype);
+}
+
+/* P, L and U. */
 static Value unpacked(Context *cx, Matrices a, bool wants_factors, bool wants_permutation)
 {
-    const Tensor *t = a.tensor;
     Expr k = diagonal_length(cx, a);
 
-    return tuple(
-        cx,
-        wants_permutation ? new_per_matrix(cx, a, t->dtype, INTS(a.rows, a.rows)) : new_empty(cx, t, t->dtype),
-        wants_factors ? new_per_matrix(cx, a, t->dtype, INTS(a.rows, k)) : new_empty(cx, t, t->dtype),
-        wants_factors ? new_per_matrix(cx, a, t->dtype, INTS(k, a.columns)) : new_empty(cx, t, t->dtype));
+    return tuple(cx, new_if_wanted(cx, a, wants_permutation, a.rows, a.rows),
+                 new_if_wanted(cx, a, wants_factors, a.rows, k),
+                 new_if_wanted(cx, a, wants_factors, k, a.columns));
 }
 
 static Value lu(Context *cx, const Call *call)
@@ -99,8 +102,7 @@ static Value slogdet(Context *cx, const Call *call)
 
 static Value check_errors(Context *cx, const Call *call)
 {
-    if (arg_flag(cx, call, 2))
-        require_within(cx, numel_of(arg_tensor(call, 0)), 0, 1, "the number of one matrix's status codes");
+    require_contiguous(cx, arg_tensor(call, 0), "info");
     return NONE;
 }
 

@@ -230,9 +230,10 @@ static Value cosine_embedding(Context *cx, const Call *call)
         require_rank(cx, arg_tensor(call, i), target->rank + 1, "each input");
     const Tensor *products = tensor_combine(cx, arg_tensor(call, 0), arg_tensor(call, 1));
     require_kernel(cx, products->dtype, ORDERED);
-    const Tensor *cosines =
-        new_typed(cx, products, dtype_to_float(products->dtype), sizes_between(products, 0, target->rank));
-    return tensor_value(reduce_losses(cx, call, elementwise(cx, cosines->dtype, TENSORS(target, cosines))));
+    DType dtype =
+        dtype_promote(dtype_to_float(arg_tensor(call, 0)->dtype), dtype_to_float(arg_tensor(call, 1)->dtype));
+    const Tensor *cosines = new_typed(cx, products, dtype, sizes_between(products, 0, target->rank));
+    return tensor_value(reduce_losses(cx, call, elementwise(cx, dtype, TENSORS(target, cosines))));
 }
 
 /* max(0, margin + d(anchor, positive) - d(anchor, negative)) */

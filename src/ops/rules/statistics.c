@@ -124,8 +124,9 @@ static Value covariance(Context *cx, const Call *call)
 
     DType dtype = dtype_to_float(tensor_result_type(cx, TENSORS(self, weights)));
     Expr n = self->sizes[0];
-    return tensor_value(new_typed(
-        cx, self, dtype, choose(cx, CONDITION_ASSUMED, expr_eq(cx, n, INT(1))) ? NO_INTS : INTS(n, n)));
+    Ints sizes = choose(cx, CONDITION_ASSUMED, expr_eq(cx, n, INT(1))) ? NO_INTS : INTS(n, n);
+    /* It ends in a matrix product, which an autocast region lowers. */
+    return tensor_value(autocast_tensor(cx, call, new_typed(cx, self, dtype, sizes), AUTOCAST_LOWER));
 }
 
 const Row statistics_rows[] = {
@@ -134,6 +135,6 @@ const Row statistics_rows[] = {
     {"histogramdd.*", histogramdd, .variant = COUNTS | EDGES},
     {"_histogramdd_from_bin_cts _histogramdd_from_bin_tensors", histogramdd, .variant = COUNTS},
     {"_histogramdd_bin_edges", histogramdd, .variant = EDGES},
-    {"cov corrcoef", covariance, NUMBERS, LOWER},
+    {"cov corrcoef", covariance, NUMBERS},
     {NULL},
 };
