@@ -1,6 +1,6 @@
 #include "base/error.h"
 
-GQuark symshape_error_quark(void)
+GQuark engine_error_quark(void)
 {
     return g_quark_from_static_string("symshape-error");
 }

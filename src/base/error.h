@@ -6,8 +6,8 @@
 #include <glib.h>
 #include <setjmp.h>
 
-#define SYMSHAPE_ERROR (symshape_error_quark())
-GQuark symshape_error_quark(void);
+#define SYMSHAPE_ERROR (engine_error_quark())
+GQuark engine_error_quark(void);
 
 typedef enum {
     ERROR_SHAPE,       /* real PyTorch raises too */

@@ -189,6 +189,32 @@ const Operator *operator_find(OperatorTable *table, const char *name, const char
     return NULL;
 }
 
+const Operator *operator_register(OperatorTable *table, const char *schema, const Row *row, GError **error)
+{
+    Operator *op = arena_new0(&table->arena, Operator, 1);
+
+    if (!schema_parse(&table->arena, schema, &op->schema, error))
+        return NULL;
+    if (!strstr(op->schema.name, "::") || g_str_has_prefix(op->schema.name, "python::") || g_str_has_prefix(op->schema.name, "higher_order::")) {
+        error_set(error, ERROR_INPUT, "the schema \"%s\" needs a namespace of its own, as in mine::%s", schema, op->schema.name);
+        return NULL;
+    }
+    describe(table, op);
+    op->row = row;
+    op->form = row ? FORM_PLAIN : FORM_UNSUPPORTED;
+
+    Overloads old = operator_overloads(table, op->schema.name);
+    const Operator **ops = arena_new(&table->arena, const Operator *, old.n + 1);
+    int n = 0;
+
+    for (int i = 0; i < old.n; i++)
+        if (strcmp(old.at[i]->schema.overload, op->schema.overload) != 0)
+            ops[n++] = old.at[i];
+    ops[n++] = op;
+    *(Overloads *)g_hash_table_lookup(table->overloads, op->schema.name) = (Overloads){ops, n};
+    return op;
+}
+
 const Operator *operator_unknown(OperatorTable *table, const char *label)
 {
     static const Param arguments = {.name = "arguments", .type = PARAM_ANY, .is_list = true};

@@ -30,6 +30,7 @@ typedef enum {
     OWN_DTYPE_CHECK = 1 << 6,   /* `dtypes` is not about the first argument */
     NO_KERNEL = 1 << 7,         /* the rule's result is the real one, so running a program launches nothing */
     OUT_IS_CONTIGUOUS = 1 << 8, /* an `out` that is resized does not take the result's strides */
+    IS_BORROWED = 1 << 9, /* the rule is not the engine's own, so reports name the calls that rest on it */
     COPIES_TO_OUT = CASTS_TO_OUT | OUT_IS_CONTIGUOUS,
 } RowFlags;
 
@@ -97,6 +98,10 @@ Overloads operator_overloads(OperatorTable *table, const char *name);
 
 /* NULL if there is no such schema. The default overload is "" or "default". */
 const Operator *operator_find(OperatorTable *table, const char *name, const char *overload);
+
+/* Adds an operator, or replaces the one of that name and overload, with this row for its rule. The row is
+ * borrowed, its `names` are ignored, and it may be NULL. NULL if the schema cannot be read. */
+const Operator *operator_register(OperatorTable *table, const char *schema, const Row *row, GError **error);
 
 /* Stands for an operator of which only the name is known. It takes one list of all the arguments. */
 const Operator *operator_unknown(OperatorTable *table, const char *label);
