@@ -24,6 +24,16 @@ add_project_arguments(
 
 subdir('src')
 
+if get_option('package_only') or get_option('python') != ''
+  subdir('src/python/symshape')
+endif
+if get_option('package_only')
+  subdir_done()
+endif
+
+public_include = include_directories('include')
+subdir('src/api')
+
 symshape = executable(
   'symshape',
   files(
@@ -50,7 +60,7 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
     include_directories: 'src',
     dependencies: libtorch,
     gnu_symbol_visibility: 'hidden',
-    override_options: ['b_lto=false', 'debug=false', 'optimization=1'],
+    override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false', 'optimization=1'],
     install: true,
     install_dir: get_option('libdir') / 'symshape',
     install_rpath: libtorch.get_variable('libdir'),

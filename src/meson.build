@@ -131,6 +131,8 @@ engine_sources = files(
   'passes/rewrite.c',
   'passes/save.c',
   'passes/survey.c',
+  'trace/foreign.c',
+  'trace/tracer.c',
   'report/describe.c',
   'report/diagnostic.c',
   'report/json.c',

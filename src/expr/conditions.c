@@ -38,6 +38,9 @@ bool condition_add(Context *cx, ConditionKind kind, Expr statement)
     statement = refine(cx, expr_current(cx, statement));
     if (!expr_is_node(statement))
         return statement == EXPR_TRUE;
+    if (cx->examples_run && kind == CONDITION_REQUIRED && !expr_has(statement, HAS_UNHINTED) &&
+        !holds_at_probes(statement))
+        return false;
     record(cx, kind, statement);
     if (kind == CONDITION_ASSUMED)
         cx->assumed = expr_and(cx, cx->assumed, statement);

@@ -32,6 +32,7 @@ struct Context {
     guint32 epoch;        /* changes whenever the facts do */
     guint32 replacements; /* how many symbols facts have solved for */
     bool probes_fit;      /* the symbols' probes satisfy every fact */
+    bool examples_run;    /* the example sizes are those of a real call, so what they break is an error */
     guint32 scope_depth;
     struct Undo *undo;
 

@@ -75,6 +75,12 @@ Expr symbol_new_size(Context *cx, Expr low, Expr high)
     return size;
 }
 
+void symbol_observe(Context *cx, Symbol *symbol, Expr constant)
+{
+    symbol->has_hint = expr_evaluate(expr_convert(cx, constant, expr_type(symbol->expr)), NULL, &symbol->probe);
+    cx->probes_fit = false;
+}
+
 Expr symbol_new_index(Context *cx, Expr size)
 {
     Symbol *symbol = symbol_new(cx, "index", ORIGIN_INDEX, TYPE_INT, (Range){0, G_MAXINT64});

@@ -34,6 +34,9 @@ Expr symbol_new_value(Context *cx, ExprType type, Range range);
 /* An integer that depends on data and lies in [low, high]. `high` may be NULL. */
 Expr symbol_new_size(Context *cx, Expr low, Expr high);
 
+/* Gives a symbol of origin data its value in the example, at which later questions are answered. */
+void symbol_observe(Context *cx, Symbol *symbol, Expr constant);
+
 /* A variable in [0, size). Call this in a scope, which the variable must not outlive. */
 Expr symbol_new_index(Context *cx, Expr size);
 

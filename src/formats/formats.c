@@ -44,8 +44,8 @@ Program *program_for(const char *path, const ReadOptions *options)
 {
     Program *program = program_new(path);
 
-    if (options->prepare)
-        options->prepare(program->operators, options->data);
+    if (options->registered)
+        operator_register_all(program->operators, options->registered);
     return program;
 }
 

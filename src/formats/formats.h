@@ -4,11 +4,8 @@
 #include "graph/graph.h"
 
 typedef struct {
-    bool records; /* also read what the file records of intermediate values */
-
-    /* If it is set, this may register operators before each program is read. */
-    void (*prepare)(OperatorTable *operators, void *data);
-    void *data;
+    bool records;                    /* also read what the file records of intermediate values */
+    const OperatorTable *registered; /* whose registered operators each program gets too; or NULL */
 } ReadOptions;
 
 /* An empty program, prepared as the options say. */

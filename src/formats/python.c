@@ -443,3 +443,10 @@ const char *ast_path(Arena *arena, const Ast *ast)
     }
     return path;
 }
+
+bool python_names_size(const char *text)
+{
+    static const char *const reserved[] = {"min", "max", "abs", "round", "int", "float", "math", "f32", NULL};
+
+    return python_is_name(text) && !g_strv_contains(reserved, text);
+}

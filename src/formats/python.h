@@ -58,3 +58,6 @@ const char *ast_path(Arena *arena, const Ast *ast);
 
 /* Whether the text is an ASCII identifier and no keyword. */
 bool python_is_name(const char *text);
+
+/* Whether it is also none of the functions that formulas use. */
+bool python_names_size(const char *text);

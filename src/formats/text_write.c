@@ -54,6 +54,7 @@ static void write_operand(const Writer *writer, Value operand)
 
     switch (operand.kind) {
     case VALUE_REF: g_string_append(out, writer->graph->nodes[operand.n].name); break;
+    case VALUE_TENSOR: tensor_print(out, operand.tensor, false); break;
     case VALUE_NUMBER: expr_print(out, operand.number); break;
     case VALUE_WIDE: g_string_append_printf(out, "%" G_GINT64_FORMAT, operand.wide); break;
     case VALUE_REAL: print_real(out, operand.real); break;
@@ -86,6 +87,11 @@ static void write_operand(const Writer *writer, Value operand)
         break;
     default: g_string_append(out, "None");
     }
+}
+
+void text_write_value(GString *out, Value value)
+{
+    write_operand(&(Writer){out}, value);
 }
 
 /* An argument is passed by position if all before it are. */

@@ -23,6 +23,7 @@ Sort builder_sort(const Builder *builder, Value operand)
     switch (operand.kind) {
     case VALUE_REF: return builder->nodes[operand.n].sort;
     case VALUE_NUMBER: return (Sort){numbers[expr_type(operand.number)]};
+    case VALUE_TENSOR: return (Sort){PARAM_TENSOR};
     case VALUE_WIDE: return (Sort){PARAM_INT};
     case VALUE_REAL: return (Sort){PARAM_FLOAT};
     case VALUE_COMPLEX: return (Sort){PARAM_SCALAR};

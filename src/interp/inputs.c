@@ -12,7 +12,7 @@ static const Dim *find_dim(const Options *options, const char *name)
     return NULL;
 }
 
-static Expr declare(Context *cx, const Options *options, const SymbolDecl *symbol)
+Expr declare_symbol(Context *cx, const Options *options, const SymbolDecl *symbol)
 {
     const Dim *dim = find_dim(options, symbol->name);
 
@@ -39,7 +39,8 @@ static Expr make_dynamic(Context *cx, const Options *options, const char *input,
     const char *name = arena_printf(&cx->arena, "%s_%s%d", input, kind, dim);
     while (g_hash_table_contains(cx->names, name))
         name = arena_printf(&cx->arena, "%s_", name);
-    return declare(cx, options, &(SymbolDecl){name, TYPE_INT, {1, G_MAXINT64}, true, expr_small(constant)});
+    return declare_symbol(cx, options,
+                          &(SymbolDecl){name, TYPE_INT, {1, G_MAXINT64}, true, expr_small(constant)});
 }
 
 /* The order of all dimensions of a dense concrete layout, innermost first. One of length 1 goes inside a longer
@@ -132,6 +133,16 @@ static void check_dims(Context *cx, const Options *options)
     }
 }
 
+Value make_input(Propagation *propagation, const Options *options, const Node *node, const Value *earlier)
+{
+    propagation->cx->subject = node;
+    if (node->input->kind == INPUT_TENSOR)
+        return tensor_value(make_tensor(propagation, options, node, earlier));
+    if (node->input->kind == INPUT_NUMBER)
+        return number_value(formula_evaluate(propagation->cx, &node->input->number, propagation->symbols));
+    return operand_resolve(propagation->cx, node->input->literal, earlier);
+}
+
 const Value *make_inputs(Propagation *propagation, const Options *options)
 {
     Context *cx = propagation->cx;
@@ -141,18 +152,12 @@ const Value *make_inputs(Propagation *propagation, const Options *options)
     Value *values = arena_new(&cx->arena, Value, graph->n_inputs);
 
     for (guint i = 0; i < program->symbols->len; i++)
-        symbols[i] =
-            program_symbol(program, i)->is_recorded ? NULL : declare(cx, options, program_symbol(program, i));
+        symbols[i] = program_symbol(program, i)->is_recorded
+                         ? NULL
+                         : declare_symbol(cx, options, program_symbol(program, i));
     propagation->symbols = symbols;
-    for (int i = 0; i < graph->n_inputs; i++) {
-        const Node *node = cx->subject = &graph->nodes[graph->inputs[i]];
-        if (node->input->kind == INPUT_TENSOR)
-            values[i] = tensor_value(make_tensor(propagation, options, node, values));
-        else if (node->input->kind == INPUT_NUMBER)
-            values[i] = number_value(formula_evaluate(cx, &node->input->number, symbols));
-        else
-            values[i] = operand_resolve(cx, node->input->literal, values);
-    }
+    for (int i = 0; i < graph->n_inputs; i++)
+        values[i] = make_input(propagation, options, &graph->nodes[graph->inputs[i]], values);
     cx->subject = NULL;
     check_dims(cx, options);
     return values;

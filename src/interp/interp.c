@@ -80,10 +80,19 @@ void node_bind(Propagation *propagation, const Node *node, Value *args)
                                          : node->args[i];
 }
 
+void node_mark_trusted(Propagation *propagation, const Node *node)
+{
+    propagation->trusted = propagation->trusted ? propagation->trusted : g_ptr_array_new();
+    if (!g_ptr_array_find(propagation->trusted, node, NULL))
+        g_ptr_array_add(propagation->trusted, (Node *)node);
+}
+
 Value node_apply(Propagation *propagation, const Node *node, const Value *args)
 {
     if (G_UNLIKELY(node->op->form == FORM_HIGHER_ORDER))
         return control_apply(propagation, node, args);
+    if (G_UNLIKELY(node->op->row->flags & IS_BORROWED))
+        node_mark_trusted(propagation, node);
     return operator_apply(propagation->cx, &(Call){node->op, args, propagation->modes, node->n_unpacked});
 }
 

@@ -73,6 +73,10 @@ void propagation_run(Propagation *propagation, const Options *options);
 /* Declares the program's symbols and makes a value for each of the top graph's inputs. */
 const Value *make_inputs(Propagation *propagation, const Options *options);
 
+/* Its two steps, for one symbol and for one input. `earlier` has the values of the inputs before. */
+Expr declare_symbol(Context *cx, const Options *options, const SymbolDecl *symbol);
+Value make_input(Propagation *propagation, const Options *options, const Node *node, const Value *earlier);
+
 /* Makes a frame for the graph, with these inputs, the current one. */
 Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs);
 
@@ -81,6 +85,9 @@ Value frame_leave(Propagation *propagation);
 
 /* Binds the arguments of a node of the current frame, and checks that it can be applied. */
 void node_bind(Propagation *propagation, const Node *node, Value *args);
+
+/* Lists the node among those that the report marks. */
+void node_mark_trusted(Propagation *propagation, const Node *node);
 
 /* The result of a bound node. */
 Value node_apply(Propagation *propagation, const Node *node, const Value *args);

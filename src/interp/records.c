@@ -117,9 +117,7 @@ Value records_trust(Propagation *propagation, const Node *node)
     if (node->op->form == FORM_UNSUPPORTED &&
         recorded_result(propagation, graph, (int)(node - graph->nodes), &result)) {
         node_visit_operands(node, forget_contents, propagation);
-        propagation->trusted = propagation->trusted ? propagation->trusted : g_ptr_array_new();
-        if (!g_ptr_array_find(propagation->trusted, node, NULL))
-            g_ptr_array_add(propagation->trusted, (Node *)node);
+        node_mark_trusted(propagation, node);
         return result;
     }
     node_bind(propagation, node, args);

@@ -62,6 +62,9 @@ bool operand_prepare(Arena *arena, const Param *param, Value *operand)
 {
     if (operand->kind == VALUE_NONE)
         return param->is_optional;
+    /* A tracer may pass the values of its own context, which binding brings up to date. */
+    if (operand->kind == VALUE_TENSOR || (operand->kind == VALUE_NUMBER && expr_is_node(operand->number)))
+        return false;
     if (!param->is_list)
         return conform(param->type, operand);
     if (param->type != PARAM_INT)

@@ -1,8 +1,15 @@
 #include "ops/operator.h"
 
+typedef struct Registration {
+    const char *schema;
+    const Row *row;
+    const struct Registration *older;
+} Registration;
+
 struct OperatorTable {
     Arena arena;
     GHashTable *overloads; /* name -> Overloads */
+    const Registration *registrations;
 };
 
 OperatorTable *operator_table_new(void)
@@ -195,8 +202,10 @@ const Operator *operator_register(OperatorTable *table, const char *schema, cons
 
     if (!schema_parse(&table->arena, schema, &op->schema, error))
         return NULL;
-    if (!strstr(op->schema.name, "::") || g_str_has_prefix(op->schema.name, "python::") || g_str_has_prefix(op->schema.name, "higher_order::")) {
-        error_set(error, ERROR_INPUT, "the schema \"%s\" needs a namespace of its own, as in mine::%s", schema, op->schema.name);
+    if (!strstr(op->schema.name, "::") || g_str_has_prefix(op->schema.name, "python::") ||
+        g_str_has_prefix(op->schema.name, "higher_order::")) {
+        error_set(error, ERROR_INPUT, "the schema \"%s\" needs a namespace of its own, as in mine::%s", schema,
+                  op->schema.name);
         return NULL;
     }
     describe(table, op);
@@ -212,7 +221,23 @@ const Operator *operator_register(OperatorTable *table, const char *schema, cons
             ops[n++] = old.at[i];
     ops[n++] = op;
     *(Overloads *)g_hash_table_lookup(table->overloads, op->schema.name) = (Overloads){ops, n};
+    table->registrations = arena_copy(
+        &table->arena, &(Registration){arena_strdup(&table->arena, schema), row, table->registrations},
+        sizeof(Registration));
     return op;
+}
+
+static void register_from(OperatorTable *table, const Registration *registration)
+{
+    if (!registration)
+        return;
+    register_from(table, registration->older);
+    operator_register(table, registration->schema, registration->row, NULL);
+}
+
+void operator_register_all(OperatorTable *table, const OperatorTable *other)
+{
+    register_from(table, other->registrations);
 }
 
 const Operator *operator_unknown(OperatorTable *table, const char *label)

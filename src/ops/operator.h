@@ -103,6 +103,9 @@ const Operator *operator_find(OperatorTable *table, const char *name, const char
  * borrowed, its `names` are ignored, and it may be NULL. NULL if the schema cannot be read. */
 const Operator *operator_register(OperatorTable *table, const char *schema, const Row *row, GError **error);
 
+/* Registers what has been registered in another table. */
+void operator_register_all(OperatorTable *table, const OperatorTable *other);
+
 /* Stands for an operator of which only the name is known. It takes one list of all the arguments. */
 const Operator *operator_unknown(OperatorTable *table, const char *label);
 

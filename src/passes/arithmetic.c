@@ -72,6 +72,19 @@ void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value)
     }
 }
 
+void arithmetic_forget_from(Arithmetic *arithmetic, int node)
+{
+    Table old = arithmetic->at_hand;
+
+    arithmetic->at_hand = (Table){0};
+    for (guint32 i = 0; i < old.capacity; i++) {
+        const Offer *offer = old.slots[i].record;
+
+        if (offer && offer->operand.n < node)
+            remember(arithmetic, offer->e, offer->operand);
+    }
+}
+
 Value arithmetic_apply(Arithmetic *arithmetic, const char *name, const Value *operands, int n)
 {
     Argument arguments[3];
@@ -82,6 +95,17 @@ Value arithmetic_apply(Arithmetic *arithmetic, const char *name, const Value *op
         arguments[i] = (Argument){NULL, operands[i]};
     }
     return builder_python(arithmetic->builder, name, (Arguments){arguments, n});
+}
+
+void arithmetic_assert(Arithmetic *arithmetic, Value truth, ConditionKind kind, const char *text)
+{
+    Program *program = arithmetic->builder->program;
+    Value message = {VALUE_STRING,
+                     .string = arena_printf(&program->arena, "this program %s %s",
+                                            kind == CONDITION_REQUIRED ? "needs" : "assumes", text)};
+
+    builder_call(arithmetic->builder, operator_find(program->operators, "aten::_assert_scalar", ""),
+                 ARGUMENTS({NULL, truth}, {NULL, message}));
 }
 
 static Value scaled(Arithmetic *arithmetic, Expr monomial, gint64 factor)

@@ -14,8 +14,14 @@ typedef struct {
 /* From here on `operand` is at hand, and has this value: a number, or a tensor with sizes. */
 void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value);
 
+/* The nodes from this one on have been taken back. */
+void arithmetic_forget_from(Arithmetic *arithmetic, int node);
+
 /* An operand for the formula, with what nodes it takes; None if it cannot be computed here. */
 Value arithmetic_operand(Arithmetic *arithmetic, Expr e);
+
+/* Adds an assert of a truth value, whose message gives the kind of the condition and its text. */
+void arithmetic_assert(Arithmetic *arithmetic, Value truth, ConditionKind kind, const char *text);
 
 /* A call of the python:: operator of that name on up to three operands. None among them gives None. */
 Value arithmetic_apply(Arithmetic *arithmetic, const char *name, const Value *operands, int n);

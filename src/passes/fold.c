@@ -73,16 +73,13 @@ static void collect_conditions(Folding *folding)
     }
 }
 
-static bool add_assert(Rewriter *rewriter, Value truth, const char *text)
+static bool add_assert(Rewriter *rewriter, Value truth, ConditionKind kind, const char *text)
 {
     Folding *folding = rewriter->rewrite->data;
-    Value message = {VALUE_STRING,
-                     .string = arena_printf(&folding->program->arena, "this program needs %s", text)};
 
     if (truth.kind == VALUE_NONE)
         return false;
-    builder_call(&rewriter->builder, operator_find(folding->program->operators, "aten::_assert_scalar", ""),
-                 ARGUMENTS({NULL, truth}, {NULL, message}));
+    arithmetic_assert(arithmetic_of(rewriter), truth, kind, text);
     folding->n_asserted++;
     return true;
 }
@@ -92,10 +89,12 @@ static void try_to_assert(Rewriter *rewriter, Pending *pending)
     if (pending->is_asserted)
         return;
 
+    rewriter->builder.location = pending->owner->location;
+
     Value truth = arithmetic_operand(arithmetic_of(rewriter), pending->statement);
     g_autofree char *text = expr_to_string(pending->statement);
 
-    pending->is_asserted = add_assert(rewriter, truth, text);
+    pending->is_asserted = add_assert(rewriter, truth, pending->kind, text);
 }
 
 /* Text has no other way to give an input size a range. */
@@ -116,6 +115,7 @@ static void assert_declared_ranges(Rewriter *rewriter)
             Value size = arithmetic_operand(arithmetic, folding->survey.propagation->symbols[i]);
 
             if (add_assert(rewriter, APPLY(arithmetic, upper ? "le" : "ge", size, integer_operand(*bound)),
+                           CONDITION_REQUIRED,
                            arena_printf(&arithmetic->cx->arena, "%s %s %" G_GINT64_FORMAT, symbol->name,
                                         upper ? "<=" : ">=", *bound)))
                 *bound = usual;
@@ -137,7 +137,6 @@ static void assert_conditions(Rewriter *rewriter, const Node *node)
             assert_declared_ranges(rewriter);
         for (int i = 0; i < folding->n_pending; i++)
             try_to_assert(rewriter, &folding->pending[i]);
-        rewriter->builder.location = node->location;
         folding->started = true;
     }
     for (; folding->n_passed < folding->n_pending && folding->pending[folding->n_passed].owner <= node;
@@ -148,6 +147,7 @@ static void assert_conditions(Rewriter *rewriter, const Node *node)
             try_to_assert(rewriter, pending);
         folding->stopped |= !pending->is_asserted && pending->kind == CONDITION_ASSUMED;
     }
+    rewriter->builder.location = node->location;
 }
 
 /* An assert goes if it is proved or another has taken its place. PyTorch needs those about data to trace again.
@@ -250,6 +250,11 @@ static Value substitute(Substitution *substitution, Value operand, bool in_subsc
 
         Value number = resolve(rewriter, read->value);
 
+        if (number.kind == VALUE_NONE && folding->target == FOLD_FOR_COMPILER &&
+            !node_is(substitution->node, "aten::tensor_split"))
+            number =
+                builder_call(&rewriter->builder, operator_find(folding->program->operators, "aten::item", ""),
+                             ARGUMENTS({NULL, rewriter_operand(rewriter, operand)}));
         substitution->changed |= number.kind != VALUE_NONE;
         return number.kind != VALUE_NONE ? number : rewriter_operand(rewriter, operand);
     }

@@ -3,7 +3,11 @@
 
 #include "interp/interp.h"
 
-typedef enum { FOLD_FOR_TEXT, FOLD_FOR_ARCHIVE } FoldTarget;
+typedef enum {
+    FOLD_FOR_TEXT,
+    FOLD_FOR_ARCHIVE,
+    FOLD_FOR_COMPILER /* the reads that stay become item() calls */
+} FoldTarget;
 
 typedef struct {
     int removed;         /* reads that are now arithmetic */
@@ -19,10 +23,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FoldReport, fold_report_clear)
  * on, and has no size tensor or assert that is then dead. False if the program does not propagate. */
 bool fold_program(Program *program, FoldTarget target, FoldReport *report);
 
-/* save.c: these fold and write. They fail with report->failed or with the error. */
+/* save.c. These fail with report->failed, or else with the error. */
 
-/* A module that Python runs. Folding it again gives the same text. */
+/* Folds the program, and appends a module that Python runs. Folding that again gives the same text. */
 bool fold_to_text(Program *program, GString *out, FoldReport *report, GError **error);
 
-/* The program must come from an archive, whose other entries are copied. */
-bool fold_to_archive(Program *program, const char *path, FoldReport *report, GError **error);
+/* Writes an archive if the path ends in .pt2, and else text. The program stays as it was. */
+bool fold_to_file(Program *program, const char *path, FoldReport *report, GError **error);

@@ -58,9 +58,10 @@ static void write_text(const Program *program, GString *out)
 }
 
 /* Text has no example sizes, so reading it back may settle layouts and order terms in another way. */
-static bool fold_again(const char *path, GString *text, bool *same, GError **error)
+static bool fold_again(const Program *program, const char *path, GString *text, bool *same, GError **error)
 {
-    g_autoptr(GPtrArray) programs = text_read(path, text->str, text->len, &(ReadOptions){0}, error);
+    g_autoptr(GPtrArray) programs =
+        text_read(path, text->str, text->len, &(ReadOptions){.registered = program->operators}, error);
     g_auto(FoldReport) report = {0};
     g_autofree char *before = g_strdup(text->str);
 
@@ -84,7 +85,7 @@ bool fold_to_text(Program *program, GString *out, FoldReport *report, GError **e
         return false;
     write_text(program, out);
     for (int i = 0; i < MAX_REREADS && !same; i++)
-        if (!fold_again(path, out, &same, error))
+        if (!fold_again(program, path, out, &same, error))
             return false;
     return true;
 }
@@ -96,7 +97,7 @@ static const Value *values_of(const Graph *graph, void *propagation)
     return frame ? frame->values : NULL;
 }
 
-bool fold_to_archive(Program *program, const char *path, FoldReport *report, GError **error)
+static bool fold_to_archive(Program *program, const char *path, FoldReport *report, GError **error)
 {
     if (!program->archive)
         return error_set(
@@ -109,4 +110,22 @@ bool fold_to_archive(Program *program, const char *path, FoldReport *report, GEr
     g_autoptr(Propagation) propagation = propagate(program, &(Options){0});
 
     return archive_write(program, path, values_of, propagation, error);
+}
+
+bool fold_to_file(Program *program, const char *path, FoldReport *report, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const Graph *graph = program->graph;
+    GArray *symbols = program->symbols;
+
+    program->symbols = g_array_copy(symbols);
+
+    bool ok = g_str_has_suffix(path, ".pt2")
+                  ? fold_to_archive(program, path, report, error)
+                  : fold_to_text(program, text, report, error) && file_write(path, text, error);
+
+    g_array_unref(program->symbols);
+    program->symbols = symbols;
+    program->graph = graph;
+    return ok;
 }

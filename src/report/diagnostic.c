@@ -78,3 +78,11 @@ void report_error(GString *out, const Propagation *propagation)
         g_string_append_c(out, '\n');
     }
 }
+
+GError *report_as_error(const Propagation *propagation)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    report_error(text, propagation);
+    return g_error_new_literal(SYMSHAPE_ERROR, propagation->error->code, g_strchomp(text->str));
+}

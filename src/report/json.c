@@ -10,6 +10,7 @@ enum { REPORT_FORMAT = 1 };
 typedef struct {
     yajl_gen json;
     GString *scratch;
+    bool in_full; /* see report_json_values() */
 } Writer;
 
 static void put_field(const Writer *writer, const char *key, const char *text)
@@ -134,23 +135,38 @@ static void put_tensor(const Writer *writer, const Tensor *t, const char *name, 
     put_field(writer, "storage", g_hash_table_lookup(storages, t->storage));
 }
 
+static void put_value(const Writer *writer, Value value, const char *name, GHashTable *storages)
+{
+    yajl_gen_map_open(writer->json);
+    if (value.kind == VALUE_TENSOR) {
+        put_tensor(writer, value.tensor, name, storages);
+    } else if (value.kind == VALUE_NUMBER) {
+        json_put_string(writer->json, "scalar");
+        put_expr(writer, value.number);
+        if (writer->in_full)
+            put_field(
+                writer, "type",
+                (const char *[]){
+                    [TYPE_INT] = "int", [TYPE_BOOL] = "bool", [TYPE_FLOAT] = "float"}[expr_type(value.number)]);
+    } else if (value_is_list(value)) {
+        open_array(writer, "items");
+        for (int i = 0; i < value.n; i++)
+            put_value(writer, value_item(value, i), name, storages);
+        yajl_gen_array_close(writer->json);
+    }
+    yajl_gen_map_close(writer->json);
+}
+
 static void put_values(const Writer *writer, const Frame *frame)
 {
     g_autoptr(GHashTable) storages = g_hash_table_new(NULL, NULL);
 
-    open_object(writer, "values");
+    yajl_gen_map_open(writer->json);
     for (int i = 0; i < frame->n_done; i++) {
-        const char *name = frame->graph->nodes[i].name;
-        if (!is_reported(frame, i))
-            continue;
-        open_object(writer, name);
-        if (frame->values[i].kind == VALUE_TENSOR) {
-            put_tensor(writer, frame->values[i].tensor, name, storages);
-        } else {
-            json_put_string(writer->json, "scalar");
-            put_expr(writer, frame->values[i].number);
+        if (writer->in_full || is_reported(frame, i)) {
+            json_put_string(writer->json, frame->graph->nodes[i].name);
+            put_value(writer, frame->values[i], frame->graph->nodes[i].name, storages);
         }
-        yajl_gen_map_close(writer->json);
     }
     yajl_gen_map_close(writer->json);
 }
@@ -210,6 +226,7 @@ static void write_line(GString *out, const char *path, const Propagation *propag
         if (propagation->trusted)
             put_trusted(&writer, propagation->trusted);
         put_signature(&writer, propagation->top);
+        json_put_string(json, "values");
         put_values(&writer, propagation->top);
     }
     yajl_gen_map_close(json);
@@ -224,4 +241,12 @@ void report_json(GString *out, const Propagation *propagation)
 void report_json_unread(GString *out, const char *path, const GError *error)
 {
     write_line(out, path, NULL, error);
+}
+
+void report_json_values(GString *out, const Propagation *propagation)
+{
+    g_auto(yajl_gen) json = json_generator(out);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+
+    put_values(&(Writer){json, scratch, true}, propagation->top);
 }

@@ -14,8 +14,15 @@ bool report_why(GString *out, const Propagation *propagation, const char *name);
 void report_json(GString *out, const Propagation *propagation);
 void report_json_unread(GString *out, const char *path, const GError *error);
 
+/* The report's `values` alone, but of every node: a number has its `type`, a list has `items`, and anything
+ * else is an empty object. */
+void report_json_values(GString *out, const Propagation *propagation);
+
 /* The propagation's error, as a compiler would give it. */
 void report_error(GString *out, const Propagation *propagation);
+
+/* The same as a new error of that kind. */
+GError *report_as_error(const Propagation *propagation);
 
 /* describe.c: what the reports have in common. */
 

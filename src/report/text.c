@@ -47,9 +47,8 @@ void report_text(GString *out, const Propagation *propagation)
     for (guint i = 0; propagation->trusted && i < propagation->trusted->len; i++) {
         const Node *node = g_ptr_array_index(propagation->trusted, i);
 
-        g_string_append_printf(
-            out, "%s#   %s: ", i ? "" : "# Taken from the file's own records, for want of a rule\n",
-            node->name);
+        g_string_append_printf(out, "%s#   %s: ", i ? "" : "# Taken on trust, for want of a rule\n",
+                               node->name);
         text_write_printable(out, node->op->label);
         g_string_append_c(out, '\n');
     }

@@ -126,7 +126,7 @@ def test_a_condition_outlives_the_dead_node_that_had_it(tmp_path):
 def test_an_assumption_is_asserted(tmp_path):
     folded, _ = fold(tmp_path, program("x: f32[n]", "y = x.squeeze(0)\nx.new_ones([torch.tensor(y.dim())])"))
     assert forward_of(folded)(torch.ones(3))[0].shape == (1,)
-    with pytest.raises(RuntimeError, match="needs n >= 2"):
+    with pytest.raises(RuntimeError, match="assumes n >= 2"):
         forward_of(folded)(torch.ones(1))
 
 

@@ -1,6 +1,5 @@
 #include "command.h"
 
-#include "formats/formats.h"
 #include "passes/fold.h"
 
 #include <stdio.h>
@@ -28,10 +27,8 @@ static Status fold_file(const char *path, const char *output)
     if (!programs)
         return status;
 
-    bool folded = output && g_str_has_suffix(output, ".pt2")
-                      ? fold_to_archive(programs->pdata[0], output, &report, &error)
-                      : fold_to_text(programs->pdata[0], text, &report, &error) &&
-                            (!output || file_write(output, text, &error));
+    bool folded = output ? fold_to_file(programs->pdata[0], output, &report, &error)
+                         : fold_to_text(programs->pdata[0], text, &report, &error);
 
     if (!folded)
         return report.failed ? show_failure(report.failed) : show_error(error);

@@ -1,0 +1,101 @@
+/* Whole programs, by the same paths as the command takes. */
+#include "api/api.h"
+
+#include "exec/exec.h"
+#include "formats/formats.h"
+#include "passes/fold.h"
+#include "report/report.h"
+
+struct SymshapeProgram {
+    SymshapeContext *context;
+    Program *program;
+    GArray *dims;
+    GString *report;
+};
+
+SymshapeProgram *symshape_program_load(SymshapeContext *context, const char *path, size_t index)
+{
+    GError *error = NULL;
+    g_autoptr(GPtrArray) programs = programs_read(
+        path, &(ReadOptions){.records = true, .registered = context->tracer->program->operators}, &error);
+
+    if (programs && index >= programs->len)
+        error_set(&error, ERROR_INPUT, "%s holds %u programs, so there is none with the index %zu", path,
+                  programs->len, index);
+    if (error) {
+        api_fail(context, error);
+        return NULL;
+    }
+
+    SymshapeProgram program = {context, g_ptr_array_steal_index(programs, (guint)index),
+                               g_array_new(FALSE, FALSE, sizeof(Dim)), g_string_new(NULL)};
+
+    return g_memdup2(&program, sizeof program);
+}
+
+void symshape_program_free(SymshapeProgram *program)
+{
+    if (!program)
+        return;
+    program_free(program->program);
+    g_array_unref(program->dims);
+    g_string_free(program->report, TRUE);
+    g_free(program);
+}
+
+SymshapeStatus symshape_program_bind(SymshapeProgram *program, const char *symbol, int64_t value)
+{
+    int index = program_find_symbol(program->program, symbol);
+
+    if (index < 0 || program_symbol(program->program, index)->is_recorded)
+        return api_fail(program->context,
+                        g_error_new(SYMSHAPE_ERROR, ERROR_INPUT, "the inputs have no symbol %s", symbol));
+    g_array_append_vals(program->dims, &(Dim){program_symbol(program->program, index)->name, value}, 1);
+    return SYMSHAPE_OK;
+}
+
+static Options options_of(const SymshapeProgram *program)
+{
+    return (Options){(const Dim *)(void *)program->dims->data, (int)program->dims->len};
+}
+
+static SymshapeStatus status_of(SymshapeProgram *program, const Propagation *propagation)
+{
+    if (!propagation || !propagation->error)
+        return SYMSHAPE_OK;
+    return api_fail(program->context, report_as_error(propagation));
+}
+
+SymshapeStatus symshape_program_propagate(SymshapeProgram *program, const char **report)
+{
+    Options options = options_of(program);
+    g_autoptr(Propagation) propagation = propagate(program->program, &options);
+
+    propagation_finish(propagation);
+    report_json(g_string_truncate(program->report, 0), propagation);
+    if (report)
+        *report = program->report->str;
+    return status_of(program, propagation);
+}
+
+SymshapeStatus symshape_program_fold(SymshapeProgram *program, const char *path, int *n_removed)
+{
+    g_auto(FoldReport) report = {0};
+    GError *error = NULL;
+
+    if (!fold_to_file(program->program, path, &report, &error))
+        return error ? api_fail(program->context, error) : status_of(program, report.failed);
+    if (n_removed)
+        *n_removed = report.removed;
+    return SYMSHAPE_OK;
+}
+
+SymshapeStatus symshape_program_run(SymshapeProgram *program, const char *inputs, const char *outputs,
+                                    int verify)
+{
+    RunOptions options = {.sizes = options_of(program), .inputs = inputs, .outputs = outputs, .verify = verify};
+    GError *error = NULL;
+    g_autoptr(Run) run = run_program(program->program, &options, &error);
+
+    return run ? status_of(program, run->failed) : api_fail(program->context, error);
+}

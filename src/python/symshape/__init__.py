@@ -1,0 +1,91 @@
+"""Exact symbolic shapes for PyTorch programs. torch is only imported by what needs it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _engine
+from ._errors import ConditionError, Error, InputError, ShapeError, UnsupportedError
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+    from torch.fx import GraphModule
+
+    from ._compile import Compiled
+    from ._traced import Traced
+
+__version__ = _engine.version
+__all__ = [
+    "ConditionError",
+    "Error",
+    "InputError",
+    "ShapeError",
+    "UnsupportedError",
+    "compile",
+    "fold",
+    "propagate",
+    "trace",
+]
+
+
+def _programs(program: ExportedProgram | GraphModule | str | os.PathLike[str]) -> list[_engine.Program]:
+    if isinstance(program, str | os.PathLike):
+        return _engine.load(program)
+    from ._text import read
+
+    return [read(program)]
+
+
+def propagate(
+    program: ExportedProgram | GraphModule | str | os.PathLike[str],
+    *,
+    dims: Mapping[str, int] | None = None,
+    dynamic: bool = False,
+    trust_recorded: bool = False,
+) -> dict[str, Any]:
+    """The JSON report of `symshape shapes`, also for a program that fails. The keywords are its flags."""
+    programs = _programs(program)
+    if len(programs) != 1:
+        raise InputError(f"{program} holds {len(programs)} programs")
+    report: dict[str, Any] = json.loads(programs[0].report(dict(dims or {}), dynamic, trust_recorded))
+    return report
+
+
+def fold(program: ExportedProgram) -> ExportedProgram:
+    """A copy with its tensor-valued sizes turned into arithmetic on the input sizes."""
+    from ._backend import fold_exported
+
+    return fold_exported(program)
+
+
+def trace(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    dynamic_shapes: Any = None,
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+) -> Traced:
+    """Runs a module or function on fake tensors like `args`, and gives what it did.
+
+    `dynamic_shapes` has an entry for each argument, such as {0: "batch"}, or is what torch.export takes.
+    """
+    from ._traced import Traced
+
+    if not isinstance(args, tuple | list):
+        raise InputError(f"args must be a tuple of the arguments, not {type(args).__name__}")
+    return Traced(function, tuple(args), dict(kwargs or {}), dynamic_shapes)
+
+
+def compile(
+    function: Callable[..., Any], backend: str | Callable[..., Any] = "inductor", *, dynamic_shapes: Any = None
+) -> Compiled:
+    """Traces on the first call and wherever no earlier trace's conditions hold, for a torch.compile back end.
+
+    Without `dynamic_shapes`, every size of every argument is dynamic.
+    """
+    from ._compile import Compiled
+
+    return Compiled(function, backend, dynamic_shapes)

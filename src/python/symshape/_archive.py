@@ -1,0 +1,320 @@
+"""A trace as a .pt2 archive. torch.export would have to trace it again, and to decide what it cannot."""
+
+import json
+import math
+import operator
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._export.serde import schema, serialize
+from torch._ops import OpOverload
+from torch.utils import _pytree as pytree
+
+from . import _records
+from ._errors import UnsupportedError
+from ._graph import as_call, f32
+from ._inputs import UNBOUNDED, Signature
+from ._recorder import Recording, Weight
+from ._structure import TRACED
+
+aten = torch.ops.aten
+POSITIONAL, KEYWORD = 1, 2
+TABLES = {
+    "tensor": "tensor_values",
+    "int": "sym_int_values",
+    "bool": "sym_bool_values",
+    "float": "sym_float_values",
+}
+# An archive has no such functions of numbers, so a tensor on the host does their work.
+THROUGH_TENSORS: dict[Any, Any] = {
+    f32: None,
+    math.floor: aten.floor,
+    math.ceil: aten.ceil,
+    round: aten.round,
+    operator.abs: aten.abs,
+}
+
+
+@dataclass
+class Ref:
+    name: str
+    kind: str  # a key of TABLES
+
+    def json(self) -> dict[str, Any]:
+        return (
+            {"as_tensor": {"name": self.name}}
+            if self.kind == "tensor"
+            else {f"as_sym_{self.kind}": {"as_name": self.name}}
+        )
+
+
+def _list_argument(items: list[Any], declared: str) -> dict[str, Any]:
+    if "Optional[Tensor]" in declared:
+        return {"as_optional_tensors": [item.json() if item else {"as_none": True} for item in items]}
+    kinds = {item.kind if isinstance(item, Ref) else type(item).__name__ for item in items}
+    kind = next(
+        (k for k in ("tensor", "str", "float", "bool") if k in kinds or f"[{k}]" in declared.lower()), "int"
+    )
+    if kind == "tensor":
+        return {"as_tensors": [{"name": item.name} for item in items]}
+    if any(isinstance(item, Ref) for item in items):
+        return {
+            f"as_sym_{kind}s": [{"as_name": i.name} if isinstance(i, Ref) else {f"as_{kind}": i} for i in items]
+        }
+    return {f"as_{'string' if kind == 'str' else kind}s": [_records.number(item) for item in items]}
+
+
+def _argument(value: Any, declared: str = "") -> dict[str, Any]:
+    match value:
+        case Ref():
+            return value.json()
+        case None:
+            return {"as_none": True}
+        case bool() | int() | float():
+            return {f"as_{type(value).__name__}": _records.number(value)}
+        case complex():
+            return {"as_complex": {"real": value.real, "imag": value.imag}}
+        case str():
+            return {"as_string": value}
+        case torch.dtype():
+            return {"as_scalar_type": int(serialize._TORCH_TO_SERIALIZE_DTYPE[value])}
+        case torch.memory_format():
+            return {"as_memory_format": int(serialize._TORCH_TO_SERIALIZE_MEMORY_FORMAT[value])}
+        case torch.layout():
+            return {"as_layout": _records.STRIDED}
+        case torch.device():
+            return {"as_device": _records.device(value)}
+        case list() | tuple():
+            return _list_argument(list(value), declared)
+    raise UnsupportedError(f"an archive cannot hold the argument {value!r}")
+
+
+class Graph:
+    def __init__(self, records: _records.Records) -> None:
+        self.records = records
+        self.json: dict[str, Any] = {
+            "inputs": [],
+            "outputs": [],
+            "nodes": [],
+            **{table: {} for table in TABLES.values()},
+        }
+        self.json |= {"is_single_tensor_return": False, "custom_obj_values": {}}
+
+    def define(self, name: str, value: dict[str, Any], requires_grad: bool = False) -> Any:
+        if "items" in value:
+            return [self.define(f"{name}_item{i}", item) for i, item in enumerate(value["items"])]
+        if not value:
+            return None
+        kind = value.get("type", "tensor")
+        self.json[TABLES[kind]][name] = (
+            self.records.tensor(value, requires_grad)
+            if "dtype" in value
+            else self.records.scalar(value["scalar"], kind)
+        )
+        return Ref(name, kind)
+
+    def _through_tensor(self, name: str, target: Any, operand: Any, value: dict[str, Any]) -> Any:
+        dtype = torch.float32 if target is f32 else torch.int64 if operand.kind == "int" else torch.float64
+
+        def tensor(dtype: torch.dtype) -> dict[str, Any]:
+            return {
+                "dtype": str(dtype).removeprefix("torch."),
+                "device": "cpu",
+                "sizes": [],
+                "strides": [],
+                "offset": 0,
+            }
+
+        t = self.call(f"{name}_tensor", aten.scalar_tensor.default, (operand,), {"dtype": dtype}, tensor(dtype))
+        if THROUGH_TENSORS[target]:
+            t = self.call(f"{name}_result", THROUGH_TENSORS[target].default, (t,), {}, tensor(dtype))
+        if value["type"] == "int":
+            t = self.call(
+                f"{name}_integer", aten._to_copy.default, (t,), {"dtype": torch.int64}, tensor(torch.int64)
+            )
+        return self.call(name, aten.item.default, (t,), {}, value)
+
+    def call(
+        self,
+        name: str,
+        target: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        value: dict[str, Any],
+        source: str | None = None,
+    ) -> Any:
+        if target is operator.getitem:
+            return args[0][args[1]]
+        if not isinstance(target, OpOverload) and not isinstance(value.get("scalar", ""), str):
+            return value["scalar"]
+        if target in THROUGH_TENSORS:
+            return self._through_tensor(name, target, args[0], value)
+        if isinstance(target, OpOverload):
+            path, params = (
+                f"torch.ops.{target}",
+                {each.name: str(each.type) for each in target._schema.arguments},
+            )
+        elif target in serialize._SYM_OPS:
+            path, params = (
+                f"{target.__module__}.{target.__name__}",
+                dict.fromkeys("btf" if target is torch.sym_ite else "x" if target is math.trunc else "ab", ""),
+            )
+        else:
+            raise UnsupportedError(f"an archive cannot hold a call of {target.__name__}")
+        given = [(param, arg, POSITIONAL) for param, arg in zip(params, args, strict=False)] + [
+            (*each, KEYWORD) for each in kwargs.items()
+        ]
+        result, returns = (
+            self.define(name, value),
+            len(target._schema.returns) if isinstance(target, OpOverload) else 1,
+        )
+        file, _, line = (source or "").rpartition(":")
+        self.json["nodes"].append(
+            {
+                "target": path,
+                "inputs": [
+                    {"name": param, "arg": _argument(arg, params[param]), "kind": kind}
+                    for param, arg, kind in given
+                ],
+                "outputs": [
+                    _argument(each, "[tensor]") for each in (result if returns > 1 else [result] * returns)
+                ],
+                "metadata": {"stack_trace": f'  File "{file}", line {line}, in forward\n\n'} if source else {},
+                "is_hop_single_tensor_return": None,
+                "name": name,
+            }
+        )
+        return result
+
+
+def _weight_spec(weight: Weight, ref: Ref) -> dict[str, Any]:
+    arg = {"name": ref.name}
+    if isinstance(weight.tensor, torch.nn.Parameter):
+        return {"parameter": {"arg": arg, "parameter_name": weight.name}}
+    if weight.version is not None:
+        return {"tensor_constant": {"arg": arg, "tensor_constant_name": weight.name}}
+    return {"buffer": {"arg": arg, "buffer_name": weight.name, "persistent": True}}
+
+
+def _user_spec(name: str, arg: Any) -> dict[str, Any]:
+    if isinstance(arg, Ref):
+        return {"user_input": {"arg": arg.json()}}
+    return {"constant_input": {"name": name, "value": _argument(arg)}}
+
+
+def _tree_spec(spec: pytree.TreeSpec, n_leaves: int, flat: Any) -> str:
+    """`flat` stands in for a structure that PyTorch cannot store."""
+    try:
+        if spec.num_leaves == n_leaves:
+            return pytree.treespec_dumps(spec)
+    except NotImplementedError:
+        pass
+    return pytree.treespec_dumps(pytree.tree_structure(flat))
+
+
+def _model(signature: Signature, recording: Recording, records: _records.Records) -> dict[str, Any]:
+    graph, program = Graph(records), recording.program
+    values, weights, nodes = json.loads(program.values()), iter(recording.inputs), list[Any]()
+    lifted: list[tuple[Weight, Ref]] = []
+    given = []
+    for i in range(len(program)):
+        name, label, args, kwargs, source = program.node(i, nodes)
+        if label:
+            target, positional = as_call(label, args)
+            nodes.append(
+                graph.call(name, target, positional, kwargs, values[name], source) if target else positional[0]
+            )
+        elif weight := next(weights):
+            nodes.append(graph.define(name, values[name], weight.tensor.requires_grad))
+            lifted.append((weight, nodes[-1]))
+        else:
+            nodes.append(graph.define(name, values[name]))
+            given.append(nodes[-1])
+    order = ("parameter", "buffer", "tensor_constant")
+    lifted.sort(key=lambda each: order.index(next(iter(_weight_spec(*each)))))
+    arguments = [given.pop(0) if each.is_traced else each.constant for each in signature.inputs]
+    traced = iter(program.outputs(nodes))
+    results = [next(traced) if leaf is TRACED else leaf for leaf in recording.leaves] + list(traced)
+    graph.json["inputs"] = [ref.json() for _, ref in lifted] + [_argument(each) for each in arguments]
+    graph.json["outputs"] = [_argument(each) for each in results]
+    call = {
+        "inputs": [],
+        "outputs": [],
+        "in_spec": _tree_spec(signature.structure.spec, len(arguments), ((0,) * len(arguments), {})),
+        "out_spec": _tree_spec(recording.structure.spec, len(results), (0,) * len(results)),
+    }
+    ranges = {
+        name: {"min_val": least, "max_val": None if most == UNBOUNDED else most}
+        for name, (least, most, _) in signature.symbols.items()
+    }
+    return {
+        "graph_module": {
+            "graph": graph.json,
+            "signature": {
+                "input_specs": [_weight_spec(*each) for each in lifted]
+                + [_user_spec(each.name, arg) for each, arg in zip(signature.inputs, arguments, strict=True)],
+                "output_specs": [{"user_output": {"arg": each}} for each in graph.json["outputs"]],
+            },
+            "module_call_graph": [{"fqn": "", "signature": call}],
+            "metadata": {},
+            "treespec_namedtuple_fields": {},
+        },
+        "opset_version": {"aten": torch._C._get_max_operator_version()},
+        "range_constraints": ranges,
+        "schema_version": dict(zip(("major", "minor"), schema.SCHEMA_VERSION, strict=True)),
+        "verifiers": ["TRAINING"],
+        "torch_version": str(torch.__version__),
+        "guards_code": [],
+    }
+
+
+def _store(
+    archive: zipfile.ZipFile, folder: str, stem: str, weights: list[Weight], records: _records.Records
+) -> None:
+    config = {}
+    for i, weight in enumerate(weights):
+        t = weight.tensor.detach()
+        value = {
+            "dtype": str(t.dtype).removeprefix("torch."),
+            "device": t.device,
+            "sizes": t.shape,
+            "strides": t.stride(),
+            "offset": t.storage_offset(),
+        }
+        config[weight.name] = {
+            "path_name": f"{stem}_{i}",
+            "is_param": isinstance(weight.tensor, torch.nn.Parameter),
+            "use_pickle": False,
+            "tensor_meta": records.tensor(value, weight.tensor.requires_grad),
+        }
+        with archive.open(f"model/data/{folder}/{stem}_{i}", "w", force_zip64=True) as entry:
+            if not t.is_meta:
+                entry.write(torch.empty(0, dtype=torch.uint8).set_(t.untyped_storage().cpu()).numpy().data)
+    archive.writestr(f"model/data/{folder}/model_{folder}_config.json", json.dumps({"config": config}))
+
+
+def write_archive(path: Path, signature: Signature, recording: Recording) -> None:
+    records = _records.Records({name: example for name, (_, _, example) in signature.symbols.items()})
+    entries = {
+        "archive_format": "pt2",
+        "archive_version": "0",
+        "byteorder": "little",
+        ".data/version": "6\n",
+        "models/model.json": json.dumps(_model(signature, recording, records)),
+        "data/sample_inputs/model.pt": "",
+    }
+    weights, partial = [weight for weight in recording.inputs if weight], path.with_name(f"{path.name}.partial")
+    try:
+        with zipfile.ZipFile(partial, "w") as archive:
+            for name, text in entries.items():
+                archive.writestr(f"model/{name}", text)
+            _store(archive, "weights", "weight", [each for each in weights if each.version is None], records)
+            _store(
+                archive, "constants", "tensor", [each for each in weights if each.version is not None], records
+            )
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

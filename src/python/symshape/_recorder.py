@@ -1,0 +1,250 @@
+"""Tracing: a session that records, and that can ask the real example where Python branches on data."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._dtype_abbrs import dtype_abbrs
+from torch.utils._pytree import tree_map
+
+from . import _builtins, _engine
+from ._errors import UnsupportedError
+from ._functions import NeedsAutograd
+from ._graph import as_call
+from ._inputs import Signature
+from ._session import Fake, Session, without_modes
+from ._state import State
+from ._structure import TRACED, Structure, flatten, unflatten
+
+MAX_CONSTANT_ELEMENTS = 1024
+CONSTANT_DTYPES = {
+    torch.bool,
+    torch.uint8,
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+    torch.float32,
+    torch.float64,
+}
+
+
+@dataclass
+class Weight:
+    """A real tensor that the program uses and was not given."""
+
+    name: str
+    tensor: torch.Tensor
+    version: int | None  # of one whose elements the trace rests on
+
+
+@dataclass
+class Recording:
+    program: _engine.Program
+    inputs: list[Weight | None]  # the program's, in order; None for one of the user's
+    leaves: list[Any]  # of the result, with TRACED in the place of each of the program's outputs
+    structure: Structure
+    gradients: list[torch.Tensor]  # the tensors whose .grad the further outputs are
+    modules: list[torch.nn.Module]
+    writes: bool
+    differentiates: bool
+
+
+class Recorder(Session):
+    def __init__(self, with_autograd: bool, offers_stand_ins: bool) -> None:
+        super().__init__(_engine.Tracer(), with_autograd)
+        self.offers_stand_ins = offers_stand_ins
+        self.state = State(clears_gradients=with_autograd)
+        self.inputs: list[Weight | None] = []
+        self.examples: list[Any] = []  # for each input
+        self.adopted: dict[int, _engine.Value] = {}
+        self.real_values: list[Any] = []  # of the nodes that have run
+        self.n_real_inputs = 0
+        self.random_state: torch.Tensor | None = None
+        self.keeps_gradients, self.sees_gradients = torch.is_grad_enabled(), False
+        self.differentiates = self.in_backward = self.writes = False
+        self.lost_gradient: str | None = None
+
+    # Inputs
+
+    def add_input(self, name: str, annotation: str, example: Any, weight: Weight | None = None) -> Any:
+        known = weight and weight.version is not None
+        with without_modes() if known else contextlib.nullcontext():
+            value = self.engine.input(name, annotation, example.flatten().tolist() if known else None)
+        self.inputs.append(weight)
+        self.examples.append(example)
+        self.sees_gradients |= getattr(example, "requires_grad", False)
+        return value
+
+    def adopt(self, real: torch.Tensor) -> Any:
+        """Parameters and buffers are data. Any other small tensor is a constant."""
+        if id(real) in self.adopted:
+            return self.adopted[id(real)]
+        with torch._C.DisableTorchFunction():
+            if (
+                real.layout != torch.strided
+                or type(real).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+            ):
+                raise UnsupportedError(
+                    f"only plain strided tensors can be traced, not {type(real).__name__} with {real.layout}"
+                )
+            name = self.state.names.get(id(real))
+            is_data = (
+                name
+                or real.requires_grad
+                or real.is_meta
+                or real.is_inference()
+                or isinstance(real, torch.nn.Parameter)
+            )
+            is_constant = (
+                not is_data and 0 < real.numel() <= MAX_CONSTANT_ELEMENTS and real.dtype in CONSTANT_DTYPES
+            )
+            weight = Weight(name or f"constant{len(self.inputs)}", real, real._version if is_constant else None)
+            self.state.keep_tensor(real)
+            annotation = f"{dtype_abbrs[real.dtype]}{list(real.shape)}{list(real.stride())}{real.device}"
+            prefix = "p" if isinstance(real, torch.nn.Parameter) else "b" if name else "c"
+            identifier = "".join(c if c.isascii() and c.isalnum() else "_" for c in f"{prefix}_{weight.name}")
+            self.adopted[id(real)] = self.add_input(identifier, annotation, real, weight)
+        return self.adopted[id(real)]
+
+    def fake_arguments(self, signature: Signature, examples: list[Any]) -> Any:
+        leaves = []
+        for name, declared in signature.symbols.items():
+            self.engine.symbol(name, *declared)
+        for each, example in zip(signature.inputs, examples, strict=True):
+            leaf = (
+                self.wrap(self.add_input(each.name, each.annotation(), each.laid_out(example)))
+                if each.is_traced
+                else example
+            )
+            if each.dtype:
+                leaf.is_detached = not example.requires_grad
+                leaf.requires_grad = example.requires_grad
+            leaves.append(leaf)
+        return unflatten(leaves, signature.structure)
+
+    # The real example
+
+    def before_guard(self, value: Any) -> None:
+        if self.offers_stand_ins and (frame := self.user_frame()):
+            _builtins.check_line(frame)
+        for symbol in self.engine.unobserved(value):
+            self.engine.observe(symbol, self.real_value(self.engine.node_of(symbol)))
+
+    def real_value(self, index: int) -> Any:
+        """Runs the nodes up to that one, on copies of the inputs."""
+        with without_modes(), torch.no_grad():
+            if self.random_state is None:
+                self.random_state = torch.get_rng_state()
+            while len(self.real_values) <= index:
+                _, label, args, kwargs, _ = self.engine.node(len(self.real_values), self.real_values)
+                if label:
+                    target, positional = as_call(label, args)
+                    value = target(*positional, **kwargs) if target else positional[0]
+                else:
+                    value = self.examples[self.n_real_inputs]
+                    value = value.clone() if isinstance(value, torch.Tensor) else value
+                    self.n_real_inputs += 1
+                self.real_values.append(value)
+        return self.real_values[index]
+
+    # Gradients
+
+    def may_need_gradients(self) -> bool:
+        return self.sees_gradients
+
+    @contextlib.contextmanager
+    def differentiating(self) -> Iterator[None]:
+        self.differentiates, outer, self.in_backward = True, self.in_backward, True
+        try:
+            with torch.autograd.set_multithreading_enabled(False):
+                yield
+        finally:
+            self.in_backward = outer
+
+    def detached(self, arg: Any) -> Any:
+        if not isinstance(arg, torch.Tensor) or not (arg.is_floating_point() or arg.is_complex()):
+            return arg
+        if arg.is_detached if type(arg) is Fake else not arg.requires_grad:
+            return arg
+        if not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
+            self.lost_gradient = self.lost_gradient or self.source()
+        return self.engine.call("aten.detach.default", (arg,), {}, self.source())
+
+    def apply(self, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The graph has no grad mode, so what happens under no_grad() happens to detached tensors."""
+        if self.keeps_gradients and not torch.is_grad_enabled() and not self.in_backward:
+            with torch._C.DisableTorchFunction():
+                args, kwargs = tree_map(self.detached, (args, kwargs))
+        return self.engine.call(path, args, kwargs, self.source())
+
+    def note_write(self, written: Any) -> None:
+        self.writes = True
+
+    # The whole
+
+    def record(self, function: Callable[..., Any], signature: Signature, examples: list[Any]) -> Recording:
+        if isinstance(function, torch.nn.Module):
+            self.state.keep_module(function)
+        args, kwargs = self.fake_arguments(signature, examples)
+        with torch.nn.modules.module.register_module_forward_pre_hook(self.state.keep_module), self.active():
+            leaves, structure = flatten(function(*args, **kwargs))
+            for buffer, successor in self.state.replaced_buffers():
+                if (
+                    type(successor) is not Fake
+                    or list(successor.shape) != list(buffer.shape)
+                    or successor.dtype != buffer.dtype
+                ):
+                    continue
+                with torch.no_grad():
+                    buffer.copy_(successor)
+        kept = (t for t, _, _ in self.state.tensors.values())
+        gradients = [t for t in kept if t.is_leaf and type(t.grad) is Fake]
+        if self.lost_gradient and self.sees_gradients and not self.differentiates:
+            warnings.warn(
+                f"{self.lost_gradient}: no gradient flows through a traced autograd.Function", stacklevel=4
+            )
+        program = self.engine.finish(
+            [leaf for leaf in leaves if isinstance(leaf, TRACED)] + [t.grad for t in gradients]
+        )
+        leaves = [TRACED if isinstance(leaf, TRACED) else leaf for leaf in leaves]
+        modules = list(self.state.modules)
+        return Recording(
+            program, self.inputs, leaves, structure, gradients, modules, self.writes, self.differentiates
+        )
+
+    def close(self) -> None:
+        self.engine.close()
+        self.state.restore()
+        torch.clear_autocast_cache()
+        if self.random_state is not None:
+            torch.set_rng_state(self.random_state)
+
+
+def record(function: Callable[..., Any], signature: Signature, examples: list[Any]) -> Recording:
+    """Starts again when the program turns out to need autograd or a stand-in for a builtin, and without stand-ins
+    if it fails with them."""
+    if torch.get_default_dtype() != torch.float32:
+        raise UnsupportedError("the rules take the default dtype to be float32")
+    with_autograd, offers_stand_ins = False, True
+    stand_ins: list[tuple[dict[str, Any], str]] = []
+    while True:
+        with contextlib.ExitStack() as undo:
+            for scope, name in stand_ins:
+                scope[name] = _builtins.STAND_INS[name]
+                undo.callback(scope.pop, name)
+            undo.enter_context(torch.set_grad_enabled(torch.is_grad_enabled()))
+            recorder = undo.enter_context(contextlib.closing(Recorder(with_autograd, offers_stand_ins)))
+            try:
+                return recorder.record(function, signature, examples)
+            except NeedsAutograd:
+                with_autograd = True
+            except _builtins.NeedsStandIns as need:
+                stand_ins = stand_ins + [(need.scope, name) for name in need.names]
+            except Exception:
+                if not stand_ins:
+                    raise
+                stand_ins, offers_stand_ins = [], False

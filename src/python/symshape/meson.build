@@ -1,0 +1,39 @@
+python = import('python').find_installation(get_option('python'), pure: false)
+
+python.extension_module(
+  '_engine',
+  files('../convert.c', '../module.c', '../program.c', '../rules.c', '../tracer.c'),
+  dependencies: [engine_dep, python.dependency()],
+  # Meson 1.0 gets this path wrong if it lies in the source tree, as that of .deps does.
+  c_args: '-isystem' + python.get_path('include'),
+  install: true,
+  subdir: 'symshape',
+)
+
+# The copies make the build folder's src/python a place to import the package from.
+foreach name : [
+  '__init__.py',
+  '_archive.py',
+  '_backend.py',
+  '_builtins.py',
+  '_compile.py',
+  '_engine.pyi',
+  '_errors.py',
+  '_fallback.py',
+  '_functions.py',
+  '_graph.py',
+  '_indexing.py',
+  '_inputs.py',
+  '_recorder.py',
+  '_records.py',
+  '_session.py',
+  '_state.py',
+  '_structure.py',
+  '_symbolic.py',
+  '_text.py',
+  '_traced.py',
+  'py.typed',
+]
+  python.install_sources(name, subdir: 'symshape')
+  import('fs').copyfile(name)
+endforeach

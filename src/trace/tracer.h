@@ -1,0 +1,50 @@
+/* Building a program and propagating it at once, a call at a time, as a tracing compiler does.
+ *
+ * A tracer that records gives each tensor a node, but no symbolic number: arithmetic on those is free, and only
+ * becomes nodes where a call needs the result. One that does not record takes any value of its context as an
+ * operand, and keeps no graph. Everything but tracer_new() and tracer_free() raises to the context's trap. */
+#pragma once
+
+#include "interp/interp.h"
+#include "passes/arithmetic.h"
+
+typedef struct {
+    Program *program;
+    Builder builder;
+    Propagation propagation;
+    Graph graph; /* the nodes so far */
+    Frame frame;
+    int n_values, n_symbols; /* the capacities of the frame and of the propagation's symbols */
+    bool records;
+    Arithmetic arithmetic;
+    GHashTable *n_named; /* an operator's name -> how many nodes are called after it */
+} Tracer;
+
+/* It borrows the context. */
+Tracer *tracer_new(Context *cx, bool records);
+void tracer_free(Tracer *tracer);
+
+/* The name must be free. */
+Expr tracer_symbol(Tracer *tracer, SymbolDecl symbol);
+
+/* The operand for a number of the context. */
+Value tracer_number(Tracer *tracer, Expr number);
+
+/* A step starts here. Then nodes are added through the builder, and tracer_advance() propagates them. After a
+ * failure, the next step drops the node that failed and those after it. */
+void tracer_begin(Tracer *tracer);
+
+/* Returns the operand's value. */
+Value tracer_advance(Tracer *tracer, Value operand);
+
+/* Gives the node of an operand a name from its operator, as FX does, if it has none. */
+void tracer_name(Tracer *tracer, Value operand);
+
+/* The answer at the examples, which becomes an assumed condition and an assert unless it is proved. */
+bool tracer_guard(Tracer *tracer, Expr question);
+
+/* Makes a statement a required condition and an assert, unless it is proved. */
+void tracer_require(Tracer *tracer, Expr statement);
+
+/* The recorded program, which the caller now owns. The tracer can only be freed after this. */
+Program *tracer_finish(Tracer *tracer, Value outputs);
