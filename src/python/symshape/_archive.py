@@ -263,7 +263,7 @@ def _model(signature: Signature, recording: Recording, records: _records.Records
             "treespec_namedtuple_fields": {},
         },
         "opset_version": {"aten": torch._C._get_max_operator_version()},
-        "range_constraints": ranges,
+        "range_constraints": ranges | records.unbacked_ranges(),
         "schema_version": dict(zip(("major", "minor"), schema.SCHEMA_VERSION, strict=True)),
         "verifiers": ["TRAINING"],
         "torch_version": str(torch.__version__),

@@ -1,6 +1,7 @@
 """The report's values as the records of an archive, whose formulas are sympy's srepr."""
 
 import ast
+import contextlib
 import math
 from typing import Any
 
@@ -37,18 +38,21 @@ def device(given: torch.device) -> dict[str, Any]:
 
 
 class Records:
-    """What sympy cannot spell becomes an unbacked symbol, the same one wherever it stands."""
+    """What sympy cannot spell becomes a symbol, the same one wherever it stands."""
 
     def __init__(self, examples: dict[str, int]) -> None:
         self.examples = examples
         self.kinds: dict[str, str] = {}  # of the formulas that have been values
+        self.sizes: set[Any] = set()
         self.unbacked: dict[str, str] = {}
         self.known: dict[Any, dict[str, Any]] = {}
 
-    def _opaque(self, text: str) -> str:
-        return f"Symbol('{self.unbacked.setdefault(text, f'u{len(self.unbacked)}')}', integer=True)"
+    def _opaque(self, text: str, stands_alone: bool) -> str:
+        """PyTorch's loader wants to find each unbacked symbol alone in a result, so the others get another letter."""
+        name = self.unbacked.setdefault(text, f"{'u' if stands_alone else 'opaque'}{len(self.unbacked)}")
+        return f"Symbol('{name}', integer=True)"
 
-    def _spell(self, tree: ast.expr) -> str:
+    def _spell(self, tree: ast.expr, stands_alone: bool = False) -> str:
         match tree:
             case ast.Constant(int(constant)):
                 return f"Integer({constant})"
@@ -64,7 +68,7 @@ class Records:
                 return _OPERATORS[type(op)].format(self._spell(a), self._spell(b))
             case ast.Call(ast.Name("min" | "max" as name), operands):
                 return f"{name.title()}({', '.join(map(self._spell, operands))})"
-        opaque = self._opaque(ast.unparse(tree))
+        opaque = self._opaque(ast.unparse(tree), stands_alone and isinstance(tree, ast.Name))
         return f"Equality({opaque}, Integer(1))" if self.kind(tree) == "bool" else opaque
 
     def kind(self, tree: ast.expr) -> str:
@@ -99,12 +103,15 @@ class Records:
             self.kinds[value] = kind
             if kind == "float":
                 text = f"Symbol('zuf{len(self.known)}')"
-            elif "Symbol('u" not in (text := self._spell(tree)) and kind == "int":
-                hint = {"as_int": eval(value, {"math": math, "f32": f32}, self.examples)}
+            else:
+                text = self._spell(tree, stands_alone=True)
+                with contextlib.suppress(NameError):  # It depends on data.
+                    hint = {"as_int": eval(value, {"math": math, "f32": f32}, self.examples)} if kind == "int" else None
             self.known[value] = {"as_expr": {"expr_str": text, "hint": hint}}
         return self.known[value]
 
     def tensor(self, value: dict[str, Any], requires_grad: bool = False) -> dict[str, Any]:
+        self.sizes.update(value["sizes"])
         return {
             "dtype": int(_TORCH_TO_SERIALIZE_DTYPE[getattr(torch, value["dtype"])]),
             "sizes": [self.scalar(each) for each in value["sizes"]],
@@ -114,3 +121,6 @@ class Records:
             "storage_offset": self.scalar(value["offset"]),
             "layout": STRIDED,
         }
+
+    def unbacked_ranges(self) -> dict[str, Any]:
+        return {name: {"min_val": 0 if text in self.sizes else None, "max_val": None} for text, name in self.unbacked.items()}
