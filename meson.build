@@ -28,6 +28,7 @@ symshape = executable(
   'symshape',
   files(
     'tools/symshape/bench.c',
+    'tools/symshape/check.c',
     'tools/symshape/command.c',
     'tools/symshape/fold.c',
     'tools/symshape/main.c',

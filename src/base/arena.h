@@ -43,6 +43,18 @@ static inline void *arena_alloc0(Arena *arena, size_t size)
     return memset(arena_alloc(arena, size), 0, size);
 }
 
+/* An array of n items with room for one more: `items` itself, or a larger copy. */
+static inline void *arena_extend(Arena *arena, void *items, size_t item_size, int n, int *capacity)
+{
+    if (n < *capacity)
+        return items;
+    *capacity = MAX(4 * n, 16);
+
+    void *larger = arena_alloc(arena, item_size * (size_t)*capacity);
+
+    return n ? memcpy(larger, items, item_size * (size_t)n) : larger;
+}
+
 #define arena_new(arena, Type, count) ((Type *)arena_alloc(arena, sizeof(Type) * (size_t)(count)))
 #define arena_new0(arena, Type, count) ((Type *)arena_alloc0(arena, sizeof(Type) * (size_t)(count)))
 

@@ -13,5 +13,5 @@ Input parse_annotation(Parser *parser, Program *program);
 /* Declares an input that is a number of its own, named like the input. */
 Input number_input(Program *program, const char *name, ExprType type);
 
-/* The annotation of an intermediate value; NULL if it is none that formulas can hold. */
-const Input *parse_record(Program *program, const char *text);
+/* Gives the node the annotation of an intermediate value, or only its text if formulas cannot hold it. */
+void node_set_record(Node *node, Program *program, Arena *scratch, const char *text);

@@ -16,13 +16,9 @@ static Formula read_size(Model *model, const Json *size)
                      .place = arena_printf(&model->scratch, "%s: %s: %s: in the size %s", model->program->path,
                                            model->entry, model->place, text)};
     Formula formula = parse_formula(&parser, model->program);
-    gint64 hint, solution;
-    int symbol;
-    if (json_integer(json_variant(json_get(variant, "hint")), &hint) &&
-        formula_solve(&formula, hint, &symbol, &solution)) {
-        program_symbol(model->program, symbol)->has_hint = true;
-        program_symbol(model->program, symbol)->hint = solution;
-    }
+    gint64 hint;
+    if (json_integer(json_variant(json_get(variant, "hint")), &hint))
+        program_note_example(model->program, &formula, hint);
     return formula;
 }
 
@@ -176,20 +172,19 @@ static void read_role(Model *model, const Json *spec, GHashTable *payloads, Inpu
         read_elements(model, input);
 }
 
-/* PyTorch declares a lower bound of 2 for a size that may just as well be 1. */
 static void read_ranges(Model *model, const Json *constraints)
 {
     FOR_EACH_ITEM (constraint, constraints) {
         int index = constraint->key ? program_find_symbol(model->program, constraint->key) : -1;
+        Range range = RANGE_ALL;
         gint64 bound;
         if (index < 0 || program_symbol(model->program, index)->type != TYPE_INT)
             continue;
-        Range *range = &program_symbol(model->program, index)->range;
-        if (json_integer(json_get(constraint, "min_val"), &bound) && (bound > 2 || bound < 0))
-            range->min = bound;
-        if (json_integer(json_get(constraint, "max_val"), &bound) && bound < G_MAXINT64 - 1)
-            range->max = bound;
-        if (range->min > range->max)
+        if (json_integer(json_get(constraint, "min_val"), &bound))
+            range.min = bound;
+        if (json_integer(json_get(constraint, "max_val"), &bound))
+            range.max = bound;
+        if (!program_bound_symbol(model->program, index, range))
             model_fail(model, "the range of %s is empty", constraint->key);
     }
 }

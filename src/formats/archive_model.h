@@ -38,4 +38,4 @@ const char *model_value_name(Model *model, const Json *argument);
 Input *model_read_inputs(Model *model, const Json *root);
 
 /* Gives the nodes of a graph that has just been built what its JSON records of them. */
-void model_read_records(Model *model, const Json *graph, Node *nodes, int n_nodes);
+void model_read_records(Model *model, const Json *graph, Node *nodes, int n_nodes, bool with_inputs);

@@ -1,6 +1,6 @@
 /* Reading the graphs of a .pt2 archive, whose JSON torch/_export/serde/schema.py defines. */
 #include "formats/archive_model.h"
-#include "formats/formats.h"
+#include "formats/collection.h"
 #include "formats/python.h"
 #include "formats/spelling.h"
 
@@ -276,7 +276,7 @@ static const Graph *read_graph(Model *model, const Json *json, const char *name,
         read_node(&body, node, index++);
     }
     if (model->reads_records)
-        model_read_records(model, json, body.builder.nodes, body.builder.n_nodes);
+        model_read_records(model, json, body.builder.nodes, body.builder.n_nodes, !inputs);
     model->place = arena_printf(&model->scratch, "the outputs of %s", name);
     Value list = read_payload(&body, "", outputs);
     return builder_finish(&body.builder, name,
@@ -297,8 +297,10 @@ static void read_model(void *data)
     gint64 major =
         model_integer(model, json_get(model_member(model, root, "schema_version", JSON_OBJECT), "major"));
     if (major != SCHEMA_MAJOR)
-        model_fail(model, "its schema has the version %" G_GINT64_FORMAT ", and only version %d can be read",
-                   major, SCHEMA_MAJOR);
+        model_fail(
+            model, "its schema has the version %" G_GINT64_FORMAT ", and only version %d can be read; %s",
+            major, SCHEMA_MAJOR,
+            major < SCHEMA_MAJOR ? "export the model again with a newer torch" : "it needs a newer symshape");
     const Json *graph =
         model_member(model, model_member(model, root, "graph_module", JSON_OBJECT), "graph", JSON_OBJECT);
     model->program->graph = read_graph(model, graph, "GraphModule", model_read_inputs(model, root));
@@ -306,43 +308,66 @@ static void read_model(void *data)
 
 static const char *why_no_program(Archive *archive)
 {
-    for (const char *const *entry = archive_entries(archive); *entry; entry++) {
-        if (g_str_has_suffix(*entry, "constants.pkl"))
-            return "it is a TorchScript file; export the model with torch.export.save instead";
-        if (g_str_has_suffix(*entry, "serialized_exported_program.json"))
-            return "it has the layout of torch 2.7 or earlier; save it again with torch 2.10 or later";
-    }
-    for (const char *const *entry = archive_entries(archive); *entry; entry++)
-        if (g_str_has_suffix(*entry, "data.pkl"))
-            return "it is a checkpoint from torch.save, which holds no graph; export the model with "
-                   "torch.export.save";
+    /* A TorchScript file has a data.pkl too, so the order counts. */
+    static const char *const causes[][2] = {
+        {"constants.pkl", "it is a TorchScript file; export the model with torch.export.save instead"},
+        {"data.pkl",
+         "it is a checkpoint from torch.save, which holds no graph; export the model with torch.export.save"},
+        {".so",
+         "it holds code that AOTInductor compiled, but no graph; save the program with torch.export.save"},
+        {".pt2", "it is a zip file with a .pt2 archive inside; unpack it"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
+        for (const char *const *entry = archive_entries(archive); *entry; entry++)
+            if (g_str_has_suffix(*entry, causes[i][0]))
+                return causes[i][1];
     return "it is a zip file, but has no models/*.json";
+}
+
+/* Up to torch 2.7, an archive has no folders and holds one program. */
+static const char flat_entry[] = "serialized_exported_program.json";
+
+static bool is_model(const char *entry)
+{
+    return (g_str_has_prefix(entry, "models/") && g_str_has_suffix(entry, ".json")) ||
+           strcmp(entry, flat_entry) == 0;
+}
+
+static void read_entry(Program *program, Archive *archive, const char *entry, const ReadOptions *options)
+{
+    Model model = {.archive = archive,
+                   .reads_records = options->records,
+                   .program = program,
+                   .entry = entry,
+                   .tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
+
+    program->archive = archive_ref(archive);
+    program->release_archive = (GDestroyNotify)archive_unref;
+    program->model_entry = entry;
+    program->model_name =
+        strcmp(entry, flat_entry) == 0
+            ? "model"
+            : arena_strndup(&program->arena, entry + strlen("models/"), strlen(entry) - strlen("models/.json"));
+    if (options->inputs && *options->inputs)
+        error_set(&program->fault, ERROR_INPUT,
+                  "%s: an archive declares its own inputs; --dim and --dynamic change their sizes",
+                  program->path);
+    else
+        trap_run(&model.trap, read_model, &model, &program->fault);
+    g_ptr_array_unref(model.tables);
+    arena_clear(&model.scratch);
 }
 
 GPtrArray *archive_read(Archive *archive, const ReadOptions *options, GError **error)
 {
-    g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);
-    bool ok = true;
+    Collection found = collection_new(archive_path(archive), options);
 
-    for (const char *const *entry = archive_entries(archive); *entry && ok; entry++) {
-        if (!g_str_has_prefix(*entry, "models/") || !g_str_has_suffix(*entry, ".json"))
-            continue;
-        Program *program = program_for(archive_path(archive), options);
-        Model model = {.archive = archive,
-                       .reads_records = options->records,
-                       .program = program,
-                       .entry = *entry,
-                       .tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
-        program->archive = archive_ref(archive);
-        program->release_archive = (GDestroyNotify)archive_unref;
-        program->model_name =
-            arena_strndup(&program->arena, *entry + strlen("models/"), strlen(*entry) - strlen("models/.json"));
-        g_ptr_array_add(programs, program);
-        ok = trap_run(&model.trap, read_model, &model, error);
-        g_ptr_array_unref(model.tables);
-        arena_clear(&model.scratch);
+    for (const char *const *entry = archive_entries(archive); *entry; entry++) {
+        Program *program = is_model(*entry) ? collection_next(&found) : NULL;
+
+        if (program)
+            read_entry(program, archive, *entry, options);
     }
-    if (ok && programs->len == 0)
-        ok = error_set(error, ERROR_INPUT, "%s: %s", archive_path(archive), why_no_program(archive));
-    return ok ? g_steal_pointer(&programs) : NULL;
+    return collection_finish(&found, found.count ? NULL : why_no_program(archive), error);
 }

@@ -5,6 +5,10 @@
 static const char *size_text(const Json *size)
 {
     const Json *variant = json_variant(size);
+
+    if (variant && (variant->kind == JSON_TRUE || variant->kind == JSON_FALSE))
+        return variant->kind == JSON_TRUE ? "True" : "False";
+
     const char *text =
         variant && variant->kind == JSON_NUMBER ? variant->text : json_string(json_get(variant, "expr_str"));
 
@@ -30,20 +34,24 @@ static const char *tensor_text(Model *model, const Json *meta)
                         device_name(device).text);
 }
 
-void model_read_records(Model *model, const Json *graph, Node *nodes, int n_nodes)
+void model_read_records(Model *model, const Json *graph, Node *nodes, int n_nodes, bool with_inputs)
 {
+    static const char *const numbers[] = {"sym_int_values", "sym_bool_values", "sym_float_values"};
     GHashTable *records = model_new_table(model);
 
     FOR_EACH_ITEM (meta, json_get(graph, "tensor_values"))
         if (meta->key)
             g_hash_table_insert(records, (char *)meta->key, (char *)tensor_text(model, meta));
-    FOR_EACH_ITEM (size, json_get(graph, "sym_int_values"))
-        if (size->key)
-            g_hash_table_insert(records, (char *)size->key,
-                                arena_printf(&model->scratch, "Sym(%s)", size_text(size)));
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        FOR_EACH_ITEM (number, json_get(graph, numbers[i]))
+            if (number->key)
+                g_hash_table_insert(records, (char *)number->key,
+                                    arena_printf(&model->scratch, "Sym(%s)", size_text(number)));
     for (Node *node = nodes; node < nodes + n_nodes; node++) {
-        const char *text = node->op && node->name ? g_hash_table_lookup(records, node->name) : NULL;
+        const char *text =
+            (node->op || with_inputs) && node->name ? g_hash_table_lookup(records, node->name) : NULL;
 
-        node->record = text ? parse_record(model->program, text) : NULL;
+        if (text)
+            node_set_record(node, model->program, &model->scratch, text);
     }
 }

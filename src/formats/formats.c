@@ -49,6 +49,20 @@ Program *program_for(const char *path, const ReadOptions *options)
     return program;
 }
 
+static const char *why_not_text(const char *data, size_t length)
+{
+    if (length == 0)
+        return "the file is empty";
+    if (length > 2 && data[0] == '\x80' && data[1] >= 2 && data[1] <= 5)
+        return "it is a pickle, such as an old checkpoint, and no pickle is ever loaded; export the model with "
+               "torch.export.save";
+    if (length > 2 && memcmp(data, "\x1f\x8b", 2) == 0)
+        return "it is compressed with gzip; unpack it";
+    if (length > 10 && memcmp(data + 5, "\0\0\0{\"", 5) == 0)
+        return "it is a safetensors file, which holds tensors but no graph";
+    return "it is neither a .pt2 archive nor FX text";
+}
+
 static GPtrArray *read_text(const char *path, const char *data, size_t length, const ReadOptions *options,
                             GError **error)
 {
@@ -59,8 +73,7 @@ static GPtrArray *read_text(const char *path, const char *data, size_t length, c
     if (converted)
         return text_read(path, converted, strlen(converted), options, error);
     if (length == 0 || memchr(data, '\0', length)) {
-        error_set(error, ERROR_INPUT, "%s: %s", path,
-                  length ? "it is neither a .pt2 archive nor FX text" : "the file is empty");
+        error_set(error, ERROR_INPUT, "%s: %s", path, why_not_text(data, length));
         return NULL;
     }
     /* Other encodings can only differ in comments and messages. */

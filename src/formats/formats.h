@@ -9,6 +9,11 @@ typedef struct {
     /* If it is set, this may register operators before each program is read. */
     void (*prepare)(OperatorTable *operators, void *data);
     void *data;
+
+    /* Declarations such as "x=f32[n, 3]", ended by NULL, which take the place of what FX text says. */
+    const char *const *inputs;
+    int only;     /* if it is not 0, the one program to read, counted from 1 */
+    bool partial; /* a program that cannot be read is returned too, with a fault and no graph */
 } ReadOptions;
 
 /* An empty program, prepared as the options say. */

@@ -1,20 +1,10 @@
+#define _GNU_SOURCE /* NOLINT: for memmem() */
+
 #include "formats/outline.h"
 
-#include <stdbool.h>
+#include "formats/paste.h"
 
 enum { TAB_WIDTH = 8, MAX_CLASS_DEPTH = 64 };
-
-static char *normalize(Arena *arena, const char *text, size_t length)
-{
-    char *source = arena_alloc(arena, length + 1), *out = source;
-    size_t i = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-
-    for (; i < length; i++)
-        if (text[i] != '\r' || i + 1 == length || text[i + 1] != '\n')
-            *out++ = (char)(text[i] == '\r' ? '\n' : text[i]);
-    *out = '\0';
-    return source;
-}
 
 static void split_lines(Arena *arena, Outline *outline)
 {
@@ -56,38 +46,110 @@ typedef struct {
     const char *name;
     int end_line;
     const Function *forward;
+    const Attribute *attributes;
 } Class;
+
+typedef struct {
+    Arena *arena;
+    Outline outline;
+    Function *first, *last;
+    Class classes[MAX_CLASS_DEPTH]; /* those that are open */
+    int depth;
+} Scan;
+
+static size_t line_length(const char *start)
+{
+    return strcspn(start, "\n");
+}
+
+/* In a log, the name of a file goes before `class`. */
+static const char *class_name_in(const char *start)
+{
+    if (g_str_has_prefix(start, "class "))
+        return start + strlen("class ");
+
+    const char *name = *start == '#' ? NULL : g_strstr_len(start, (gssize)line_length(start), " class ");
+
+    return name && g_strstr_len(name, (gssize)line_length(name), "(torch.nn.Module):")
+               ? name + strlen(" class ")
+               : NULL;
+}
+
+/* The forward() of the finished class of which `value` makes an instance. */
+static Function *instantiated(const Scan *scan, const char *value)
+{
+    Function *found = NULL;
+
+    for (Function *function = scan->first; function; function = function->next)
+        if (function->class_name && !function->parent && function != scan->classes[0].forward &&
+            g_str_has_prefix(value, function->class_name) &&
+            g_str_has_prefix(value + strlen(function->class_name), "()"))
+            found = function;
+    return found;
+}
+
+/* `self.NAME = VALUE` or `self.register_buffer('NAME', VALUE)` */
+static void note_attribute(Scan *scan, const char *start)
+{
+    bool is_buffer = g_str_has_prefix(start, "self.register_buffer(") &&
+                     line_length(start) > strlen("self.register_buffer(");
+    const char *name = start + strlen(is_buffer ? "self.register_buffer('" : "self.");
+    size_t length = strcspn(name, " ='\"\n");
+    const char *value = name + length + strspn(name + length, " =,'\"");
+    Class *class = &scan->classes[scan->depth - 1];
+    Attribute *attribute = arena_new(scan->arena, Attribute, 1);
+    Function *graph = instantiated(scan, value);
+
+    *attribute =
+        (Attribute){arena_strndup(scan->arena, name, length), value, is_buffer, graph, class->attributes};
+    class->attributes = attribute;
+    if (graph)
+        graph->is_subgraph = true;
+}
+
+/* Returns the line after it. */
+static int note_function(Scan *scan, int line)
+{
+    Function *function = arena_new(scan->arena, Function, 1);
+    Class *class = scan->depth > 0 ? &scan->classes[scan->depth - 1] : &(Class){0};
+    const Function *parent = scan->depth > 1 ? scan->classes[scan->depth - 2].forward : NULL;
+
+    *function = (Function){class->name,       parent, parent != NULL,
+                           class->attributes, line,   block_end(&scan->outline, line)};
+    class->forward = function;
+    *(scan->last ? &scan->last->next : &scan->first) = function;
+    scan->last = function;
+    return function->end_line;
+}
 
 Outline outline_new(Arena *arena, const char *text, size_t length)
 {
-    Outline outline = {.source = normalize(arena, text, length)};
-    Class classes[MAX_CLASS_DEPTH];
-    Function *last = NULL;
-    int depth = 0;
+    Scan scan = {arena, {.source = paste_clean(arena, text, length)}};
 
-    split_lines(arena, &outline);
-    for (int i = 0; i < outline.n_lines; i++) {
-        const char *start = outline.lines[i].start;
-        while (depth > 0 && i >= classes[depth - 1].end_line)
-            depth--;
-        if (g_str_has_prefix(start, "class ") && depth < MAX_CLASS_DEPTH) {
-            start += strlen("class ");
-            classes[depth++] =
-                (Class){arena_strndup(arena, start, strcspn(start, "(:\n")), block_end(&outline, i), NULL};
-        } else if (g_str_has_prefix(start, "def forward(")) {
-            Function *function = arena_new(arena, Function, 1);
-            *function =
-                (Function){depth > 0 ? classes[depth - 1].name : NULL,
-                           depth > 1 ? classes[depth - 2].forward : NULL, i, block_end(&outline, i), NULL};
-            if (depth > 0)
-                classes[depth - 1].forward = function;
-            if (last)
-                last->next = function;
-            else
-                outline.functions = function;
-            last = function;
-            i = function->end_line - 1;
-        }
+    split_lines(arena, &scan.outline);
+    for (int i = 0; i < scan.outline.n_lines; i++) {
+        const char *start = scan.outline.lines[i].start, *name;
+
+        while (scan.depth > 0 && i >= scan.classes[scan.depth - 1].end_line)
+            scan.classes[--scan.depth] = (Class){0};
+        if (g_str_has_prefix(start, "def forward("))
+            i = note_function(&scan, i) - 1;
+        else if (g_str_has_prefix(start, "self.") && scan.depth > 0)
+            note_attribute(&scan, start);
+        else if ((name = class_name_in(start)) && scan.depth < MAX_CLASS_DEPTH)
+            scan.classes[scan.depth++] =
+                (Class){arena_strndup(arena, name, strcspn(name, "(:\n")), block_end(&scan.outline, i)};
     }
-    return outline;
+    scan.outline.functions = scan.first;
+    return scan.outline;
+}
+
+const char *outline_find(const Outline *outline, int first_line, int end_line, const char *needle)
+{
+    if (first_line >= end_line)
+        return NULL;
+
+    const char *start = outline->lines[first_line].start, *last = outline->lines[end_line - 1].start;
+
+    return memmem(start, (size_t)(last - start) + line_length(last), needle, strlen(needle));
 }

@@ -1,32 +1,11 @@
 /* Reading FX text: each forward() is a list of assignments, which become nodes. */
 #include "formats/annotation.h"
-#include "formats/formats.h"
-#include "formats/lower.h"
-#include "formats/outline.h"
+#include "formats/collection.h"
 #include "formats/spelling.h"
+#include "formats/text_model.h"
 
-typedef struct {
-    Trap trap;
-    Arena scratch;
-    Outline outline;
-    const char *path;
-    const ReadOptions *options;
-    Program *program;
-    const Function *top;
-    GPtrArray *scopes; /* kept here so that a failure frees them */
-} Reader;
-
-/* One function being read. */
-typedef struct {
-    Lowering lowering;
-    Reader *reader;
-    const Function *function;
-    Parser parser;
-    Builder builder;
-    GHashTable *scope; /* name -> Value */
-    int line;
-    bool names_graphs; /* so its statements may use names that no node has */
-} Body;
+/* Each use of a subgraph reads it again, and reading it nests a call. */
+enum { MAX_GRAPHS = 4096 };
 
 static const Graph *read_function(Reader *reader, const Function *function);
 
@@ -44,29 +23,13 @@ static void bind_name(Body *body, const char *name, Value value)
     g_hash_table_insert(body->scope, (char *)name, arena_copy(&body->reader->scratch, &value, sizeof value));
 }
 
-/* PyTorch prints no annotation for an input that it has specialised on, and the graph does not use it. */
-static Input read_annotation(Body *body, const Ast *annotation, const char *name)
-{
-    Reader *reader = body->reader;
-    bool is_string = annotation->kind == AST_LITERAL && annotation->literal.kind == VALUE_STRING;
-    const char *type = is_string ? annotation->literal.string : ast_path(&reader->scratch, annotation);
-
-    if (g_strcmp0(type, "int") == 0 || g_strcmp0(type, "torch.SymInt") == 0 || g_strcmp0(type, "float") == 0)
-        return number_input(reader->program, name, *type == 'f' ? TYPE_FLOAT : TYPE_INT);
-    if (!is_string)
-        return (Input){.kind = INPUT_LITERAL, .shares_with = -1};
-
-    Parser parser = {&reader->scratch, &reader->trap, .at = type,
-                     .place = arena_printf(&reader->scratch, "%s:%d: in the annotation of %s", reader->path,
-                                           body->line + 1, name)};
-
-    return parse_annotation(&parser, reader->program);
-}
-
 static const Function *find_subgraph(Body *body, const char *path)
 {
     if (!path || !g_str_has_prefix(path, "self."))
         return NULL;
+    for (const Attribute *attribute = body->function->attributes; attribute; attribute = attribute->next)
+        if (attribute->graph && strcmp(attribute->name, path + strlen("self.")) == 0)
+            return attribute->graph;
     for (const Function *function = body->function->next; function; function = function->next)
         if (function->parent == body->function && strcmp(function->class_name, path + strlen("self.")) == 0)
             return function;
@@ -79,8 +42,10 @@ static bool find_value(const Lowering *lowering, const Ast *name, Value *value)
     const Value *found = g_hash_table_lookup(body->scope, name->text);
     const Input *input = found && found->kind == VALUE_REF ? body->builder.nodes[found->n].input : NULL;
 
-    if (input && input->kind == INPUT_LITERAL)
-        parser_fail(&body->parser, name->start, "the input %s has no sizes; annotate it like %s: \"f32[n, 3]\"",
+    if (input && input->kind == INPUT_LITERAL && input->literal.kind == VALUE_NONE)
+        parser_fail(&body->parser, name->start,
+                    "the input %s has no sizes; give them with --input %s='f32[n, 3]', or print the graph with "
+                    "print_readable()",
                     name->text, name->text);
     *value = found ? *found : NONE;
     return found;
@@ -148,29 +113,104 @@ static bool read_augmented(Body *body, const Ast *target)
     return false;
 }
 
-static void attach_record(Body *body, const char *name, const Ast *annotation)
+static void attach_record(Body *body, const char *name, const char *text)
 {
     const Value *value = g_hash_table_lookup(body->scope, name);
 
-    if (value->kind != VALUE_REF || annotation->kind != AST_LITERAL || annotation->literal.kind != VALUE_STRING)
+    if (!text || !body->reader->options->records || value->kind != VALUE_REF)
         return;
 
     Node *node = &body->builder.nodes[value->n];
 
-    node->record = parse_record(body->reader->program, annotation->literal.string);
+    node_set_record(node, body->reader->program, &body->reader->scratch, text);
     /* Only its record tells whether an unknown operator's result is indexed as a tensor or as a tuple. */
     if (node->record && node->sort.type == PARAM_ANY)
         node->sort = (Sort){node->record->kind == INPUT_TENSOR ? PARAM_TENSOR : PARAM_SCALAR};
 }
 
+/* A subgraph gets its inputs from its caller, so all that matters is which are numbers when they meet Python's
+ * operators. A script does not say, but where its inputs are called arg0_1 and so on, only numbers meet those.
+ */
+static bool is_number(const Function *subgraph, const Parameter *parameter)
+{
+    if (parameter->text)
+        return g_str_has_prefix(parameter->text, "Sym(");
+    return g_strcmp0(parameter->type, "torch.SymInt") == 0 ||
+           (!subgraph->parent && g_str_has_prefix(parameter->name, "arg"));
+}
+
+static void declare_input(Body *body, const Parameter *parameter, int position, int n)
+{
+    Input input = body->function->is_subgraph
+                      ? (Input){.kind = is_number(body->function, parameter) ? INPUT_NUMBER : INPUT_TENSOR,
+                                .shares_with = -1}
+                      : inputs_declare(body, parameter, position, n);
+
+    body->builder.location = (Location){.line = body->line + 1};
+    bind_name(body, parameter->name, builder_input(&body->builder, &input));
+    if (body->function->is_subgraph)
+        attach_record(body, parameter->name, parameter->text);
+}
+
+static bool is_call_of(Body *body, const Ast *ast, const char *path)
+{
+    return ast->kind == AST_CALL && g_strcmp0(ast_path(&body->reader->scratch, ast->items[0]), path) == 0;
+}
+
+/* Where forward() takes a structure, its leaves are the inputs. They may have been annotated just before. */
+static void declare_leaves(Body *body, const Ast *names)
+{
+    for (int i = 0; i < names->n; i++) {
+        if (names->items[i]->kind != AST_NAME)
+            parser_fail(&body->parser, names->items[i]->start, "expected the name of an input");
+        if (!g_hash_table_contains(body->scope, names->items[i]->text))
+            declare_input(body, &(Parameter){names->items[i]->text}, i, names->n);
+    }
+}
+
+/* A tensor that the module holds is one value, however often it is fetched. */
+static Value fetch(Body *body, const Parameter *target, const char *path)
+{
+    const Value *known = g_hash_table_lookup(body->scope, path);
+    Value value = known ? *known : inputs_hold(body, target, path);
+
+    if (value.kind == VALUE_NONE)
+        parser_fail(
+            &body->parser, body->parser.at - 1,
+            "the text does not say what %s is; if it is a tensor, give its sizes with --input %s='f32[n, 3]'",
+            path, target->name);
+    g_hash_table_insert(body->scope, (char *)path, arena_copy(&body->reader->scratch, &value, sizeof value));
+    return value;
+}
+
+static void read_assignment(Body *body, const Ast *target, const char *annotation, const Ast *source)
+{
+    const char *path = target->kind == AST_NAME ? global_path(&body->lowering, source) : NULL;
+
+    if (path && g_str_has_prefix(path, "self.") && !find_subgraph(body, path)) {
+        bind_name(body, target->text, fetch(body, &(Parameter){target->text, annotation}, path));
+    } else if (target->kind == AST_TUPLE && is_call_of(body, source, "fx_pytree.tree_flatten_spec")) {
+        declare_leaves(body, target);
+    } else if (body->is_wrapped && is_call_of(body, source, "self._guards_fn")) {
+        /* It checks the inputs against what their annotations say, and its text is not printed. */
+    } else {
+        assign(body, target, lower(&body->lowering, source));
+        if (target->kind == AST_NAME)
+            attach_record(body, target->text, annotation);
+    }
+}
+
 static void read_statement(Body *body)
 {
     Parser *parser = &body->parser;
-    const Ast *target = parse_expressions(parser),
-              *annotation = parser_accept(parser, ":") ? parse_expression(parser) : NULL;
+    const Ast *target = parse_expressions(parser);
+    const char *annotation =
+        parser_accept(parser, ":") ? annotation_text(body, parse_expression(parser)) : NULL;
 
     if (!parser_accept(parser, "=")) {
-        if (!read_augmented(body, target)) {
+        if (annotation && target->kind == AST_NAME && body->is_wrapped) {
+            declare_input(body, &(Parameter){target->text, annotation}, 0, 1);
+        } else if (!read_augmented(body, target)) {
             locate_statement(body, target->start);
             lower(&body->lowering, target);
         }
@@ -191,19 +231,7 @@ static void read_statement(Body *body)
 
     if (target->kind == AST_NAME && !body->names_graphs && !strchr(body->builder.location.text, '\n'))
         body->builder.location.value = body->builder.location.text + (start - target->start);
-
-    /* A tensor that the module holds is not in the text, so it is one more input. */
-    const char *path = global_path(&body->lowering, source);
-    if (annotation && target->kind == AST_NAME && path && g_str_has_prefix(path, "self.") &&
-        !find_subgraph(body, path) && !body->function->parent) {
-        Input input = read_annotation(body, annotation, target->text);
-        input.role = INPUT_BUFFER;
-        bind_name(body, target->text, builder_input(&body->builder, &input));
-    } else {
-        assign(body, target, lower(&body->lowering, source));
-        if (annotation && target->kind == AST_NAME && body->reader->options->records)
-            attach_record(body, target->text, annotation);
-    }
+    read_assignment(body, target, annotation, source);
 }
 
 /* "# File: model.py:37 in forward, code: y = x + 1" holds for the statements after it. */
@@ -222,9 +250,27 @@ static void read_comment(Body *body, const char *start)
     }
 }
 
+static Parameter read_parameter(Body *body)
+{
+    Parser *parser = &body->parser;
+    Parameter parameter = {parse_name(parser)};
+
+    if (parser_accept(parser, ":")) {
+        const Ast *annotation = parse_expression(parser);
+
+        parameter.text = annotation_text(body, annotation);
+        parameter.type = ast_path(parser->arena, annotation);
+    }
+    if (parser_accept(parser, "="))
+        parse_expression(parser);
+    return parameter;
+}
+
 static void read_parameters(Body *body)
 {
     Parser *parser = &body->parser;
+    Parameter *parameters = NULL;
+    int n = 0, capacity = 0;
 
     parser_expect(parser, "def");
     parse_name(parser);
@@ -235,24 +281,15 @@ static void read_parameters(Body *body)
             if (parser_accept(parser, ")"))
                 break;
         }
-        const Ast *name = parse_expression(parser),
-                  *annotation = parser_accept(parser, ":") ? parse_expression(parser) : name;
-        if (name->kind != AST_NAME)
-            parser_fail(parser, name->start, "expected the name of a parameter");
-        if (first && strcmp(name->text, "self") == 0)
-            continue;
-        /* A subgraph gets its inputs from its caller, so all that matters is which are numbers. */
-        bool is_number =
-            annotation->literal.kind == VALUE_STRING && g_str_has_prefix(annotation->literal.string, "Sym(");
-        Input input = body->function->parent
-                          ? (Input){.kind = is_number ? INPUT_NUMBER : INPUT_TENSOR, .shares_with = -1}
-                          : read_annotation(body, annotation, name->text);
-        body->builder.location.line = body->line + 1;
-        bind_name(body, name->text, builder_input(&body->builder, &input));
+        parameters = arena_extend(parser->arena, parameters, sizeof *parameters, n, &capacity);
+        parameters[n] = read_parameter(body);
+        n += !first || strcmp(parameters[n].name, "self") != 0;
     }
     if (parser_accept(parser, "->"))
         parse_expression(parser);
     parser_expect(parser, ":");
+    for (int i = 0; i < n && !body->is_wrapped; i++)
+        declare_input(body, &parameters[i], i, n);
 }
 
 /* Moves to the next statement; false at the end of the function. */
@@ -273,6 +310,29 @@ static bool next_statement(Body *body)
     return true;
 }
 
+static const Graph *read_return(Body *body, const char *statement)
+{
+    const Function *function = body->function;
+    const Ast *returned = parser_at_end(&body->parser) ? NULL : parse_expressions(&body->parser);
+    bool is_named = function->is_subgraph && python_is_name(function->class_name);
+
+    locate_statement(body, statement);
+    if (returned && returned->n > 1 && is_call_of(body, returned, "pytree.tree_unflatten"))
+        returned = returned->items[1];
+
+    Value outputs = returned ? lower(&body->lowering, returned) : list_value(NULL, 0);
+
+    if (!function->is_subgraph)
+        inputs_finish(body->reader, body->builder.nodes, body->builder.n_nodes);
+    return builder_finish(
+        &body->builder, is_named ? arena_strdup(arena_of(body), function->class_name) : "GraphModule", outputs);
+}
+
+static bool function_has(const Outline *outline, const Function *function, const char *text)
+{
+    return outline_find(outline, function->first_line, function->end_line, text);
+}
+
 static const Graph *read_function(Reader *reader, const Function *function)
 {
     const char *start = reader->outline.lines[function->first_line].start;
@@ -282,24 +342,18 @@ static const Graph *read_function(Reader *reader, const Function *function)
                  {&reader->scratch, &reader->trap, reader->path, reader->outline.source, start},
                  {.program = reader->program},
                  g_hash_table_new(g_str_hash, g_str_equal),
-                 function->first_line};
+                 function->first_line,
+                 function_has(&reader->outline, function, "= fx_pytree.tree_flatten_spec(")};
 
     g_ptr_array_add(reader->scopes, body.scope);
+    if (reader->scopes->len > MAX_GRAPHS)
+        parser_fail(&body.parser, start, "the program has more than %d subgraphs", MAX_GRAPHS);
     read_parameters(&body);
     while (next_statement(&body)) {
         const char *statement = body.parser.at;
 
-        if (parser_accept(&body.parser, "return")) {
-            const Ast *returned = parser_at_end(&body.parser) ? NULL : parse_expressions(&body.parser);
-
-            locate_statement(&body, statement);
-
-            Value outputs = returned ? lower(&body.lowering, returned) : list_value(NULL, 0);
-            bool is_named = function->parent && python_is_name(function->class_name);
-            return builder_finish(
-                &body.builder, is_named ? arena_strdup(arena_of(&body), function->class_name) : "GraphModule",
-                outputs);
-        }
+        if (parser_accept(&body.parser, "return"))
+            return read_return(&body, statement);
         read_statement(&body);
         if (!parser_at_end(&body.parser))
             parser_expect(&body.parser, ";");
@@ -307,10 +361,56 @@ static const Graph *read_function(Reader *reader, const Function *function)
     parser_fail(&body.parser, start, "forward() has no return statement; is the text cut off?");
 }
 
+/* The programs of a text */
+
 static void read_program(void *data)
 {
     Reader *reader = data;
+
+    inputs_begin(reader);
     reader->program->graph = read_function(reader, reader->top);
+}
+
+/* A bug report may show the model's own source beside the graph that was printed from it. */
+static bool is_printed(const Outline *outline, const Function *function)
+{
+    static const char *const classes[] = {"GraphModule", "<lambda>", "Repro", NULL};
+
+    return !function->class_name || g_strv_contains(classes, function->class_name) ||
+           function_has(outline, function, ": \"") || function_has(outline, function, ";  ");
+}
+
+/* The first from `function` on, or NULL. */
+static const Function *find_program(const Outline *outline, const Function *function, bool printed_only)
+{
+    while (function && (function->is_subgraph || (printed_only && !is_printed(outline, function))))
+        function = function->next;
+    return function;
+}
+
+static const char *why_no_graph(const char *text)
+{
+    if (strstr(text, "= placeholder[target="))
+        return "it is what print(gm.graph) writes, which has no sizes; use gm.print_readable() instead";
+    if (strstr(text, "async_compile"))
+        return "it is code that Inductor generated; its graph is in fx_graph_runnable.py";
+    return "there is no graph in it: no line starts with \"def forward(\"";
+}
+
+static void refuse_unused_inputs(const Reader *reader, const GPtrArray *programs)
+{
+    const char *const *given = reader->options->inputs;
+
+    for (int i = 0; given && given[i]; i++) {
+        for (guint j = 0; j < programs->len && !reader->is_used[i]; j++) {
+            Program *program = g_ptr_array_index(programs, j);
+
+            program->graph = NULL;
+            if (!program->fault)
+                error_set(&program->fault, ERROR_INPUT, "%s: it has no input named %.*s", reader->path,
+                          (int)strcspn(given[i], "="), given[i]);
+        }
+    }
 }
 
 GPtrArray *text_read(const char *path, const char *text, size_t length, const ReadOptions *options,
@@ -319,20 +419,28 @@ GPtrArray *text_read(const char *path, const char *text, size_t length, const Re
     Reader reader = {.path = path,
                      .options = options,
                      .scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
-    g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);
-    bool ok = true;
+    const Outline *outline = &reader.outline;
+    Collection found = collection_new(path, options);
 
     reader.outline = outline_new(&reader.scratch, text, length);
-    for (reader.top = reader.outline.functions; reader.top && ok; reader.top = reader.top->next) {
-        if (reader.top->parent)
-            continue;
-        g_ptr_array_add(programs, reader.program = program_for(path, options));
-        ok = trap_run(&reader.trap, read_program, &reader, error);
+    reader.is_used =
+        arena_new0(&reader.scratch, bool, options->inputs ? g_strv_length((char **)options->inputs) : 0);
+
+    bool printed_only = find_program(outline, outline->functions, true);
+
+    for (const Function *next = find_program(outline, outline->functions, printed_only); (reader.top = next);) {
+        next = find_program(outline, next->next, printed_only);
+        reader.end_line = next ? next->first_line : outline->n_lines;
+        if ((reader.program = collection_next(&found)))
+            trap_run(&reader.trap, read_program, &reader, &reader.program->fault);
+        reader.first_line = reader.top->end_line;
+        g_ptr_array_set_size(reader.scopes, 0);
     }
+    refuse_unused_inputs(&reader, found.programs);
+
+    const char *why_none = found.count ? NULL : why_no_graph(outline->source);
+
     g_ptr_array_unref(reader.scopes);
     arena_clear(&reader.scratch);
-    if (ok && programs->len == 0)
-        ok = error_set(error, ERROR_INPUT, "%s: there is no graph in it: no line starts with \"def forward(\"",
-                       path);
-    return ok ? g_steal_pointer(&programs) : NULL;
+    return collection_finish(&found, why_none, error);
 }

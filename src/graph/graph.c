@@ -14,6 +14,7 @@ void program_free(Program *program)
 {
     if (program->archive)
         program->release_archive(program->archive);
+    g_clear_error(&program->fault);
     g_array_unref(program->symbols);
     g_free(program->path);
     operator_table_free(program->operators);
@@ -41,6 +42,29 @@ int program_declare_symbol(Program *program, const char *name, ExprType type)
                          type == TYPE_INT ? (Range){from_data ? 0 : 1, G_MAXINT64} : RANGE_ALL};
     g_array_append_val(program->symbols, symbol);
     return (int)program->symbols->len - 1;
+}
+
+bool program_bound_symbol(Program *program, int symbol, Range declared)
+{
+    Range *range = &program_symbol(program, symbol)->range;
+
+    /* PyTorch declares a lower bound of 2 for a size that may just as well be 1. */
+    if (declared.min != G_MININT64 && (declared.min > 2 || declared.min < 0))
+        range->min = declared.min;
+    if (declared.max < G_MAXINT64 - 1)
+        range->max = declared.max;
+    return range->min <= range->max;
+}
+
+void program_note_example(Program *program, const Formula *formula, gint64 value)
+{
+    gint64 solution;
+    int index;
+
+    if (!formula_solve(formula, value, &index, &solution))
+        return;
+    program_symbol(program, index)->has_hint = true;
+    program_symbol(program, index)->hint = solution;
 }
 
 int graph_find_node(const Graph *graph, const char *name)
@@ -100,42 +124,4 @@ int *graph_last_uses(const Graph *graph, Arena *arena)
     }
     operand_visit(graph->outputs, NULL, note_use, &uses);
     return uses.last_uses;
-}
-
-Expr formula_evaluate(Context *cx, const Formula *formula, const Expr *symbols)
-{
-    if (formula->kind != FORMULA_APPLY)
-        return formula->kind == FORMULA_SYMBOL ? symbols[formula->value] : expr_int(cx, formula->value);
-
-    Expr a = expr_convert(cx, formula_evaluate(cx, formula->a, symbols), TYPE_INT);
-    Expr b = expr_convert(cx, formula_evaluate(cx, formula->b, symbols), TYPE_INT);
-    Expr result = number_apply(cx, formula->op, a, b);
-    if (!result)
-        context_fail(cx, ERROR_INPUT, "an input's size has the negative exponent %E", b);
-    return result;
-}
-
-bool formula_solve(const Formula *formula, gint64 value, int *symbol, gint64 *solution)
-{
-    if (formula->kind != FORMULA_APPLY) {
-        *symbol = (int)formula->value;
-        *solution = value;
-        return formula->kind == FORMULA_SYMBOL;
-    }
-    bool constant_first = formula->a->kind == FORMULA_CONSTANT;
-    const Formula *constant = constant_first ? formula->a : formula->b,
-                  *rest = constant_first ? formula->b : formula->a;
-    if (constant->kind != FORMULA_CONSTANT || magnitude(constant->value) > G_MAXINT32 ||
-        magnitude(value) > G_MAXINT64 / 2)
-        return false;
-    switch (formula->op) {
-    case ELEMENT_ADD: return formula_solve(rest, value - constant->value, symbol, solution);
-    case ELEMENT_SUB:
-        return formula_solve(rest, constant_first ? constant->value - value : value + constant->value, symbol,
-                             solution);
-    case ELEMENT_MUL:
-        return constant->value != 0 && value % constant->value == 0 &&
-               formula_solve(rest, value / constant->value, symbol, solution);
-    default: return false;
-    }
 }

@@ -2,15 +2,8 @@
  * propagating it, so many threads may propagate one program. */
 #pragma once
 
+#include "graph/formula.h"
 #include "ops/operator.h"
-
-/* An integer over the program's symbols, as a file declares an input's size. */
-typedef struct Formula {
-    enum { FORMULA_CONSTANT, FORMULA_SYMBOL, FORMULA_APPLY } kind;
-    ElementOp op;
-    gint64 value; /* the constant, or the symbol's index */
-    const struct Formula *a, *b;
-} Formula;
 
 typedef struct {
     const char *name;
@@ -40,6 +33,7 @@ typedef struct {
 
     DType dtype;
     Device device;
+    bool omits_device; /* an annotation need not name one */
     int rank;
     const Formula *sizes;
     const Formula *strides; /* NULL for contiguous */
@@ -73,7 +67,11 @@ typedef struct {
     int n_unpacked;     /* one more than the last item that is taken from its result */
     const char *fault;  /* why the arguments do not fit the schema, or NULL */
     const Input *input;
-    const Input *record; /* what the file says of the result, if the reader was asked for that; else NULL */
+
+    /* What the file says of the value, if the reader was asked for that; else NULL. The text is there even
+     * where formulas cannot hold the record. */
+    const Input *record;
+    const char *record_text;
 
     guint32 given; /* a bit for each argument that is not just the default */
     Sort sort;
@@ -100,11 +98,13 @@ typedef struct {
     Arena arena;
     OperatorTable *operators;
     char *path;
+    int number; /* its place, from 1, in a file of several programs; else 0 */
     const Graph *graph;
+    GError *fault;   /* why there is no graph; see ReadOptions.partial */
     GArray *symbols; /* of SymbolDecl */
 
     Archive *archive; /* what it was read from, for the weights; or NULL */
-    const char *model_name;
+    const char *model_name, *model_entry;
     GDestroyNotify release_archive;
 } Program;
 
@@ -122,6 +122,13 @@ static inline SymbolDecl *program_symbol(const Program *program, gint64 index)
 {
     return &g_array_index(program->symbols, SymbolDecl, index);
 }
+
+/* Takes the bounds that PyTorch declares, of which the extremes of gint64 stand for none. False if the range is
+ * then empty. */
+bool program_bound_symbol(Program *program, int symbol, Range declared);
+
+/* Notes that the formula is `value` in the example, which gives its symbol a hint if it is linear in one. */
+void program_note_example(Program *program, const Formula *formula, gint64 value);
 
 /* -1 if no node has that name. */
 int graph_find_node(const Graph *graph, const char *name);
@@ -148,9 +155,3 @@ int *graph_last_uses(const Graph *graph, Arena *arena);
 
 /* Whether a call reads a tensor of one element in this parameter as a number. */
 bool node_reads(const Node *node, const Param *param);
-
-/* `symbols` has an expression for each of the program's symbols. */
-Expr formula_evaluate(Context *cx, const Formula *formula, const Expr *symbols);
-
-/* If the formula is scale*symbol + shift, finds the symbol's value for which it is `value`. */
-bool formula_solve(const Formula *formula, gint64 value, int *symbol, gint64 *solution);

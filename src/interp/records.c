@@ -25,13 +25,17 @@ void records_bind(Propagation *propagation, const Node *node, Value value)
 /* A symbol that is still free comes from this operator's data. */
 static void bind_the_rest(Propagation *propagation, const Formula *formula, gint64 least)
 {
-    if (formula->kind == FORMULA_APPLY) {
-        bind_the_rest(propagation, formula->a, least);
-        bind_the_rest(propagation, formula->b, least);
-    } else if (formula->kind == FORMULA_SYMBOL && !propagation->symbols[formula->value]) {
-        bind_alone(propagation, formula,
-                   symbol_new_value(propagation->cx, TYPE_INT, (Range){least, G_MAXINT64}));
-    }
+    if (!formula)
+        return;
+    bind_the_rest(propagation, formula->a, least);
+    bind_the_rest(propagation, formula->b, least);
+    bind_the_rest(propagation, formula->c, least);
+    if (formula->kind != FORMULA_SYMBOL || propagation->symbols[formula->value])
+        return;
+
+    ExprType type = program_symbol(propagation->program, formula->value)->type;
+
+    bind_alone(propagation, formula, symbol_new_value(propagation->cx, type, (Range){least, G_MAXINT64}));
 }
 
 static Expr recorded_number(Propagation *propagation, const Formula *formula, gint64 least)

@@ -17,7 +17,7 @@ static Status bench(int argc, char **argv)
     if (repeat < 1)
         return complain(&bench_command, "--repeat must be at least 1");
     gint64 start = g_get_monotonic_time();
-    g_autoptr(GPtrArray) programs = read_one_program(argv[1], &status);
+    g_autoptr(GPtrArray) programs = read_one_program(argv[1], &sizes.reading, &status);
     if (!programs)
         return status;
 

@@ -1,6 +1,5 @@
 #include "command.h"
 
-#include "formats/formats.h"
 #include "formats/text_write.h"
 #include "report/report.h"
 
@@ -8,6 +7,7 @@
 
 void size_flags_clear(SizeFlags *flags)
 {
+    g_strfreev(flags->inputs);
     g_strfreev(flags->dims);
     g_free((Dim *)flags->options.dims);
 }
@@ -31,6 +31,41 @@ static bool parse_dims(const Command *command, SizeFlags *flags)
     return true;
 }
 
+static bool check_reading(const Command *command, SizeFlags *flags)
+{
+    flags->reading.inputs = (const char *const *)flags->inputs;
+    for (char **input = flags->inputs; input && *input; input++) {
+        if (**input == '=' || !strchr(*input, '=')) {
+            complain(command, "--input takes NAME='f32[n, 3]', not %s", *input);
+            return false;
+        }
+    }
+    if (flags->reading.only < 0)
+        complain(command, "--program counts from 1");
+    return flags->reading.only >= 0;
+}
+
+static void add_size_entries(GOptionContext *context, SizeFlags *flags)
+{
+    const GOptionEntry reading[] = {
+        {"input", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags->inputs,
+         "Declare an input of FX text; may be repeated", "NAME='f32[n, 3]'"},
+        {"program", 0, 0, G_OPTION_ARG_INT, &flags->reading.only, "Take only the Nth program of a file", "N"},
+        {NULL},
+    };
+    const GOptionEntry sizes[] = {
+        {"dim", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags->dims, "Bind an input symbol; may be repeated",
+         "NAME=VALUE"},
+        {"dynamic", 0, 0, G_OPTION_ARG_NONE, &flags->dynamic, "Make each input size but 0 a symbol of its own",
+         NULL},
+        {NULL},
+    };
+
+    g_option_context_add_main_entries(context, reading, NULL);
+    if (!flags->keeps_symbols)
+        g_option_context_add_main_entries(context, sizes, NULL);
+}
+
 bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags *sizes, int *argc, char ***argv,
                  int least, int most)
 {
@@ -43,16 +78,8 @@ bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags 
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, examples);
     g_option_context_add_main_entries(context, entries, NULL);
-    if (sizes) {
-        const GOptionEntry size_entries[] = {
-            {"dim", 0, 0, G_OPTION_ARG_STRING_ARRAY, &sizes->dims, "Bind an input symbol; may be repeated",
-             "NAME=VALUE"},
-            {"dynamic", 0, 0, G_OPTION_ARG_NONE, &sizes->dynamic,
-             "Make each input size but 0 a symbol of its own", NULL},
-            {NULL},
-        };
-        g_option_context_add_main_entries(context, size_entries, NULL);
-    }
+    if (sizes)
+        add_size_entries(context, sizes);
     if (!g_option_context_parse(context, argc, argv, &error)) {
         complain(command, "%s", error->message);
         return false;
@@ -63,7 +90,7 @@ bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags 
         complain(command, "expected %s", command->operands);
         return false;
     }
-    return !sizes || parse_dims(command, sizes);
+    return !sizes || (check_reading(command, sizes) && parse_dims(command, sizes));
 }
 
 Status complain(const Command *command, const char *format, ...)
@@ -115,15 +142,16 @@ void print_text(const GString *text)
     fwrite(text->str, 1, text->len, stdout);
 }
 
-GPtrArray *read_one_program(const char *path, Status *status)
+GPtrArray *read_one_program(const char *path, const ReadOptions *options, Status *status)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) programs = programs_read(path, &(ReadOptions){0}, &error);
+    g_autoptr(GPtrArray) programs = programs_read(path, options, &error);
 
     if (programs && programs->len == 1)
         return g_steal_pointer(&programs);
     if (programs)
-        error_set(&error, ERROR_INPUT, "%s: it holds %u programs, and this command takes one", path,
+        error_set(&error, ERROR_INPUT,
+                  "%s: it holds %u programs, and this command takes one; choose it with --program N", path,
                   programs->len);
     *status = show_error(error);
     return NULL;

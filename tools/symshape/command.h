@@ -1,6 +1,7 @@
 /* What the subcommands share. */
 #pragma once
 
+#include "formats/formats.h"
 #include "interp/interp.h"
 
 typedef enum { STATUS_FINE, STATUS_WRONG, STATUS_USAGE, STATUS_UNSUPPORTED } Status;
@@ -10,12 +11,14 @@ typedef struct {
     Status (*run)(int argc, char **argv);
 } Command;
 
-extern const Command shapes_command, run_command, fold_command, ops_command, bench_command;
+extern const Command shapes_command, run_command, fold_command, check_command, ops_command, bench_command;
 
-/* --dim and --dynamic, as given and as the interpreter takes them. */
+/* --input, --program, --dim and --dynamic, as given and as the reader and the interpreter take them. */
 typedef struct {
-    char **dims;
+    bool keeps_symbols; /* set by a subcommand that has no use for the last two */
+    char **inputs, **dims;
     gboolean dynamic;
+    ReadOptions reading;
     Options options;
 } SizeFlags;
 
@@ -23,7 +26,7 @@ void size_flags_clear(SizeFlags *flags);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SizeFlags, size_flags_clear)
 
 /* Parses a subcommand's flags, and leaves its operands in argv[1] on. `sizes` is NULL for a subcommand that
- * takes no sizes. Complains and returns false unless there are from `least` to `most` operands. */
+ * reads no program. Complains and returns false unless there are from `least` to `most` operands. */
 bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags *sizes, int *argc, char ***argv,
                  int least, int most);
 
@@ -42,4 +45,4 @@ static inline const char *plural(int n)
 }
 
 /* The programs of a file that must hold exactly one. Otherwise it complains, sets *status and returns NULL. */
-GPtrArray *read_one_program(const char *path, Status *status);
+GPtrArray *read_one_program(const char *path, const ReadOptions *options, Status *status);

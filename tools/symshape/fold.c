@@ -17,10 +17,10 @@ static void print_report(const FoldReport *report, FILE *stream)
     fputc('\n', stream);
 }
 
-static Status fold_file(const char *path, const char *output)
+static Status fold_file(const char *path, const ReadOptions *reading, const char *output)
 {
     Status status = STATUS_FINE;
-    g_autoptr(GPtrArray) programs = read_one_program(path, &status);
+    g_autoptr(GPtrArray) programs = read_one_program(path, reading, &status);
     g_auto(FoldReport) report = {0};
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
@@ -43,6 +43,7 @@ static Status fold_file(const char *path, const char *output)
 
 static Status fold(int argc, char **argv)
 {
+    g_auto(SizeFlags) sizes = {.keeps_symbols = true};
     g_autofree char *output = NULL;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
@@ -50,8 +51,9 @@ static Status fold(int argc, char **argv)
         {NULL},
     };
 
-    return parse_flags(&fold_command, entries, NULL, &argc, &argv, 1, 1) ? fold_file(argv[1], output)
-                                                                         : STATUS_USAGE;
+    return parse_flags(&fold_command, entries, &sizes, &argc, &argv, 1, 1)
+               ? fold_file(argv[1], &sizes.reading, output)
+               : STATUS_USAGE;
 }
 
 const Command fold_command = {

@@ -46,10 +46,10 @@ static void print_summary(const Run *run)
     print_text(text);
 }
 
-static Status run_file(const char *path, const RunOptions *options)
+static Status run_file(const char *path, const ReadOptions *reading, const RunOptions *options)
 {
     Status status = STATUS_FINE;
-    g_autoptr(GPtrArray) programs = read_one_program(path, &status);
+    g_autoptr(GPtrArray) programs = read_one_program(path, reading, &status);
     g_autoptr(GError) error = NULL;
 
     if (!programs)
@@ -79,7 +79,8 @@ static Status run(int argc, char **argv)
 
     if (!parse_flags(&run_command, entries, &sizes, &argc, &argv, 1, 1))
         return STATUS_USAGE;
-    return run_file(argv[1], &(RunOptions){sizes.options, inputs, outputs, verify, (guint32)seed});
+    return run_file(argv[1], &sizes.reading,
+                    &(RunOptions){sizes.options, inputs, outputs, verify, (guint32)seed});
 }
 
 const Command run_command = {

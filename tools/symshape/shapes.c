@@ -1,6 +1,5 @@
 #include "command.h"
 
-#include "formats/formats.h"
 #include "formats/text_write.h"
 #include "report/report.h"
 
@@ -11,8 +10,22 @@ typedef struct {
     bool titled; /* there is more than one program to tell apart */
 } Request;
 
+static Status show_unread(const Request *request, const char *path, const GError *error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (!request->json)
+        return show_error(error);
+    report_json_unread(text, path, error);
+    print_text(text);
+    return status_of(error);
+}
+
 static Status show_program(const Request *request, const Program *program)
 {
+    if (program->fault)
+        return show_unread(request, program->path, program->fault);
+
     g_autoptr(Propagation) propagation = propagate(program, &request->sizes.options);
     g_autoptr(GString) text = g_string_new(NULL);
 
@@ -26,7 +39,7 @@ static Status show_program(const Request *request, const Program *program)
         return show_failure(propagation);
     if (request->titled) {
         text_write_printable(g_string_append(text, "# "), program->path);
-        g_string_append_c(text, '\n');
+        g_string_append_printf(text, program->number ? ", program %d\n" : "\n", program->number);
     }
     if (!request->why)
         report_text(text, propagation);
@@ -39,17 +52,11 @@ static Status show_program(const Request *request, const Program *program)
 static Status show_file(Request *request, const char *path)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) programs = programs_read(path, &(ReadOptions){.records = request->trust}, &error);
+    g_autoptr(GPtrArray) programs = programs_read(path, &request->sizes.reading, &error);
     Status worst = STATUS_FINE;
 
-    if (!programs && !request->json)
-        return show_error(error);
-    if (!programs) {
-        g_autoptr(GString) text = g_string_new(NULL);
-        report_json_unread(text, path, error);
-        print_text(text);
-        return status_of(error);
-    }
+    if (!programs)
+        return show_unread(request, path, error);
     request->titled |= programs->len > 1;
     for (guint i = 0; i < programs->len; i++) {
         Status status = show_program(request, g_ptr_array_index(programs, i));
@@ -77,7 +84,8 @@ static Status shapes(int argc, char **argv)
         worst = complain(&shapes_command, "--why has no JSON form");
     } else {
         request.titled = argc > 2;
-        request.sizes.options.trust_recorded = request.trust;
+        request.sizes.reading.partial = true;
+        request.sizes.options.trust_recorded = request.sizes.reading.records = request.trust;
         for (int i = 1; i < argc; i++) {
             Status status = show_file(&request, argv[i]);
             worst = MAX(worst, status);
