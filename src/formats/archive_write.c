@@ -351,7 +351,7 @@ bool archive_write(const Program *program, const char *path, ValuesOf values_of,
 {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) scratch = g_string_new(NULL);
-    g_autofree char *entry = g_strdup_printf("models/%s.json", program->model_name);
+    const char *entry = program->model_entry;
     Editor editor = {.values_of = values_of, .data = data, .known = known, .text = scratch};
     Json *root = archive_load_json(program->archive, entry, &editor.arena, NULL, error);
     Json *graph = json_get(json_get(root, "graph_module"), "graph");
