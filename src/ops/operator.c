@@ -112,13 +112,28 @@ static void derive_from(OperatorTable *table, Operator *op, const char *base_nam
     op->row = best->row;
 }
 
+/* The operator that a _foreach_ form applies to each item, where it has another name. */
+static const char *foreach_base(const char *name)
+{
+    static const char *const renamed[][2] = {
+        {"maximum", "clamp_min"},   {"maximum_", "clamp_min_"},     {"minimum", "clamp_max"},
+        {"minimum_", "clamp_max_"}, {"norm", "linalg_vector_norm"}, {"powsum", "linalg__powsum"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(renamed); i++)
+        if (strcmp(name, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return name;
+}
+
 static void derive(OperatorTable *table, Operator *op)
 {
     const char *name = op->schema.name;
     int length = (int)strlen(name);
 
     if (g_str_has_prefix(name, "aten::_foreach_"))
-        derive_from(table, op, arena_printf(&table->arena, "aten::%s", name + strlen("aten::_foreach_")),
+        derive_from(table, op,
+                    arena_printf(&table->arena, "aten::%s", foreach_base(name + strlen("aten::_foreach_"))),
                     FORM_FOREACH);
     else if (g_str_has_prefix(name, "aten::__i") && op->written_params == 1)
         derive_from(table, op, arena_printf(&table->arena, "aten::__%s", name + strlen("aten::__i")),
@@ -172,6 +187,32 @@ const Operator *operator_find(OperatorTable *table, const char *name, const char
         if (strcmp(overloads.at[i]->schema.overload, overload) == 0)
             return overloads.at[i];
     return NULL;
+}
+
+const Operator *operator_register(OperatorTable *table, const char *schema, const Row *row, GError **error)
+{
+    Operator *op = arena_new0(&table->arena, Operator, 1);
+
+    if (!schema_parse(&table->arena, schema, &op->schema, error))
+        return NULL;
+    if (!strstr(op->schema.name, "::") || g_str_has_prefix(op->schema.name, "python::") || g_str_has_prefix(op->schema.name, "higher_order::")) {
+        error_set(error, ERROR_INPUT, "the schema \"%s\" needs a namespace of its own, as in mine::%s", schema, op->schema.name);
+        return NULL;
+    }
+    describe(table, op);
+    op->row = row;
+    op->form = row ? FORM_PLAIN : FORM_UNSUPPORTED;
+
+    Overloads old = operator_overloads(table, op->schema.name);
+    const Operator **ops = arena_new(&table->arena, const Operator *, old.n + 1);
+    int n = 0;
+
+    for (int i = 0; i < old.n; i++)
+        if (strcmp(old.at[i]->schema.overload, op->schema.overload) != 0)
+            ops[n++] = old.at[i];
+    ops[n++] = op;
+    *(Overloads *)g_hash_table_lookup(table->overloads, op->schema.name) = (Overloads){ops, n};
+    return op;
 }
 
 const Operator *operator_unknown(OperatorTable *table, const char *label)

@@ -155,8 +155,10 @@ const Tensor *tensor_index(Context *cx, const Tensor *t, Tensors indices)
     int n = 0;
     if (!plain)
         operands[n++] = layout_new(cx, shape_ints(&shape), strides);
+    /* A row-major index changes no order. Where its length is symbolic it would only add a condition on that.
+     */
     for (int d = 0; d < t->rank && !plain; d++)
-        if (by_dim[d])
+        if (by_dim[d] && (by_dim[d]->layout->concrete || !by_dim[d]->layout->row_major))
             operands[n++] = spread_index(cx, by_dim[d], shape_ints(&common), first, shape.n);
     const Layout *layout = layout_elementwise(cx, shape_ints(&shape), operands, n);
     return define_picked(cx, new_like(cx, t, layout), t, by_dim, first, common.n, false);
@@ -295,6 +297,8 @@ static Value embedding_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0), *indices = arg_tensor(call, 1);
 
+    if (value_flag(cx, arg_named(call, "sparse")))
+        fail_on_sparse_gradient(cx);
     require_min_rank(cx, grad, 1, "the gradient");
     require_dtype(cx, indices, INDICES, "the indices");
     require_at_least(cx, arg_number(call, 2), INT(0), "num_weights");
@@ -321,7 +325,7 @@ const Row indexing_rows[] = {
     {"take_along_dim", take_along_dim},
     {"take", take},
     {"embedding", embedding},
-    {"embedding_dense_backward", embedding_backward, FLOATS},
+    {"embedding_backward embedding_dense_backward", embedding_backward, NUMBERS},
     {"embedding_renorm", embedding_renorm, FLOATS},
     {NULL},
 };
