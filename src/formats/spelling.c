@@ -256,6 +256,8 @@ static Value call_op(Builder *builder, const char *path, Arguments arguments)
 /* int(t) and its kin read a tensor, and min() and max() take any number of arguments. */
 static Value call_on_numbers(Builder *builder, const char *name, const char *path, Arguments arguments)
 {
+    if (arguments.n == 2 && strcmp(name, "round") == 0 && arguments.at[1].value.kind == VALUE_NONE)
+        arguments.n = 1;
     if (arguments.n == 1 && builder_is_tensor(builder, arguments.at[0].value))
         return call_python(builder, name, path, ARGUMENTS({NULL, call_aten(builder, "item", path, arguments)}));
     if (arguments.n <= 2 || (strcmp(name, "min") != 0 && strcmp(name, "max") != 0))
@@ -320,7 +322,7 @@ Value spell_function(Builder *builder, const char *path, Arguments arguments)
         (g_str_has_prefix(rest = path, "aten.") && strchr(path + strlen("aten."), '.')))
         return call_op(builder, rest, arguments);
     if ((rest = after_prefix(path, "_operator.")) || (rest = after_prefix(path, "operator.")) ||
-        strcmp(rest = path, "abs") == 0)
+        (rest = after_prefix(path, "_operator_")) || strcmp(rest = path, "abs") == 0)
         return call_operator_module(builder, rest, arguments);
     if (library_expand(builder, library_name(builder, path), arguments, &value))
         return value;
