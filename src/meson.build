@@ -124,6 +124,7 @@ engine_sources = files(
   'formats/spelling.c',
   'formats/sympy.c',
   'formats/text_inputs.c',
+  'formats/text_programs.c',
   'formats/text_read.c',
   'formats/text_write.c',
   'interp/annotate.c',

@@ -60,3 +60,10 @@ def conditions(report, kind):
 
 def data_symbols(report):
     return [name for name, symbol in report["symbols"].items() if symbol["origin"] == "data"]
+
+
+def checks(*arguments, status=None):
+    """The lines of `check --json`: one for each program, and then the totals."""
+    return [
+        json.loads(line) for line in symshape("check", "--json", *arguments, status=status).stdout.splitlines()
+    ]

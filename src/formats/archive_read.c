@@ -316,6 +316,8 @@ static const char *why_no_program(Archive *archive)
         {".so",
          "it holds code that AOTInductor compiled, but no graph; save the program with torch.export.save"},
         {".pt2", "it is a zip file with a .pt2 archive inside; unpack it"},
+        {"archive_format",
+         "it is an archive without a program, such as torch.export.save leaves when it raises"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)

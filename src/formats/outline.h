@@ -40,3 +40,8 @@ Outline outline_new(Arena *arena, const char *text, size_t length);
 
 /* The first place of a string in those lines, or NULL. */
 const char *outline_find(const Outline *outline, int first_line, int end_line, const char *needle);
+
+static inline bool function_has(const Outline *outline, const Function *function, const char *text)
+{
+    return outline_find(outline, function->first_line, function->end_line, text);
+}

@@ -124,14 +124,28 @@ Input inputs_declare(Body *body, const Parameter *parameter, int position, int n
     return (Input){.kind = INPUT_LITERAL, .shares_with = -1};
 }
 
+/* Older versions annotate a constant only where it is copied. NULL if it is not. */
+static const char *annotation_of_copy(Body *body, const char *name)
+{
+    Reader *reader = body->reader;
+    const char *call = arena_printf(&reader->scratch, "\" = torch.ops.aten.lift_fresh_copy.default(%s)", name);
+    const char *end = outline_find(&reader->outline, body->line, body->function->end_line, call), *start = end;
+
+    while (start && start > reader->outline.source && start[-1] != '"')
+        start--;
+    return end ? arena_strndup(&reader->scratch, start, (size_t)(end - start)) : NULL;
+}
+
 Value inputs_hold(Body *body, const Parameter *parameter, const char *path)
 {
     const Attribute *attribute = body->function->attributes;
+    Parameter held = {parameter->name,
+                      parameter->text ? parameter->text : annotation_of_copy(body, parameter->name)};
     const Ast *elements = NULL;
     Input input;
 
     /* It is not in the text, so it is one more input. A subgraph can have none but its caller's. */
-    if (!body->function->is_subgraph && read_annotated(body, parameter, &input)) {
+    if (!body->function->is_subgraph && read_annotated(body, &held, &input)) {
         input.role = INPUT_BUFFER;
         return builder_input(&body->builder, &input);
     }
@@ -142,6 +156,11 @@ Value inputs_hold(Body *body, const Parameter *parameter, const char *path)
 
     Parser parser = parser_at(body->reader, attribute->value);
 
+    if (g_str_has_prefix(parser.at, "<lambda>(") || g_str_has_prefix(parser.at, "GraphModule("))
+        parser_fail(
+            &parser, parser.at,
+            "the script lacks the subgraph %s, as older versions of torch write it; use fx_graph_readable.py",
+            attribute->name);
     input = script_tensor(&parser, body->reader->program, parse_expression(&parser), &elements);
     if (elements && g_str_has_prefix(attribute->name, "_tensor_constant"))
         return builder_python(&body->builder, "tensor",

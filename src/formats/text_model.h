@@ -1,4 +1,5 @@
-/* What the two halves of the text reader share: text_read.c reads statements, text_inputs.c declares inputs. */
+/* What the parts of the text reader share: text_programs.c finds programs, text_read.c reads their statements,
+ * and text_inputs.c declares their inputs. */
 #pragma once
 
 #include "formats/formats.h"
@@ -34,6 +35,8 @@ typedef struct {
     bool is_wrapped;   /* its parameters are structures, which its first statements flatten */
     bool names_graphs; /* so its statements may use names that no node has */
 } Body;
+
+const Graph *text_read_function(Reader *reader, const Function *function);
 
 /* Prepares for the inputs of reader->top. */
 void inputs_begin(Reader *reader);

@@ -1,13 +1,10 @@
 /* Reading FX text: each forward() is a list of assignments, which become nodes. */
 #include "formats/annotation.h"
-#include "formats/collection.h"
 #include "formats/spelling.h"
 #include "formats/text_model.h"
 
 /* Each use of a subgraph reads it again, and reading it nests a call. */
 enum { MAX_GRAPHS = 4096 };
-
-static const Graph *read_function(Reader *reader, const Function *function);
 
 static Arena *arena_of(Body *body)
 {
@@ -56,7 +53,7 @@ static const Graph *find_graph(const Lowering *lowering, const char *path)
     Body *body = (Body *)lowering;
     const Function *subgraph = find_subgraph(body, path);
 
-    return subgraph ? read_function(body->reader, subgraph) : NULL;
+    return subgraph ? text_read_function(body->reader, subgraph) : NULL;
 }
 
 /* Statements */
@@ -168,6 +165,22 @@ static void declare_leaves(Body *body, const Ast *names)
     }
 }
 
+/* "self.layers.0.weight" for getattr(self.layers, "0").weight; NULL for what is no part of the module. */
+static const char *module_path(Body *body, const Ast *ast)
+{
+    bool by_call =
+        ast->n == 3 && is_call_of(body, ast, "getattr") && ast->items[2]->literal.kind == VALUE_STRING;
+
+    if (!by_call && ast->kind != AST_ATTRIBUTE)
+        return ast->kind == AST_NAME && strcmp(ast->text, "self") == 0 ? ast->text : NULL;
+
+    const char *owner = module_path(body, ast->items[by_call]);
+
+    return owner ? arena_printf(&body->reader->scratch, "%s.%s", owner,
+                                by_call ? ast->items[2]->literal.string : ast->text)
+                 : NULL;
+}
+
 /* A tensor that the module holds is one value, however often it is fetched. */
 static Value fetch(Body *body, const Parameter *target, const char *path)
 {
@@ -185,9 +198,9 @@ static Value fetch(Body *body, const Parameter *target, const char *path)
 
 static void read_assignment(Body *body, const Ast *target, const char *annotation, const Ast *source)
 {
-    const char *path = target->kind == AST_NAME ? global_path(&body->lowering, source) : NULL;
+    const char *path = target->kind == AST_NAME && source->kind != AST_NAME ? module_path(body, source) : NULL;
 
-    if (path && g_str_has_prefix(path, "self.") && !find_subgraph(body, path)) {
+    if (path && !find_subgraph(body, path)) {
         bind_name(body, target->text, fetch(body, &(Parameter){target->text, annotation}, path));
     } else if (target->kind == AST_TUPLE && is_call_of(body, source, "fx_pytree.tree_flatten_spec")) {
         declare_leaves(body, target);
@@ -328,12 +341,7 @@ static const Graph *read_return(Body *body, const char *statement)
         &body->builder, is_named ? arena_strdup(arena_of(body), function->class_name) : "GraphModule", outputs);
 }
 
-static bool function_has(const Outline *outline, const Function *function, const char *text)
-{
-    return outline_find(outline, function->first_line, function->end_line, text);
-}
-
-static const Graph *read_function(Reader *reader, const Function *function)
+const Graph *text_read_function(Reader *reader, const Function *function)
 {
     const char *start = reader->outline.lines[function->first_line].start;
     Body body = {{&body.builder, &body.parser, find_value, find_graph},
@@ -359,88 +367,4 @@ static const Graph *read_function(Reader *reader, const Function *function)
             parser_expect(&body.parser, ";");
     }
     parser_fail(&body.parser, start, "forward() has no return statement; is the text cut off?");
-}
-
-/* The programs of a text */
-
-static void read_program(void *data)
-{
-    Reader *reader = data;
-
-    inputs_begin(reader);
-    reader->program->graph = read_function(reader, reader->top);
-}
-
-/* A bug report may show the model's own source beside the graph that was printed from it. */
-static bool is_printed(const Outline *outline, const Function *function)
-{
-    static const char *const classes[] = {"GraphModule", "<lambda>", "Repro", NULL};
-
-    return !function->class_name || g_strv_contains(classes, function->class_name) ||
-           function_has(outline, function, ": \"") || function_has(outline, function, ";  ");
-}
-
-/* The first from `function` on, or NULL. */
-static const Function *find_program(const Outline *outline, const Function *function, bool printed_only)
-{
-    while (function && (function->is_subgraph || (printed_only && !is_printed(outline, function))))
-        function = function->next;
-    return function;
-}
-
-static const char *why_no_graph(const char *text)
-{
-    if (strstr(text, "= placeholder[target="))
-        return "it is what print(gm.graph) writes, which has no sizes; use gm.print_readable() instead";
-    if (strstr(text, "async_compile"))
-        return "it is code that Inductor generated; its graph is in fx_graph_runnable.py";
-    return "there is no graph in it: no line starts with \"def forward(\"";
-}
-
-static void refuse_unused_inputs(const Reader *reader, const GPtrArray *programs)
-{
-    const char *const *given = reader->options->inputs;
-
-    for (int i = 0; given && given[i]; i++) {
-        for (guint j = 0; j < programs->len && !reader->is_used[i]; j++) {
-            Program *program = g_ptr_array_index(programs, j);
-
-            program->graph = NULL;
-            if (!program->fault)
-                error_set(&program->fault, ERROR_INPUT, "%s: it has no input named %.*s", reader->path,
-                          (int)strcspn(given[i], "="), given[i]);
-        }
-    }
-}
-
-GPtrArray *text_read(const char *path, const char *text, size_t length, const ReadOptions *options,
-                     GError **error)
-{
-    Reader reader = {.path = path,
-                     .options = options,
-                     .scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
-    const Outline *outline = &reader.outline;
-    Collection found = collection_new(path, options);
-
-    reader.outline = outline_new(&reader.scratch, text, length);
-    reader.is_used =
-        arena_new0(&reader.scratch, bool, options->inputs ? g_strv_length((char **)options->inputs) : 0);
-
-    bool printed_only = find_program(outline, outline->functions, true);
-
-    for (const Function *next = find_program(outline, outline->functions, printed_only); (reader.top = next);) {
-        next = find_program(outline, next->next, printed_only);
-        reader.end_line = next ? next->first_line : outline->n_lines;
-        if ((reader.program = collection_next(&found)))
-            trap_run(&reader.trap, read_program, &reader, &reader.program->fault);
-        reader.first_line = reader.top->end_line;
-        g_ptr_array_set_size(reader.scopes, 0);
-    }
-    refuse_unused_inputs(&reader, found.programs);
-
-    const char *why_none = found.count ? NULL : why_no_graph(outline->source);
-
-    g_ptr_array_unref(reader.scopes);
-    arena_clear(&reader.scratch);
-    return collection_finish(&found, why_none, error);
 }

@@ -37,49 +37,52 @@ static Truth agrees_at(const Claim *claim, const Number *sample)
     return same_number(recorded, inferred) ? TRUTH_TRUE : TRUTH_FALSE;
 }
 
-/* Whether it takes two values among the samples that are chosen. */
-static bool varies(const Samples *samples, const bool *chosen, guint symbol)
+/* Whether it still agrees when that symbol alone moves far, in a way that keeps some bound or remainder. */
+static bool survives_move(const Claim *claim, Number *sample, guint symbol)
 {
-    const Number *first = NULL;
+    Number before = sample[symbol];
+    gint64 v = CLAMP(before.integer, G_MININT32, G_MAXINT32), moves[] = {2 * v, v + 840, (v + 1) / 2};
+    bool survives = false;
 
-    for (int i = 0; i < samples->n; i++) {
-        if (chosen[i] && first && !same_number(*first, samples->at[i][symbol]))
-            return true;
-        first = chosen[i] ? &samples->at[i][symbol] : first;
+    for (size_t i = 0; i < G_N_ELEMENTS(moves) && !survives; i++) {
+        sample[symbol] =
+            before.type == TYPE_FLOAT ? number_real(before.real * (double)(i + 2)) : number_int(moves[i]);
+        survives = as_real(sample[symbol]) >= 2 && agrees_at(claim, sample) == TRUTH_TRUE;
     }
-    return false;
+    sample[symbol] = before;
+    return survives;
 }
 
-/* Agreeing at a single value of a symbol is a coincidence, since PyTorch would have replaced the symbol by it.
- */
-static Agreement judge_by_samples(Judge *judge, const Claim *claim)
+/* The guards that leave no trace are bounds and remainders. Agreeing only where n == 4 or n == m is a
+ * coincidence, since PyTorch would then have replaced n. */
+static bool is_no_coincidence(const Context *cx, const Claim *claim, Number *sample)
 {
-    Context *cx = judge->cx;
-    const Samples *samples = &judge->samples;
-    bool any_usable = false, any_agreeing = false;
-
-    if (!samples->at)
-        judge->samples = samples_draw(cx);
-
-    bool *usable = arena_new(&cx->arena, bool, samples->n), *agreeing = arena_new(&cx->arena, bool, samples->n);
-
-    for (int i = 0; i < samples->n; i++) {
-        Truth truth =
-            holds_at(claim->premise, samples->at[i]) ? agrees_at(claim, samples->at[i]) : TRUTH_UNKNOWN;
-
-        any_usable |= usable[i] = truth != TRUTH_UNKNOWN;
-        any_agreeing |= agreeing[i] = truth == TRUTH_TRUE;
-    }
-    if (!any_agreeing)
-        return any_usable ? AGREEMENT_NONE : AGREEMENT_UNKNOWN;
     for (guint i = 0; i < cx->symbols->len; i++) {
         Expr symbol = context_symbol(cx, i)->expr;
 
         if ((expr_contains(claim->recorded, symbol) || expr_contains(claim->inferred, symbol)) &&
-            !varies(samples, agreeing, i) && varies(samples, usable, i))
-            return AGREEMENT_NONE;
+            !survives_move(claim, sample, i))
+            return false;
     }
-    return AGREEMENT_AT_SAMPLES;
+    return true;
+}
+
+static Agreement judge_by_samples(Judge *judge, const Claim *claim)
+{
+    Agreement agreement = AGREEMENT_UNKNOWN;
+
+    if (!judge->samples.at)
+        judge->samples = samples_draw(judge->cx);
+    for (int i = 0; i < judge->samples.n; i++) {
+        Number *sample = judge->samples.at[i];
+        Truth truth = holds_at(claim->premise, sample) ? agrees_at(claim, sample) : TRUTH_UNKNOWN;
+
+        if (truth == TRUTH_TRUE && is_no_coincidence(judge->cx, claim, sample))
+            return AGREEMENT_AT_SAMPLES;
+        if (truth != TRUTH_UNKNOWN && agreement != AGREEMENT_NONE)
+            agreement = truth == TRUTH_TRUE ? AGREEMENT_AT_SAMPLES : AGREEMENT_NONE;
+    }
+    return agreement;
 }
 
 /* PyTorch may have seen data, such as a constant, that the file does not hold. */

@@ -101,7 +101,7 @@ Samples samples_draw(Context *cx)
     gint64 n = cx->symbols->len;
     gint64 rounds = CLAMP(MAX_WORK / (1 + n * (n + cx->conditions->len)), MIN_ROUNDS, MAX_ROUNDS);
     Walk walk = {cx, arena_new(&cx->arena, Number, n), arena_new(&cx->arena, Expr, n), 0};
-    Samples samples = {arena_new(&cx->arena, const Number *, rounds), 0};
+    Samples samples = {arena_new(&cx->arena, Number *, rounds), 0};
 
     for (guint i = 0; i < n; i++) {
         walk.values[i] = context_symbol(cx, i)->probe;

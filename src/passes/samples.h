@@ -5,8 +5,8 @@
 #include "expr/evaluate.h"
 
 typedef struct {
-    const Number **at; /* each has a value for each symbol, as expr_evaluate() takes them */
-    int n;             /* may be 0, where the conditions are hard to meet */
+    Number **at; /* each has a value for each symbol, as expr_evaluate() takes them */
+    int n;       /* may be 0, where the conditions are hard to meet */
 } Samples;
 
 /* They live in the context's arena. This may raise. */

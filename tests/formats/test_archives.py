@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from command import conditions, report_of, symshape
+from command import checks, conditions, report_of, symshape
 from oracle import torch
 
 
@@ -88,3 +88,53 @@ def test_a_file_that_is_cut_off_says_so(archive, tmp_path):
 def test_a_checkpoint_is_told_from_a_program(tmp_path):
     torch.save(Tied().state_dict(), tmp_path / "weights.pt")
     assert "checkpoint" in symshape("shapes", tmp_path / "weights.pt", status=2).stderr
+
+
+def test_other_files_of_pytorch_are_told_from_a_program(tmp_path):
+    torch.save({}, tmp_path / "old.pt", _use_new_zipfile_serialization=False)
+    torch.jit.save(torch.jit.trace(torch.nn.Linear(2, 2), torch.ones(2)), tmp_path / "script.pt")
+    assert "no pickle is ever loaded" in symshape("shapes", tmp_path / "old.pt", status=2).stderr
+    assert "TorchScript" in symshape("shapes", tmp_path / "script.pt", status=2).stderr
+
+
+def model_of(archive):
+    with zipfile.ZipFile(archive) as source:
+        return source.read(next(name for name in source.namelist() if name.endswith("model.json")))
+
+
+def zipped(path, entries):
+    with zipfile.ZipFile(path, "w") as target:
+        for name, data in entries.items():
+            target.writestr(name, data)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("model", "others"),
+    [
+        ("serialized_exported_program.json", ["version", "serialized_state_dict.pt"]),
+        ("old/models/model.json", ["old/archive_format", "old/data/weights/model.pt"]),
+    ],
+)
+def test_older_layouts_give_shapes_without_their_pickles(archive, tmp_path, model, others):
+    old = zipped(tmp_path / "old.pt2", {model: model_of(archive)} | dict.fromkeys(others, "never read"))
+    symshape("fold", old, "-o", tmp_path / "folded.pt2")
+    for path in (old, tmp_path / "folded.pt2"):
+        assert report_of(path)["values"]["mul"]["sizes"] == report_of(archive)["values"]["mul"]["sizes"]
+
+
+def test_a_broken_program_leaves_the_others_of_its_archive_readable(archive, tmp_path):
+    both = zipped(tmp_path / "both.pt2", {"models/a.json": "{", "models/b.json": model_of(archive)})
+    assert [each["verdict"] for each in checks(both, status=2)[:-1]] == ["unreadable", "passed"]
+    assert report_of(both, "--program=2")["ok"]
+
+
+def test_an_archive_refuses_other_inputs(archive):
+    assert "declares its own inputs" in symshape("shapes", "--input=ids=i64[3]", archive, status=2).stderr
+
+
+def test_the_module_of_an_export_reads_as_it_prints(tmp_path):
+    exported = torch.export.export(torch.nn.Sequential(torch.nn.Linear(3, 5)), (torch.ones(2, 3),))
+    (tmp_path / "module.py").write_text(exported.module().print_readable(print_output=False))
+    report = report_of(tmp_path / "module.py")
+    assert len(report["inputs"]) == 3 and report["values"][report["outputs"][0]]["sizes"] == [2, 5]
