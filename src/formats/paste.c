@@ -36,13 +36,11 @@ static bool starts_with(const char *at, const char *end, const char *bytes)
 static void copy_plainly(char *out, const char *at, const char *end)
 {
     while (at < end) {
-        if (G_LIKELY(*at >= ' ' && (guchar)*at < 0x80)) {
-            *out++ = *at++;
-        } else if (*at == '\033') {
+        if (*at == '\033') {
             at += escape_length(at, end);
-        } else if (starts_with(at, end, "\xef\xbb\xbf")) {
+        } else if (*at == '\xef' && starts_with(at, end, "\xef\xbb\xbf")) {
             at += 3;
-        } else if (starts_with(at, end, "\xc2\xa0")) { /* a browser's no-break space */
+        } else if (*at == '\xc2' && starts_with(at, end, "\xc2\xa0")) { /* a browser's no-break space */
             *out++ = ' ';
             at += 2;
         } else if (*at == '\r') {

@@ -62,7 +62,7 @@ static Device read_device(Parser *parser, const Ast *ast)
 
     if (!type || type->literal.kind != VALUE_STRING || !device_parse(type->literal.string, &device))
         parser_fail(parser, ast->start, "the device is none of cpu, cuda and meta");
-    if (device.type == DEVICE_CUDA && is_integer(index))
+    if (device.type == DEVICE_CUDA && index && is_integer(index))
         device.index = (guint8)expr_small(index->literal.number);
     return device;
 }

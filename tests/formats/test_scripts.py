@@ -1,5 +1,6 @@
 """Repro scripts, and the logs of a compilation."""
 
+import importlib
 import io
 import logging
 
@@ -19,7 +20,8 @@ class Repro(torch.nn.Module):
         both = torch.ops.aten.cat.default([a, b]);  a = b = None
         return (both,)
 """
-TUPLES = """args = [((2, 3), (1, 2), torch.float16, 'cuda', False), ((4, 3), (3, 1), torch.float16, 'cuda', True)]
+TUPLES = """args = [((2, 3), (1, 2), torch.float16, 'cuda', False),
+    ((4, 3), (3, 1), torch.float16, 'cuda', True)]
 args = [rand_strided(sh, st, dt, dev).requires_grad_(rg) for (sh, st, dt, dev, rg) in args]
 """
 APPENDS = """args = []
@@ -106,14 +108,15 @@ def test_a_script_that_cannot_be_used_says_why(tmp_path, after, cause):
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     """The script and the log that the installed torch writes for one function."""
-    import torch._functorch.aot_autograd
     from torch._dynamo.backends.common import aot_autograd
     from torch._dynamo.repro.after_aot import save_graph_repro
+
+    importlib.import_module("torch._functorch.aot_autograd")  # which makes its loggers
 
     folder, log = tmp_path_factory.mktemp("compiled"), io.StringIO()
 
     def save(graph, arguments):
-        with open(folder / "repro.py", "w") as file:
+        with (folder / "repro.py").open("w") as file:
             save_graph_repro(file, graph, arguments, "inductor")
         return graph
 

@@ -20,7 +20,7 @@ SOURCE = program("x: f32[n, 3]", "y = x.t()  # größe\ntorch.cat([y, y], 1)")
         SOURCE.replace("    ", "\u00a0" * 4).encode(),
         SOURCE.replace('"f32', '"\x1b[31mf32\x1b[0m').encode(),
         SOURCE.replace('"', "").encode(),
-        f"class Net(nn.Module):\n  def forward(self, x):\n    return self.f(x)\n\n{SOURCE}Traceback:\n  x".encode(),
+        f"class Net:\n  def forward(self, x):\n    return self.f(x)\n{SOURCE}Traceback:\n  x".encode(),
         *(
             textwrap.indent(SOURCE, prefix).encode()
             for prefix in [
@@ -95,10 +95,12 @@ def test_the_input_option_supplies_or_replaces_an_annotation(tmp_path):
 @pytest.mark.parametrize(
     "below",
     [
-        "Graph signature:\n  w: PARAMETER target='w'\n  x: USER_INPUT\nRange constraints: {n: VR[4, 64], 2*n: VR[8, 9]}",
+        "Graph signature:\n  w: PARAMETER target='w'\n  x: USER_INPUT\n"
+        "Range constraints: {n: VR[4, 64], 2*n: VR[8, 9]}",
         "Graph signature: ExportGraphSignature(input_specs=[InputSpec(kind=<InputKind.PARAMETER: 2>, "
         "arg=TensorArgument(name='w'), target='w'), InputSpec(kind=<InputKind.USER_INPUT: 1>, "
-        "arg=TensorArgument(name='x'))])\nRange constraints: {n: ValueRanges(lower=4, upper=64, is_bool=False)}",
+        "arg=TensorArgument(name='x'))])\n"
+        "Range constraints: {n: ValueRanges(lower=4, upper=64, is_bool=False)}",
     ],
 )
 def test_a_printed_export_gives_roles_and_ranges(tmp_path, below):
@@ -116,3 +118,7 @@ def test_a_graph_from_a_gpu_has_its_inputs_there():
 def test_a_constant_without_an_annotation_takes_that_of_its_copy():
     body = 'c = self._tensor_constant0\ncopy: "i64[7]" = aten.lift_fresh_copy.default(c)\ncopy + 1'
     assert sizes(propagate("x: f32[3]", body), "c") == [7]
+
+
+def test_a_size_that_is_made_dynamic_keeps_its_value_as_the_example():
+    assert propagate("x: f32[7]", "x + 1", "--dynamic")["symbols"]["x_size0"]["hint"] == 7

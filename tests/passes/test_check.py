@@ -117,9 +117,17 @@ def test_each_program_has_one_verdict_and_the_totals_add_up(tmp_path):
     (tmp_path / "wrong.py").write_text(program("x: f32[2, 3]", "x @ x"))
     *results, totals = checks(tmp_path, status=3)
     assert [each["verdict"] for each in results] == (
-        "unsupported unreadable skipped passed unreadable passed skipped failed".split()
+        ["unsupported", "unreadable", "skipped", "passed", "unreadable", "passed", "skipped", "failed"]
     )
-    assert totals == dict(format=1, programs=6, passed=2, failed=1, unsupported=1, unreadable=2, skipped=2)
+    assert totals == {
+        "format": 1,
+        "programs": 6,
+        "passed": 2,
+        "failed": 1,
+        "unsupported": 1,
+        "unreadable": 2,
+        "skipped": 2,
+    }
     text = symshape("check", tmp_path, status=3).stdout
     assert "three.log, program 2: line 6:" in text and "x: f32[2, 3], an input" in text
     assert text.endswith("6 programs: 2 passed, 1 failed, 1 unsupported, 2 unreadable; 2 other files skipped\n")
