@@ -6,6 +6,11 @@
 typedef struct {
     bool records;                    /* also read what the file records of intermediate values */
     const OperatorTable *registered; /* whose registered operators each program gets too; or NULL */
+
+    /* Declarations such as "x=f32[n, 3]", ended by NULL, which take the place of what FX text says. */
+    const char *const *inputs;
+    int only;     /* if it is not 0, the one program to read, counted from 1 */
+    bool partial; /* a program that cannot be read is returned too, with a fault and no graph */
 } ReadOptions;
 
 /* An empty program, prepared as the options say. */
