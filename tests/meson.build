@@ -35,3 +35,11 @@ foreach name : [
   )
   test(name, program, timeout: 600)
 endforeach
+
+api_test = executable(
+  'api_test_api',
+  'api/test_api.c',
+  dependencies: [symshape_dep, cmocka, dependency('glib-2.0')],
+  build_by_default: false,
+)
+test('api/test_api', api_test)

@@ -4,7 +4,8 @@
  * its user, before its context. Arguments are only borrowed for the call.
  *
  * Errors. A function that fails returns NULL or a status other than SYMSHAPE_OK, and symshape_error() says why.
- * A NULL where a value is expected fails too and keeps that error, so calls can be nested and checked once.
+ * A NULL where a value or a program is expected fails too and keeps that error, so calls can be nested and
+ * checked once. A call that fails leaves no condition.
  *
  * Threads. A context and what belongs to it is for one thread at a time. Contexts share nothing. */
 #ifndef SYMSHAPE_H
@@ -140,6 +141,10 @@ SymshapeStatus symshape_program_bind(SymshapeProgram *program, const char *symbo
 
 /* Stores the JSON report, also for a program that fails. It lasts until the next call on the program. */
 SymshapeStatus symshape_program_propagate(SymshapeProgram *program, const char **report);
+
+/* Holds the shapes that the file records against the inferred ones, and stores the verdict as JSON, which lasts
+ * as the report does. A program that does not pass gives an error. */
+SymshapeStatus symshape_program_check(SymshapeProgram *program, const char **verdict);
 
 /* Writes an archive if `path` ends in .pt2, and else FX text. `n_removed`, for the reads, may be NULL. */
 SymshapeStatus symshape_program_fold(SymshapeProgram *program, const char *path, int *n_removed);

@@ -56,6 +56,7 @@ SymshapeValue *api_serve(Request request)
 {
     SymshapeContext *context = request.context;
     const void *subject = context->cx->subject;
+    Checkpoint before = conditions_checkpoint(context->cx);
     GError *error = NULL;
 
     for (size_t i = 0; i < request.count; i++) {
@@ -68,6 +69,7 @@ SymshapeValue *api_serve(Request request)
     if (trap_run(&context->cx->trap, serve, &request, &error))
         return api_value(context, request.result);
     context->cx->subject = subject;
+    conditions_roll_back(context->cx, before);
     api_fail(context, error);
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "formats/formats.h"
 #include "passes/fold.h"
 #include "report/report.h"
+#include "report/verdicts.h"
 
 struct SymshapeProgram {
     SymshapeContext *context;
@@ -45,6 +46,9 @@ void symshape_program_free(SymshapeProgram *program)
 
 SymshapeStatus symshape_program_bind(SymshapeProgram *program, const char *symbol, int64_t value)
 {
+    if (!program)
+        return SYMSHAPE_ERROR_INPUT;
+
     int index = program_find_symbol(program->program, symbol);
 
     if (index < 0 || program_symbol(program->program, index)->is_recorded)
@@ -68,6 +72,9 @@ static SymshapeStatus status_of(SymshapeProgram *program, const Propagation *pro
 
 SymshapeStatus symshape_program_propagate(SymshapeProgram *program, const char **report)
 {
+    if (!program)
+        return SYMSHAPE_ERROR_INPUT;
+
     Options options = options_of(program);
     g_autoptr(Propagation) propagation = propagate(program->program, &options);
 
@@ -78,8 +85,30 @@ SymshapeStatus symshape_program_propagate(SymshapeProgram *program, const char *
     return status_of(program, propagation);
 }
 
+SymshapeStatus symshape_program_check(SymshapeProgram *program, const char **verdict)
+{
+    if (!program)
+        return SYMSHAPE_ERROR_INPUT;
+
+    Options options = options_of(program);
+    g_autoptr(Check) check = check_program(program->program, &options);
+
+    report_check_json(g_string_truncate(program->report, 0), check);
+    if (verdict)
+        *verdict = program->report->str;
+    if (check->verdict == VERDICT_PASSED || check->propagation->error)
+        return status_of(program, check->propagation);
+    return api_fail(program->context,
+                    g_error_new_literal(SYMSHAPE_ERROR,
+                                        check->verdict == VERDICT_FAILED ? ERROR_MISMATCH : ERROR_UNSUPPORTED,
+                                        check->message));
+}
+
 SymshapeStatus symshape_program_fold(SymshapeProgram *program, const char *path, int *n_removed)
 {
+    if (!program)
+        return SYMSHAPE_ERROR_INPUT;
+
     g_auto(FoldReport) report = {0};
     GError *error = NULL;
 
@@ -93,6 +122,9 @@ SymshapeStatus symshape_program_fold(SymshapeProgram *program, const char *path,
 SymshapeStatus symshape_program_run(SymshapeProgram *program, const char *inputs, const char *outputs,
                                     int verify)
 {
+    if (!program)
+        return SYMSHAPE_ERROR_INPUT;
+
     RunOptions options = {.sizes = options_of(program), .inputs = inputs, .outputs = outputs, .verify = verify};
     GError *error = NULL;
     g_autoptr(Run) run = run_program(program->program, &options, &error);

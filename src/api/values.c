@@ -242,7 +242,10 @@ const char *symshape_print(SymshapeContext *context, const SymshapeValue *value)
 {
     g_autoptr(GString) text = g_string_new(NULL);
 
-    if (!(value = current(context, value)))
+    /* A condition is shown as it is, although the facts now make it true. */
+    if (symshape_kind(value) == SYMSHAPE_TENSOR || symshape_kind(value) == SYMSHAPE_INT)
+        value = current(context, value);
+    if (!value)
         return NULL;
     text_write_value(text, value->value);
     return arena_strdup(&context->cx->arena, text->str);

@@ -95,3 +95,12 @@ void conditions_promote(Context *cx, Doubts doubts)
             condition_add(cx, CONDITION_ASSUMED, condition.expr);
     }
 }
+
+void conditions_roll_back(Context *cx, Checkpoint checkpoint)
+{
+    for (guint i = checkpoint.n_conditions; i < cx->conditions->len; i++)
+        context_condition(cx, i)->expr->recorded &= ~(1 << context_condition(cx, i)->kind);
+    g_array_set_size(cx->conditions, checkpoint.n_conditions);
+    cx->n_doubts = checkpoint.n_doubts;
+    facts_restore(cx, checkpoint.facts, checkpoint.scope_depth);
+}

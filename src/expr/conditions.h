@@ -48,6 +48,20 @@ Expr choose_value(Context *cx, Expr e);
 /* A size or a refusal is about to depend on strides: the layout conditions behind them become assumed ones. */
 void conditions_promote(Context *cx, Doubts doubts);
 
+/* A caller that goes on after an error takes back what the failed call has required or assumed. */
+typedef struct {
+    Scope facts;
+    guint32 scope_depth, n_conditions, n_doubts;
+} Checkpoint;
+
+static inline Checkpoint conditions_checkpoint(const Context *cx)
+{
+    return (Checkpoint){
+        {cx->undo, cx->premise, cx->probes_fit}, cx->scope_depth, cx->conditions->len, cx->n_doubts};
+}
+
+void conditions_roll_back(Context *cx, Checkpoint checkpoint);
+
 /* Drops the conditions that others imply. This ends the propagation, since it uses up the facts. */
 void conditions_prune(Context *cx);
 

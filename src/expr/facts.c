@@ -1,6 +1,6 @@
 /* Storing facts. A fact narrows the interval of its core, is filed under each monomial that it relates, and, if
- * it is an equation that can be solved, replaces a symbol from then on. A trail undoes the first two when a
- * scope ends; symbols are only replaced outside every scope. */
+ * it is an equation that can be solved, replaces a symbol from then on. A trail undoes that when a
+ * scope ends or a call is taken back. Symbols are only replaced outside every scope. */
 #include "expr/facts.h"
 
 #include "expr/poly.h"
@@ -10,6 +10,7 @@ typedef struct Undo {
     Expr node;
     Range stated;
     FactList *facts;
+    Expr replacement; /* of a symbol */
     struct Undo *previous;
 } Undo;
 
@@ -17,7 +18,8 @@ static void save(Context *cx, Expr node)
 {
     Undo *undo = arena_new(&cx->arena, Undo, 1);
 
-    *undo = (Undo){node, node->stated, node->facts, cx->undo};
+    *undo = (Undo){node, node->stated, node->facts,
+                   node->kind == EXPR_SYMBOL ? node->symbol->replacement : NULL, cx->undo};
     cx->undo = undo;
 }
 
@@ -26,6 +28,8 @@ static void undo_to(Context *cx, const Undo *mark)
     for (; cx->undo != mark; cx->undo = cx->undo->previous) {
         cx->undo->node->stated = cx->undo->stated;
         cx->undo->node->facts = cx->undo->facts;
+        if (cx->undo->node->kind == EXPR_SYMBOL)
+            cx->undo->node->symbol->replacement = cx->undo->replacement;
     }
     cx->epoch++;
 }
@@ -91,6 +95,7 @@ static void solve_equation(Context *cx, Expr core, gint64 value)
 
     if (expr_contains(replacement, symbol))
         return;
+    save(cx, symbol);
     symbol->symbol->replacement = replacement;
     cx->replacements++;
     cx->epoch++;
@@ -151,6 +156,12 @@ void scope_leave(Context *cx, Scope scope)
     cx->scope_depth--;
     cx->premise = scope.premise;
     cx->probes_fit = scope.probes_fit;
+}
+
+void facts_restore(Context *cx, Scope scope, guint32 depth)
+{
+    scope_leave(cx, scope);
+    cx->scope_depth = depth;
 }
 
 void facts_reset(Context *cx)

@@ -80,5 +80,8 @@ typedef struct {
 Scope scope_enter(Context *cx, Expr premise);
 void scope_leave(Context *cx, Scope scope);
 
+/* Goes back to the facts of an earlier moment, at which that many scopes were open. */
+void facts_restore(Context *cx, Scope scope, guint32 depth);
+
 /* Forgets every fact, as if only the symbols had been declared. */
 void facts_reset(Context *cx);

@@ -106,11 +106,11 @@ static ExprType type_by_name(const char *name)
 
 static Formula symbol_named(const FormulaSource *source, const Ast *ast, const char *name)
 {
-    static const char *const reserved[] = {"min", "max", "abs", "round", "int", "float", "math", "f32", NULL};
+
     Program *program = source->program;
     guint known = program->symbols->len;
 
-    if (!python_is_name(name) || g_strv_contains(reserved, name))
+    if (!python_names_size(name))
         parser_fail(source->parser, ast->start, "'%s' cannot be the name of a size", name);
     if (known == MAX_SYMBOLS)
         parser_fail(source->parser, ast->start, "the program has more than %d symbols", MAX_SYMBOLS);

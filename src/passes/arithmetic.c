@@ -3,6 +3,7 @@
 
 #include "expr/facts.h"
 #include "expr/poly.h"
+#include "expr/symbol.h"
 
 typedef struct Offer {
     Expr e;
@@ -49,6 +50,15 @@ static bool is_computable(Arithmetic *arithmetic, Expr e)
     return e->kind != EXPR_SYMBOL && has_spelling(arithmetic, e);
 }
 
+/* A truth value from data is `u >= 1`, for a symbol that is 0 or 1. */
+static bool is_truth_of_bit(Context *cx, Expr e)
+{
+    Expr bit = expr_is_comparison(e) ? e->args[0] : NULL;
+
+    return bit && expr_is(bit, EXPR_SYMBOL) && bit->symbol->declared.min == 0 &&
+           bit->symbol->declared.max == 1 && e == expr_ge(cx, bit, INT(1));
+}
+
 void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value)
 {
     const Operator *size = operator_find(arithmetic->builder->program->operators, "aten::sym_size", "int");
@@ -70,6 +80,9 @@ void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value)
         offer->next = arithmetic->sums;
         arithmetic->sums = offer;
     }
+    if (offer && tells_more && is_truth_of_bit(arithmetic->cx, value.number))
+        remember(arithmetic, value.number->args[0],
+                 APPLY(arithmetic, "ite", operand, integer_operand(1), integer_operand(0)));
 }
 
 void arithmetic_forget_from(Arithmetic *arithmetic, int node)

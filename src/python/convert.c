@@ -218,8 +218,23 @@ PyObject *operand_to_python(Value operand, PyObject *nodes)
     return list;
 }
 
-PyObject *node_to_python(const Node *node, PyObject *nodes)
+/* An operator's own parser does not take one number for a list, as in int[2]. */
+static PyObject *argument_to_python(const Node *all, const Param *param, Value operand, PyObject *nodes)
 {
+    bool is_single = operand.kind == VALUE_REF ? !all[operand.n].sort.is_list
+                                               : operand.kind != VALUE_NONE && !value_is_list(operand);
+    PyObject *arg = operand_to_python(operand, nodes);
+
+    if (arg && param->is_list && is_single) {
+        Py_SETREF(arg, Py_BuildValue("[O]", arg));
+        Py_XSETREF(arg, arg ? PySequence_Repeat(arg, MAX(param->repeat, 1)) : NULL);
+    }
+    return arg;
+}
+
+PyObject *node_to_python(const Node *all, int index, PyObject *nodes)
+{
+    const Node *node = &all[index];
     PyObject *args = PyList_New(0), *kwargs = PyDict_New();
     bool ok = args && kwargs, by_position = true;
 
@@ -230,7 +245,7 @@ PyObject *node_to_python(const Node *node, PyObject *nodes)
         if (!(node->given >> i & 1))
             continue;
 
-        PyObject *arg = operand_to_python(node->args[i], nodes);
+        PyObject *arg = argument_to_python(all, param, node->args[i], nodes);
 
         ok = arg &&
              (by_position ? PyList_Append(args, arg) : PyDict_SetItemString(kwargs, param->name, arg)) == 0;

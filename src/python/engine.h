@@ -42,6 +42,7 @@ PyObject *set_exception(GError *error);
 PyObject *program_object(Program *program, PyObject *rules);
 PyObject *load_programs(PyObject *module, PyObject *args);
 PyObject *parse_programs(PyObject *module, PyObject *args);
+PyObject *check_files(PyObject *module, PyObject *args);
 
 /* convert.c */
 
@@ -58,7 +59,7 @@ PyObject *to_python(TracerObject *self, Value value, Value operand);
 
 /* (name, operator, args, kwargs, source), where nodes[i] stands for a reference to node i. An
  * input's operator is None. */
-PyObject *node_to_python(const Node *node, PyObject *nodes);
+PyObject *node_to_python(const Node *all, int index, PyObject *nodes);
 PyObject *operand_to_python(Value operand, PyObject *nodes);
 
 /* rules.c: Tracer.register(schema, function) */

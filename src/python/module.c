@@ -20,6 +20,7 @@ PyObject *set_exception(GError *error)
 static PyMethodDef functions[] = {
     {"load", load_programs, METH_VARARGS},
     {"parse", parse_programs, METH_VARARGS},
+    {"check", check_files, METH_VARARGS},
     {NULL},
 };
 

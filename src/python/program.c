@@ -3,6 +3,7 @@
 #include "formats/formats.h"
 #include "passes/fold.h"
 #include "report/report.h"
+#include "report/verdicts.h"
 
 PyObject *program_object(Program *program, PyObject *rules)
 {
@@ -127,29 +128,81 @@ static PyObject *fill_method(PyObject *self, PyObject *args)
 
 /* Results */
 
-static PyObject *report_method(PyObject *self, PyObject *args)
+static void options_clear(Options *options)
+{
+    g_free((Dim *)options->dims);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+/* A converter for PyArg_ParseTuple(), of (dims, dynamic, trust_recorded). The names are borrowed. */
+static int convert_options(PyObject *tuple, void *result)
 {
     PyObject *bound, *name, *value;
     Py_ssize_t position = 0;
     int dynamic, trust, n = 0;
 
-    if (!PyArg_ParseTuple(args, "O!pp", &PyDict_Type, &bound, &dynamic, &trust))
+    if (!PyArg_ParseTuple(tuple, "O!pp", &PyDict_Type, &bound, &dynamic, &trust))
+        return false;
+
+    Dim *dims = g_new(Dim, PyDict_GET_SIZE(bound));
+
+    while (!PyErr_Occurred() && PyDict_Next(bound, &position, &name, &value))
+        dims[n++] = (Dim){PyUnicode_AsUTF8(name), PyLong_AsLongLong(value)};
+    *(Options *)result = (Options){dims, n, dynamic, trust};
+    return !PyErr_Occurred();
+}
+
+static PyObject *text_object(const GString *text)
+{
+    return PyUnicode_DecodeUTF8(text->str, (Py_ssize_t)text->len, "replace");
+}
+
+static PyObject *report_method(PyObject *self, PyObject *args)
+{
+    g_auto(Options) options = {0};
+
+    if (!PyArg_ParseTuple(args, "O&", convert_options, &options))
         return NULL;
 
-    g_autofree Dim *dims = g_new(Dim, PyDict_GET_SIZE(bound));
-
-    while (PyDict_Next(bound, &position, &name, &value)) {
-        dims[n++] = (Dim){PyUnicode_AsUTF8(name), PyLong_AsLongLong(value)};
-        if (PyErr_Occurred())
-            return NULL;
-    }
-
-    g_autoptr(Propagation) propagation = propagate(program_of(self), &(Options){dims, n, dynamic, trust});
+    g_autoptr(Propagation) propagation = propagate(program_of(self), &options);
     g_autoptr(GString) text = g_string_new(NULL);
 
     propagation_finish(propagation);
     report_json(text, propagation);
-    return PyUnicode_FromStringAndSize(text->str, (Py_ssize_t)text->len);
+    return text_object(text);
+}
+
+static void append_verdict(const Check *check, void *text)
+{
+    report_check_json(text, check);
+}
+
+static PyObject *check_method(PyObject *self, PyObject *args)
+{
+    g_auto(Options) options = {0};
+
+    if (!PyArg_ParseTuple(args, "O&", convert_options, &options))
+        return NULL;
+
+    g_autoptr(Check) check = check_program(program_of(self), &options);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    append_verdict(check, text);
+    return text_object(text);
+}
+
+PyObject *check_files(PyObject *module, PyObject *args)
+{
+    g_auto(Options) options = {0};
+    g_autoptr(GString) text = g_string_new(NULL);
+    PyObject *path;
+
+    if (!PyArg_ParseTuple(args, "O&O&", PyUnicode_FSConverter, &path, convert_options, &options))
+        return NULL;
+    check_path(&(CheckRun){.options = options, append_verdict, text}, PyBytes_AS_STRING(path));
+    Py_DECREF(path);
+    return text_object(text);
 }
 
 static PyObject *values_method(PyObject *self, PyObject *nothing)
@@ -160,7 +213,7 @@ static PyObject *values_method(PyObject *self, PyObject *nothing)
     if (propagation->error)
         return set_exception(report_as_error(propagation));
     report_json_values(text, propagation);
-    return PyUnicode_FromStringAndSize(text->str, (Py_ssize_t)text->len);
+    return text_object(text);
 }
 
 static PyObject *fold_result(bool folded, const FoldReport *report, GError *error)
@@ -201,7 +254,7 @@ static PyObject *node_method(PyObject *self, PyObject *args)
         return NULL;
     if (index < 0 || index >= graph->n_nodes)
         return PyErr_Format(PyExc_IndexError, "there is no node %d", index);
-    return node_to_python(&graph->nodes[index], nodes);
+    return node_to_python(graph->nodes, index, nodes);
 }
 
 static PyObject *outputs_method(PyObject *self, PyObject *nodes)
@@ -250,17 +303,12 @@ static void program_dealloc(PyObject *self)
 }
 
 static PyMethodDef methods[] = {
-    {"declare", declare_method, METH_VARARGS},
-    {"fill", fill_method, METH_VARARGS},
-    {"report", report_method, METH_VARARGS},
-    {"values", values_method, METH_NOARGS},
-    {"fold", fold_method, METH_NOARGS},
-    {"fold_to", fold_to_method, METH_VARARGS},
-    {"node", node_method, METH_VARARGS},
-    {"outputs", outputs_method, METH_O},
-    {"mark", mark_method, METH_NOARGS},
-    {"origins", origins_method, METH_NOARGS},
-    {NULL},
+    {"declare", declare_method, METH_VARARGS}, {"fill", fill_method, METH_VARARGS},
+    {"report", report_method, METH_VARARGS},   {"check", check_method, METH_VARARGS},
+    {"values", values_method, METH_NOARGS},    {"fold", fold_method, METH_NOARGS},
+    {"fold_to", fold_to_method, METH_VARARGS}, {"node", node_method, METH_VARARGS},
+    {"outputs", outputs_method, METH_O},       {"mark", mark_method, METH_NOARGS},
+    {"origins", origins_method, METH_NOARGS},  {NULL},
 };
 
 PyTypeObject ProgramType = {

@@ -25,9 +25,12 @@ static PyObject *under_trap(TracerObject *self, PyObject *args, void (*body)(voi
     if (self->depth++ == 0)
         tracer_begin(self->tracer);
 
+    Checkpoint before = conditions_checkpoint(self->cx);
     bool finished = trap_run(&self->cx->trap, body, &method, &error);
 
     self->depth--;
+    if (!finished)
+        conditions_roll_back(self->cx, before);
     return finished ? to_python(self, method.result, method.operand) : set_exception(error);
 }
 
@@ -343,7 +346,7 @@ static PyObject *node_method(PyObject *object, PyObject *args)
         return NULL;
     if (!tracer || index < 0 || index >= tracer->frame.n_done)
         return PyErr_Format(PyExc_IndexError, "there is no node %d", index);
-    return node_to_python(&tracer->builder.nodes[index], nodes);
+    return node_to_python(tracer->builder.nodes, index, nodes);
 }
 
 static void convert_outputs(void *data)

@@ -24,6 +24,7 @@ __all__ = [
     "InputError",
     "ShapeError",
     "UnsupportedError",
+    "check",
     "compile",
     "fold",
     "propagate",
@@ -50,8 +51,21 @@ def propagate(
     programs = _programs(program)
     if len(programs) != 1:
         raise InputError(f"{program} holds {len(programs)} programs")
-    report: dict[str, Any] = json.loads(programs[0].report(dict(dims or {}), dynamic, trust_recorded))
+    report: dict[str, Any] = json.loads(programs[0].report((dict(dims or {}), dynamic, trust_recorded)))
     return report
+
+
+def check(
+    program: ExportedProgram | GraphModule | str | os.PathLike[str],
+    *,
+    dims: Mapping[str, int] | None = None,
+    dynamic: bool = False,
+) -> list[dict[str, Any]]:
+    """The verdicts of `symshape check --json`, one for each program. A path may be a folder."""
+    options = (dict(dims or {}), dynamic, False)
+    is_path = isinstance(program, str | os.PathLike)
+    lines = _engine.check(program, options) if is_path else _programs(program)[0].check(options)  # type: ignore[arg-type]
+    return [json.loads(line) for line in lines.split("\n") if line]
 
 
 def fold(program: ExportedProgram) -> ExportedProgram:

@@ -60,6 +60,12 @@ OVERRIDES[Tensor.__int__] = lambda session, t: int(_item(session, t))
 OVERRIDES[Tensor.__index__] = lambda session, t: _item(session, t).__index__()
 
 
+@_overrides(Tensor.contiguous)
+def _contiguous(session: Session, t: Tensor, **kwargs: Any) -> Any:
+    """PyTorch would ask whether there is anything to do."""
+    return session.op(aten.contiguous.default, t, **kwargs)
+
+
 # Tensors of sizes
 
 

@@ -53,6 +53,7 @@ def add_call(
     if not target:
         return positional[0]
     node = graph.create_node("call_function", target, positional, kwargs, name)
+    node.meta["symshape_name"] = name  # The report's, which FX changes if it is a builtin's.
     if source:
         file, line = source.rsplit(":", 1)
         node.meta["stack_trace"] = f'  File "{file}", line {line}, in forward\n\n'

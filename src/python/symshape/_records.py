@@ -106,7 +106,11 @@ class Records:
             else:
                 text = self._spell(tree, stands_alone=True)
                 with contextlib.suppress(NameError):  # It depends on data.
-                    hint = {"as_int": eval(value, {"math": math, "f32": f32}, self.examples)} if kind == "int" else None
+                    hint = (
+                        {"as_int": eval(value, {"math": math, "f32": f32}, self.examples)}
+                        if kind == "int"
+                        else None
+                    )
             self.known[value] = {"as_expr": {"expr_str": text, "hint": hint}}
         return self.known[value]
 
@@ -123,4 +127,7 @@ class Records:
         }
 
     def unbacked_ranges(self) -> dict[str, Any]:
-        return {name: {"min_val": 0 if text in self.sizes else None, "max_val": None} for text, name in self.unbacked.items()}
+        return {
+            name: {"min_val": 0 if text in self.sizes else None, "max_val": None}
+            for text, name in self.unbacked.items()
+        }

@@ -85,7 +85,7 @@ class Traced:
     def report(self) -> dict[str, Any]:
         """The JSON report of the folded graph, whose conditions have the `source` line that they arose in."""
         program = self._recording.program
-        report: dict[str, Any] = json.loads(program.report({}, False, False))
+        report: dict[str, Any] = json.loads(program.report(({}, False, False)))
         calls = (program.node(i, range(len(program))) for i in range(len(program)))
         assumptions = {
             name
@@ -162,8 +162,11 @@ class Traced:
             sources = [each.get("source") for each, _ in self._conditions if said.endswith(f" {each['expr']}")]
             raise ConditionError(f"{sources[0] if sources else 'the trace'}: {said}") from None
 
+    def _laid_out(self, leaves: list[Any]) -> list[Any]:
+        return [each.laid_out(leaf) for each, leaf in zip(self._signature.inputs, leaves, strict=True)]
+
     def _run(self, module: Callable[..., Any], leaves: list[Any]) -> Any:
-        given = [each.laid_out(leaf) for each, leaf in zip(self._signature.inputs, leaves, strict=True)]
+        given = self._laid_out(leaves)
         copies = [
             (leaf, copy, copy._version) for leaf, copy in zip(leaves, given, strict=True) if copy is not leaf
         ]

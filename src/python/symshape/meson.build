@@ -13,6 +13,7 @@ python.extension_module(
 # The copies make the build folder's src/python a place to import the package from.
 foreach name : [
   '__init__.py',
+  '__main__.py',
   '_archive.py',
   '_backend.py',
   '_builtins.py',
@@ -29,6 +30,7 @@ foreach name : [
   '_session.py',
   '_state.py',
   '_structure.py',
+  '_suite.py',
   '_symbolic.py',
   '_text.py',
   '_traced.py',

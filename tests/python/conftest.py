@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("symshape", reason="the package is not built; tools/test does that")

@@ -1,0 +1,44 @@
+"""What the tests of the tracer share."""
+
+import pytest
+
+import symshape
+
+torch = pytest.importorskip("torch")
+READS = (torch.ops.aten.item.default, torch.ops.aten._local_scalar_dense.default)
+
+
+def pad_together(a, b):
+    sizes = torch.stack([torch.as_tensor(image.shape[-2:]) for image in (a, b)])
+    target = (sizes.max(0).values + 31).div(32, rounding_mode="floor") * 32
+    padded = [
+        torch.nn.functional.pad(im, [0, target[1] - im.shape[2], 0, target[0] - im.shape[1]]) for im in (a, b)
+    ]
+    return torch.stack(padded)
+
+
+IMAGE_SIZES = ({1: "h0", 2: "w0"}, {1: "h1", 2: "w1"})
+
+
+def images(*sizes):
+    return tuple(torch.rand(3, *size) for size in sizes)
+
+
+def reads(graph_module):
+    return [node for node in graph_module.graph.nodes if node.target in READS]
+
+
+def from_data(traced):
+    return [name for name, symbol in traced.report["symbols"].items() if symbol["origin"] == "data"]
+
+
+def conditions(traced, kind):
+    return [each["expr"] for each in traced.report["conditions"] if each["kind"] == kind]
+
+
+def assert_traces(function, dynamic_shapes, example, *others, **tolerances):
+    """One trace gives what the function gives, for the example and for the other arguments."""
+    traced = symshape.trace(function, example, dynamic_shapes)
+    for args in (example, *others):
+        torch.testing.assert_close(traced(*args), function(*args), **tolerances)
+    return traced
