@@ -19,7 +19,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FoldReport, fold_report_clear)
  * on, and has no size tensor or assert that is then dead. False if the program does not propagate. */
 bool fold_program(Program *program, FoldTarget target, FoldReport *report);
 
-/* save.c: these fold and write. They fail with report->failed or with the error. */
+/* save.c */
+
+/* Text holds no tensors, so this spells out each small constant, and makes any other input stand alone. */
+void inline_constants(Program *program);
+
+/* These fold and write. They fail with report->failed or with the error. */
 
 /* A module that Python runs. Folding it again gives the same text. */
 bool fold_to_text(Program *program, GString *out, FoldReport *report, GError **error);

@@ -97,3 +97,19 @@ int rewrite_program(Program *program, Rewrite *rewrite)
     program->graph = rewrite_graph(program, rewrite, program->graph);
     return rewrite->n_matches;
 }
+
+Draft *draft_new(const Program *base)
+{
+    Draft *draft = g_memdup2(base, sizeof *base);
+
+    draft->arena = (Arena){0};
+    draft->symbols = g_array_copy(base->symbols);
+    return draft;
+}
+
+void draft_free(Draft *draft)
+{
+    g_array_unref(draft->symbols);
+    arena_clear(&draft->arena);
+    g_free(draft);
+}

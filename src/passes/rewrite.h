@@ -52,3 +52,10 @@ int rewrite_program(Program *program, Rewrite *rewrite);
 
 /* An operand of the old graph as one of the new. */
 Value rewriter_operand(Rewriter *rewriter, Value operand);
+
+/* A program that starts as `base` and can be rewritten while `base` stays as it is. It borrows from `base`. */
+typedef Program Draft;
+
+Draft *draft_new(const Program *base);
+void draft_free(Draft *draft);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Draft, draft_free)

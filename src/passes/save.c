@@ -32,7 +32,6 @@ static bool is_row_major(const Input *input)
     return true;
 }
 
-/* Text holds no tensors, so a small constant is spelled out, and any other input stands alone. */
 static bool inline_constant(Rewriter *rewriter, const Node *const *match, Value *replacement)
 {
     Builder *builder = &rewriter->builder;
@@ -48,6 +47,13 @@ static bool inline_constant(Rewriter *rewriter, const Node *const *match, Value 
                                                   {"device", {VALUE_DEVICE, .device = input.device}}))
                        : builder_input(builder, &input);
     return true;
+}
+
+void inline_constants(Program *program)
+{
+    static const RewriteRule rule = {{"input"}, inline_constant};
+
+    rewrite_program(program, &(Rewrite){&rule, 1});
 }
 
 static void write_text(const Program *program, GString *out)
@@ -75,11 +81,10 @@ static bool fold_again(const char *path, GString *text, bool *same, GError **err
 
 bool fold_to_text(Program *program, GString *out, FoldReport *report, GError **error)
 {
-    static const RewriteRule rule = {{"input"}, inline_constant};
     g_autofree char *path = g_strconcat(program->path, ", folded", NULL);
     bool same = false;
 
-    rewrite_program(program, &(Rewrite){&rule, 1});
+    inline_constants(program);
     if (!fold_program(program, FOLD_FOR_TEXT, report))
         return false;
     write_text(program, out);
