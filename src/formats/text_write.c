@@ -169,6 +169,13 @@ static void write_python(const Writer *writer, const Node *node, const char *nam
     write_operand(writer, node->args[node->op->schema.n_params - 1]);
 }
 
+/* An operator without a schema has only its label, which is NAMESPACE.NAME.OVERLOAD if it is in torch.ops. */
+static bool is_in_torch_ops(const Operator *op)
+{
+    return strstr(op->schema.name, "::") ||
+           (!g_str_has_prefix(op->label, "torch.") && strchr(op->label, '.') != strrchr(op->label, '.'));
+}
+
 static void write_call(const Writer *writer, const Node *node)
 {
     const char *name = node->op->schema.name;
@@ -183,7 +190,7 @@ static void write_call(const Writer *writer, const Node *node)
                                                                     : "torch.ops.higher_order.",
                                name + strlen("higher_order::"));
     else
-        text_write_printable(g_string_append(writer->out, strstr(name, "::") ? "torch.ops." : ""),
+        text_write_printable(g_string_append(writer->out, is_in_torch_ops(node->op) ? "torch.ops." : ""),
                              node->op->label);
     write_arguments(writer, node);
 }
