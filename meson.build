@@ -31,6 +31,7 @@ symshape = executable(
     'tools/symshape/command.c',
     'tools/symshape/fold.c',
     'tools/symshape/main.c',
+    'tools/symshape/minify.c',
     'tools/symshape/ops.c',
     'tools/symshape/run.c',
     'tools/symshape/shapes.c',

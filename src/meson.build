@@ -139,10 +139,16 @@ engine_sources = files(
   'exec/binding.c',
   'exec/exec.c',
   'exec/feed.c',
+  'exec/integers.c',
   'exec/launch.c',
   'exec/lockstep.c',
   'exec/machine.c',
   'exec/verify.c',
+  'minify/cut.c',
+  'minify/minify.c',
+  'minify/process.c',
+  'minify/script.c',
+  'minify/shrink.c',
 )
 
 engine = static_library(

@@ -22,6 +22,7 @@ foreach name : [
   'expr/test_simplify',
   'expr/test_z3',
   'interp/test_contexts',
+  'minify/test_reducer',
   'ops/test_table',
   'passes/test_rewrite',
   'tensor/test_contents',

@@ -1,6 +1,6 @@
 /* Values for the input symbols: from --dim, then from the tensors that are given, then the example sizes, and
  * for the rest small sizes that the conditions admit. */
-#include "exec/exec.h"
+#include "exec/sample.h"
 #include "expr/symbol.h"
 #include "ops/rules.h"
 
@@ -61,20 +61,19 @@ static Number number_of(Expr constant)
     return number;
 }
 
-static void bind_from(Run *run, Value declared, Value given)
+static void bind_from(Number *bindings, Value declared, Value given)
 {
     if (declared.kind == VALUE_NUMBER && given.kind == VALUE_NUMBER)
-        solve_binding(run->bindings, declared.number, number_of(given.number));
+        solve_binding(bindings, declared.number, number_of(given.number));
     if (declared.kind != VALUE_TENSOR || given.kind != VALUE_TENSOR ||
         declared.tensor->rank != given.tensor->rank)
         return;
     for (int d = 0; d < given.tensor->rank; d++)
-        solve_binding(run->bindings, declared.tensor->sizes[d], number_of(given.tensor->sizes[d]));
+        solve_binding(bindings, declared.tensor->sizes[d], number_of(given.tensor->sizes[d]));
 }
 
-static bool admits(const Run *run, const Number *bindings)
+static bool admits(const Context *cx, const Number *bindings)
 {
-    const Context *cx = run->formulas->cx;
     Number holds;
 
     for (guint i = 0; i < cx->conditions->len; i++)
@@ -85,14 +84,13 @@ static bool admits(const Run *run, const Number *bindings)
 }
 
 /* Round 0 tries the examples, and later rounds sizes from a range that grows. */
-static void propose(const Run *run, Number *bindings, GRand *random, int round)
+static void propose(Context *cx, const Number *fixed, Number *bindings, GRand *random, int round)
 {
-    Context *cx = run->formulas->cx;
     gint32 spread = 4 << round / ROUNDS_PER_DOUBLING;
 
     for (guint i = 0; i < cx->symbols->len; i++) {
         const Symbol *symbol = context_symbol(cx, i);
-        bindings[i] = run->bindings[i];
+        bindings[i] = fixed[i];
         if (bindings[i].known || symbol->origin != ORIGIN_INPUT)
             continue;
         Range range = expr_type(symbol->expr) == TYPE_INT ? expr_range(cx, symbol->expr) : RANGE_ALL;
@@ -104,56 +102,53 @@ static void propose(const Run *run, Number *bindings, GRand *random, int round)
     for (guint i = cx->symbols->len; i-- > 0 && round > 0;) {
         Number solved;
         Expr replacement = context_symbol(cx, i)->replacement;
-        if (replacement && bindings[i].known && !run->bindings[i].known &&
+        if (replacement && bindings[i].known && !fixed[i].known &&
             expr_evaluate(replacement, bindings, &solved) && solved.integer > 0)
             bindings[i] = solved;
     }
 }
 
 /* If no proposal is admitted the first stands, and the rehearsal says what is wrong with it. */
-static void choose_the_rest(Run *run)
+static void choose_the_rest(Context *cx, Number *bindings, guint32 seed)
 {
-    guint n = run->formulas->cx->symbols->len;
-    g_autofree Number *proposal = g_new0(Number, n + 1);
-    g_autoptr(GRand) random = g_rand_new_with_seed(run->options->seed);
+    g_autofree Number *proposal = g_new0(Number, cx->symbols->len + 1);
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     int round = 0;
 
     do
-        propose(run, proposal, random, round);
-    while (!admits(run, proposal) && ++round < SEARCH_ROUNDS);
+        propose(cx, bindings, proposal, random, round);
+    while (!admits(cx, proposal) && ++round < SEARCH_ROUNDS);
     if (round == SEARCH_ROUNDS)
-        propose(run, proposal, random, 0);
-    memcpy(run->bindings, proposal, sizeof(Number) * n);
+        propose(cx, bindings, proposal, random, 0);
+    memcpy(bindings, proposal, sizeof(Number) * cx->symbols->len);
 }
 
-void bind_symbols(Run *run, const Value *given)
+Options bind_symbols(Arena *arena, const Propagation *formulas, const Options *sizes, const Value *given,
+                     guint32 seed, Number *bindings)
 {
-    Context *cx = run->running->cx;
-    const Context *symbolic = run->formulas->cx;
-    const Graph *graph = run->program->graph;
-    const Options *sizes = &run->options->sizes;
-    Dim *dims = arena_new(&cx->arena, Dim, (int)symbolic->symbols->len + sizes->n_dims);
+    Context *cx = formulas->cx;
+    const Graph *graph = formulas->program->graph;
+    Dim *dims = arena_new(arena, Dim, (int)cx->symbols->len + sizes->n_dims);
     int n = 0;
 
     for (int i = 0; i < sizes->n_dims; i++) {
-        const Symbol *symbol = symbol_named(symbolic, sizes->dims[i].name);
+        const Symbol *symbol = symbol_named(cx, sizes->dims[i].name);
         if (symbol)
-            run->bindings[symbol->index] = expr_type(symbol->expr) == TYPE_INT
-                                               ? number_int(sizes->dims[i].value)
-                                               : number_real((double)sizes->dims[i].value);
+            bindings[symbol->index] = expr_type(symbol->expr) == TYPE_INT
+                                          ? number_int(sizes->dims[i].value)
+                                          : number_real((double)sizes->dims[i].value);
         else
             dims[n++] = sizes->dims[i];
     }
     /* A size such as n + m can be solved once another input has given n. */
-    for (int pass = 0; pass < 2; pass++)
+    for (int pass = 0; pass < 2 && given; pass++)
         for (int i = 0; i < graph->n_inputs; i++)
-            bind_from(run, run->formulas->top->values[graph->inputs[i]], given[i]);
-    choose_the_rest(run);
+            bind_from(bindings, formulas->top->values[graph->inputs[i]], given[i]);
+    choose_the_rest(cx, bindings, seed);
 
-    for (guint i = 0; i < symbolic->symbols->len; i++) {
-        Number value = run->bindings[i];
-        if (context_symbol(symbolic, i)->origin == ORIGIN_INPUT)
-            dims[n++] = (Dim){context_symbol(symbolic, i)->name, value.type == TYPE_INT ? value.integer : 1};
-    }
-    run->bound = (Options){dims, n, sizes->dynamic};
+    for (guint i = 0; i < cx->symbols->len; i++)
+        if (context_symbol(cx, i)->origin == ORIGIN_INPUT)
+            dims[n++] = (Dim){arena_strdup(arena, context_symbol(cx, i)->name),
+                              bindings[i].type == TYPE_INT ? bindings[i].integer : 1};
+    return (Options){dims, n, sizes->dynamic};
 }

@@ -4,32 +4,6 @@
 #include "ops/bind.h"
 #include "ops/rules.h"
 
-typedef struct {
-    const Run *run;
-    Propagation *propagation;
-    InputHook prepare;
-    void *data;
-} Rehearsal;
-
-static void rehearse_graph(void *data)
-{
-    const Rehearsal *rehearsal = data;
-    const Graph *graph = rehearsal->run->program->graph;
-    const Value *inputs = make_inputs(rehearsal->propagation, &rehearsal->run->bound);
-
-    if (rehearsal->prepare)
-        rehearsal->prepare(rehearsal->propagation->cx, inputs, rehearsal->data);
-    graph_apply(rehearsal->propagation, graph, list_value(inputs, graph->n_inputs));
-}
-
-Propagation *rehearse(const Run *run, InputHook prepare, void *data)
-{
-    Rehearsal rehearsal = {run, propagation_new(run->program), prepare, data};
-
-    trap_run(&rehearsal.propagation->cx->trap, rehearse_graph, &rehearsal, &rehearsal.propagation->error);
-    return rehearsal.propagation;
-}
-
 /* After a guess about data, an error says nothing of what the real data will do. */
 static bool is_certain_to_fail(const Propagation *propagation)
 {
@@ -102,7 +76,7 @@ static void run_steps(void *data)
 
     run->machine->backend->seed(run->options->seed);
     Value inputs = feed_inputs(run);
-    run->checked = rehearse(run, NULL, NULL);
+    run->checked = propagate(run->program, &run->bound);
     if (is_certain_to_fail(run->checked)) {
         run->failed = run->checked;
         return;

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "exec/machine.h"
-#include "expr/evaluate.h"
-#include "interp/interp.h"
+#include "exec/sample.h"
 
 typedef struct {
     Options sizes;
@@ -43,12 +42,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
 /* The steps of a run, which raise to the trap of running->cx. */
 
-/* binding.c: gives every input symbol a value, from the given tensors where there are any. */
-void bind_symbols(Run *run, const Value *given);
-
-/* Binds the one unbound symbol in e, if e == value determines it. */
-void solve_binding(Number *bindings, Expr e, Number value);
-
 /* feed.c: a held value for each of the program's inputs. */
 Value feed_inputs(Run *run);
 
@@ -62,7 +55,3 @@ Value run_graph(Run *run, const Graph *graph, Value inputs);
 void verify_prediction(Run *run, const Node *node, const Value *args, Value predicted);
 void verify_formulas(Run *run, int node, Value real);
 void verify_conditions(Run *run);
-
-/* Propagates at the bound sizes without launching anything. `prepare` may give the inputs contents. */
-typedef void (*InputHook)(Context *cx, const Value *inputs, void *data);
-Propagation *rehearse(const Run *run, InputHook prepare, void *data);

@@ -5,16 +5,15 @@
 #include "formats/safetensors.h"
 #include "ops/bind.h"
 #include "ops/rules.h"
-#include "tensor/summary.h"
 
 typedef struct {
     Run *run;
     Machine *machine;
     Context *cx;
     const Graph *graph;
-    Value *given;   /* by input; None where nothing is */
-    GBytes *bytes;  /* kept here so that a failure frees it */
-    Range integers; /* what invented integers are drawn from */
+    Value *given;  /* by input; None where nothing is */
+    GBytes *bytes; /* kept here so that a failure frees it */
+    Integers integers;
     Value inputs;
 } Feed;
 
@@ -189,48 +188,14 @@ static Expr storage_length(Context *cx, const Tensor *t)
     return numel_of(t) == INT(0) ? t->offset : extent_of(cx, t->layout, t->offset);
 }
 
-/* The same for the same seed and input. They rise, so that they also serve as offsets. */
-static gint64 invented_integer(const Feed *feed, int input, gint64 position, gint64 length)
-{
-    gint64 choices = feed->integers.max - feed->integers.min + 1;
-    guint64 noise = hash_mix(hash_mix(feed->run->options->seed + 1, (guint64)input), (guint64)position) >> 32;
-
-    return feed->integers.min + (position * choices + (gint64)(noise % (guint64)choices)) / length;
-}
-
-static void give_contents(Context *cx, const Value *inputs, void *data)
-{
-    const Feed *feed = data;
-
-    for (int i = 0; i < feed->graph->n_inputs; i++) {
-        const Tensor *t = is_invented(feed, i) ? inputs[i].tensor : NULL;
-        if (!t || dtype_category(t->dtype) != CATEGORY_INT)
-            continue;
-        gint64 n = expr_value(numel_of(t));
-        if (n > MAX_ENUMERATED || !t->layout->row_major || t->offset != INT(0)) {
-            contents_fill(cx, t, INT(feed->integers.max));
-            continue;
-        }
-        Expr *elements = arena_new(&cx->arena, Expr, n);
-        for (gint64 j = 0; j < n; j++)
-            elements[j] = INT(invented_integer(feed, i, j, n));
-        contents_list(cx, t, elements);
-    }
-}
-
-/* Integers may be sizes or indices, so the program is rehearsed with each range until one passes. */
 static void choose_integers(Feed *feed)
 {
-    static const Range ranges[] = {{1, 3}, {0, 1}, {1, 1},   {2, 2},    {0, 0},
-                                   {4, 8}, {8, 8}, {32, 32}, {128, 128}};
+    bool *invented = arena_new(&feed->cx->arena, bool, feed->graph->n_inputs);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
-        feed->integers = ranges[i];
-        g_autoptr(Propagation) rehearsal = rehearse(feed->run, give_contents, feed);
-        if (!rehearsal->error)
-            return;
-    }
-    feed->integers = ranges[0];
+    for (int i = 0; i < feed->graph->n_inputs; i++)
+        invented[i] = is_invented(feed, i);
+    feed->integers = (Integers){invented, feed->run->options->seed};
+    propagation_free(integers_choose(&feed->integers, feed->run->program, &feed->run->bound));
 }
 
 static const Tensor *invent_integers(Feed *feed, int input, gint64 length)
@@ -241,7 +206,7 @@ static const Tensor *invent_integers(Feed *feed, int input, gint64 length)
         context_fail(feed->cx, ERROR_INPUT, "there is not enough memory for %E elements",
                      expr_int(feed->cx, length));
     for (gint64 j = 0; j < length; j++)
-        elements[j] = invented_integer(feed, input, j, length);
+        elements[j] = integers_element(&feed->integers, input, j, length);
     gsize size;
     const void *data =
         keep_bytes(feed, g_bytes_new_take(elements, sizeof(gint64) * (gsize)length), NULL, &size);
@@ -298,7 +263,8 @@ static void feed_all(void *data)
     Value *values = arena_new(&feed->cx->arena, Value, feed->graph->n_inputs);
 
     feed->run->source = take_given(feed);
-    bind_symbols(feed->run, feed->given);
+    feed->run->bound = bind_symbols(&feed->cx->arena, feed->run->formulas, &feed->run->options->sizes,
+                                    feed->given, feed->run->options->seed, feed->run->bindings);
     const Value *declared = make_inputs(feed->run->running, &feed->run->bound);
     choose_integers(feed);
     for (int i = 0; i < feed->graph->n_inputs; i++) {

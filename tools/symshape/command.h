@@ -10,7 +10,7 @@ typedef struct {
     Status (*run)(int argc, char **argv);
 } Command;
 
-extern const Command shapes_command, run_command, fold_command, ops_command, bench_command;
+extern const Command shapes_command, run_command, fold_command, minify_command, ops_command, bench_command;
 
 /* --dim and --dynamic, as given and as the interpreter takes them. */
 typedef struct {
