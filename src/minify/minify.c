@@ -77,11 +77,10 @@ static Candidate *read_back(const Reducer *reducer, const Draft *draft, const Op
 {
     g_autoptr(Candidate) candidate = g_new0(Candidate, 1);
     g_autoptr(Propagation) annotations = propagate(draft, &(Options){.trust_recorded = true});
-    ReadOptions read = reducer->options->read;
+    const ReadOptions read = {true, reducer->options->prepare, reducer->options->prepare_data};
 
     candidate->text = g_string_new(NULL);
     text_write_module(candidate->text, draft->graph, propagation_annotate, annotations);
-    read.records = true;
 
     g_autoptr(GPtrArray) programs =
         text_read(draft->path, candidate->text->str, candidate->text->len, &read, error);

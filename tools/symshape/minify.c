@@ -201,7 +201,7 @@ static Status run_minify(int argc, char **argv)
 
     const char *fault = usage_fault(argv[1], output, words, timeout);
     Status status = fault ? complain(&minify_command, "%s", fault) : STATUS_FINE;
-    g_autoptr(GPtrArray) programs = fault ? NULL : read_one_program(argv[1], &status);
+    g_autoptr(GPtrArray) programs = fault ? NULL : read_one_program(argv[1], &sizes.reading, &status);
     Session session = {
         {NULL, match, timeout > 0 ? timeout : FIRST_TIMEOUT, &interrupted}, timeout <= 0, output};
 
