@@ -59,6 +59,31 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
   )
 endif
 
+# The CUDA runtime is linked statically, so the module loads on any machine and then asks for a driver.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+has_toolkit = nvcc.found()
+if has_toolkit
+  toolkit = import('fs').parent(import('fs').parent(nvcc.full_path()))
+  toolkit_headers = declare_dependency(compile_args: toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include'])
+  cudart = cc.find_library('cudart_static', dirs: [toolkit / 'lib64', toolkit / 'lib'], required: get_option('cuda'))
+  has_toolkit = cudart.found() and cc.has_header('nvtx3/nvToolsExt.h', dependencies: toolkit_headers, required: get_option('cuda'))
+endif
+if has_toolkit
+  shared_module(
+    'symshape-cuda',
+    'src/exec/cuda/toolkit.c',
+    name_prefix: '',
+    include_directories: 'src',
+    dependencies: [toolkit_headers, cudart, dependency('threads'), dependency('dl'), cc.find_library('rt')],
+    link_args: ['-Wl,--no-undefined', '-Wl,--exclude-libs,ALL'],
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['b_sanitize=none'],
+    install: true,
+    install_dir: get_option('libdir') / 'symshape',
+  )
+endif
+
 subdir('tests')
 
 summary('symshape run', libtorch.found(), bool_yn: true)
+summary('CUDA Toolkit', has_toolkit, bool_yn: true)

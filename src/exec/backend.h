@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { BACKEND_VERSION = 1 };
+enum { BACKEND_VERSION = 2 };
 
 typedef struct RealTensor RealTensor;
 
@@ -75,6 +75,17 @@ typedef struct {
     /* For this thread. A negative dtype turns autocast off. */
     void (*set_autocast)(bool cuda, int dtype);
     bool (*seed)(uint64_t seed);
+
+    /* The rest may be NULL, in a table whose owner has no use for --load or sees to CUDA itself. */
+
+    /* The schemas of all operators in the dispatcher, one a line. They last until the next call. */
+    const char *(*schemas)(void);
+
+    /* How many GPUs libtorch can use; -1 if it was built without CUDA. */
+    int (*count_gpus)(void);
+
+    /* From now on this thread's kernels on that GPU go to a cudaStream_t; NULL is the default stream. */
+    bool (*set_stream)(int gpu, void *stream);
 } BackendTable;
 
 /* The module's one export. */

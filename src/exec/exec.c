@@ -7,6 +7,10 @@
 /* After a guess about data, an error says nothing of what the real data will do. */
 static bool is_certain_to_fail(const Propagation *propagation)
 {
+    const Node *node = propagation->cx->subject;
+
+    if (node && node->op && operator_is_custom(node->op))
+        return false;
     for (guint i = 0; i < propagation->cx->conditions->len; i++)
         if (context_condition(propagation->cx, i)->kind != CONDITION_REQUIRED)
             return false;
@@ -35,7 +39,7 @@ static void store(Saving *saving, const char *name, Value value)
         return;
 
     const Tensor *t = value.tensor;
-    StoredTensor stored = {name, t->dtype, t->rank, .data = machine_bytes(machine, t),
+    StoredTensor stored = {name, t->dtype, t->rank, .data = machine_bytes(machine, t, t->dtype, &value),
                            .size = (size_t)expr_value(numel_of(t)) * (size_t)dtype_bytes(t->dtype)};
     for (int d = 0; d < t->rank; d++)
         stored.sizes[d] = expr_value(t->sizes[d]);
@@ -69,33 +73,82 @@ static void save_outputs(Run *run)
         trap_raise_error(&run->running->cx->trap, error);
 }
 
+/* The inputs once more, held. A capture needs them as they were before the first run wrote to any. */
+static Value spare_inputs(Run *run, Value inputs)
+{
+    Value *spares = arena_copy(&run->running->cx->arena, inputs.items, sizeof(Value) * (size_t)inputs.n);
+
+    for (int i = 0; i < inputs.n; i++) {
+        if (run->options->cuda_graph && spares[i].kind == VALUE_TENSOR && !tensor_is_expanded(spares[i].tensor))
+            spares[i] = machine_call(run->machine, "aten::clone", "", {"self", spares[i]});
+        else
+            machine_hold(run->machine, spares[i]);
+    }
+    return list_value(spares, inputs.n);
+}
+
 static void run_steps(void *data)
 {
     Run *run = data;
+    const RunOptions *options = run->options;
     Context *cx = run->running->cx;
-
-    run->machine->backend->seed(run->options->seed);
     Value inputs = feed_inputs(run);
+
     run->checked = propagate(run->program, &run->bound);
     if (is_certain_to_fail(run->checked)) {
         run->failed = run->checked;
         return;
     }
     cx->subject = NULL;
-    run->outputs = run_graph(run, run->program->graph, inputs);
-    if (run->options->verify)
+
+    Value spares = options->cuda_graph || options->repeat ? spare_inputs(run, inputs) : NONE;
+
+    run->outputs = options->compare ? run_compared(run, inputs) : run_graph(run, run->program->graph, inputs);
+    gpu_wait(cx, run->gpu);
+    if (options->verify)
         verify_conditions(run);
-    if (run->options->outputs)
+
+    Counts first = run->counts;
+
+    if (options->cuda_graph) {
+        machine_drop(run->machine, run->outputs);
+        run->outputs = run_captured(run, spares);
+    }
+    if (options->outputs)
         save_outputs(run);
+    if (options->repeat)
+        time_runs(run, spares);
+    run->counts = first;
 }
 
-Run *run_program(const Program *program, const RunOptions *options, GError **error)
+static bool find_devices(Run *run, const BackendTable *backend, GError **error)
+{
+    const RunOptions *options = run->options;
+    Device device;
+
+    for (int i = 0; i < run->program->graph->n_inputs; i++)
+        if (run->program->graph->nodes[run->program->graph->inputs[i]].input->device.type == DEVICE_META)
+            return error_set(error, ERROR_INPUT,
+                             "%s: it was traced on the meta device, which holds no data; --device cpu runs it "
+                             "with random weights",
+                             run->program->path);
+    if (!program_uses(run->program, DEVICE_CUDA, &device))
+        return !options->cuda_graph ||
+               error_set(error, ERROR_INPUT, "%s: it does not use a GPU, so --cuda-graph needs --device cuda",
+                         run->program->path);
+    run->gpu = gpu_open(backend, device.index, options->cuda_graph || options->repeat, error);
+    return run->gpu;
+}
+
+/* It has a machine unless it has failed already. */
+static Run *run_new(const Program *program, const RunOptions *options, const Device *device, GError **error)
 {
     g_autoptr(Run) run = g_new0(Run, 1);
 
-    run->program = program;
+    run->placed = device ? program_placed(program, *device) : NULL;
+    run->program = device ? run->placed : program;
     run->options = options;
-    run->formulas = propagate(program, &(Options){.dynamic = options->sizes.dynamic});
+    run->formulas = propagate(run->program, &(Options){.dynamic = options->sizes.dynamic});
     /* Other errors may come from an example size, and those that stand are found again at the real sizes. */
     if (!run->formulas->top) {
         run->failed = run->formulas;
@@ -103,9 +156,27 @@ Run *run_program(const Program *program, const RunOptions *options, GError **err
     }
     run->formulas_apply = !run->formulas->error;
     run->bindings = g_new0(Number, run->formulas->cx->symbols->len + 1);
-    run->running = propagation_new(program);
-    run->machine = machine_new(run->running->cx, error);
-    if (!run->machine)
+    run->running = propagation_new(run->program);
+
+    const BackendTable *backend = options->backend ? options->backend : backend_load(error);
+
+    if (!backend)
+        return NULL;
+    run->machine = machine_new(run->running->cx, backend);
+    return g_steal_pointer(&run);
+}
+
+Run *run_program(const Program *program, const RunOptions *options, GError **error)
+{
+    g_autoptr(Run) run = run_new(program, options, options->device, error);
+
+    if (!run || run->failed)
+        return g_steal_pointer(&run);
+    if (!find_devices(run, run->machine->backend, error))
+        return NULL;
+    if (options->compare)
+        run->reference = run_new(program, options, &CPU, error);
+    if (options->compare && !run->reference)
         return NULL;
     if (!trap_run(&run->running->cx->trap, run_steps, run, &run->running->error))
         run->failed = run->running;
@@ -114,10 +185,16 @@ Run *run_program(const Program *program, const RunOptions *options, GError **err
 
 void run_free(Run *run)
 {
+    if (run->machine)
+        run_set_modes(run, (Modes){0});
+    g_clear_pointer(&run->reference, run_free);
+    g_clear_pointer(&run->gpu, gpu_close);
     g_clear_pointer(&run->machine, machine_free);
     g_clear_pointer(&run->running, propagation_free);
     g_clear_pointer(&run->checked, propagation_free);
     propagation_free(run->formulas);
+    g_clear_pointer(&run->placed, draft_free);
     g_free(run->bindings);
+    g_free(run->seconds);
     g_free(run);
 }

@@ -2,7 +2,7 @@
 #include "exec/exec.h"
 #include "formats/archive.h"
 #include "formats/formats.h"
-#include "formats/safetensors.h"
+#include "formats/npy.h"
 #include "ops/bind.h"
 #include "ops/rules.h"
 
@@ -12,7 +12,8 @@ typedef struct {
     Context *cx;
     const Graph *graph;
     Value *given;  /* by input; None where nothing is */
-    GBytes *bytes; /* kept here so that a failure frees it */
+    GBytes *bytes; /* these two are kept here so that a failure frees them */
+    Arena unpacked;
     Integers integers;
     Value inputs;
 } Feed;
@@ -71,21 +72,39 @@ static const void *load_entry(Feed *feed, const char *entry, gsize *size)
 
 /* What is given */
 
-static void take_stored(Feed *feed, const StoredTensor *stored)
+static bool is_missing(const Feed *feed, int i)
 {
-    int i = 0;
+    const Input *input = input_node(feed, i)->input;
+
+    return input->role == INPUT_USER && input->kind == INPUT_TENSOR && feed->given[i].kind == VALUE_NONE;
+}
+
+/* An array without a name of its own is for the next input that has no tensor yet. */
+static int input_for(const Feed *feed, const char *path, const StoredTensor *stored)
+{
+    for (int i = 0; i < feed->graph->n_inputs; i++)
+        if (strcmp(input_node(feed, i)->name, stored->name) == 0)
+            return i;
+    for (int i = 0; i < feed->graph->n_inputs && stored->is_unnamed; i++)
+        if (is_missing(feed, i))
+            return i;
+    context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is no input of the program", path, stored->name);
+}
+
+static void take_stored(Feed *feed, const char *path, const StoredTensor *stored)
+{
+    int i = input_for(feed, path, stored), order[MAX_RANK];
     Expr sizes[MAX_RANK];
 
-    while (i < feed->graph->n_inputs && strcmp(input_node(feed, i)->name, stored->name) != 0)
-        i++;
-    if (i == feed->graph->n_inputs)
-        context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is no input of the program",
-                     feed->run->options->inputs, stored->name);
-    for (int d = 0; d < stored->rank; d++)
+    if (feed->given[i].kind != VALUE_NONE)
+        context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is given already", path, stored->name);
+    for (int d = 0; d < stored->rank; d++) {
         sizes[d] = expr_int(feed->cx, stored->sizes[d]);
+        order[d] = stored->is_column_major ? d : stored->rank - 1 - d;
+    }
     const Tensor *flat = machine_from_bytes(feed->machine, stored->data, stored->size, stored->dtype);
     feed->given[i] = tensor_value(
-        view_storage(feed, flat, layout_contiguous(feed->cx, (Ints){sizes, stored->rank}), INT(0)));
+        view_storage(feed, flat, layout_ordered(feed->cx, (Ints){sizes, stored->rank}, order), INT(0)));
     if (input_node(feed, i)->input->kind != INPUT_TENSOR)
         feed->given[i] = machine_call(feed->machine, "aten::item", "", {"self", feed->given[i]});
 }
@@ -97,17 +116,28 @@ static void take_file(Feed *feed, const char *path)
     gsize size;
     int n;
     const void *data = keep_bytes(feed, bytes, error, &size);
-    const StoredTensor *stored = safetensors_parse(&feed->machine->scratch, path, data, size, &n, &error);
+    const StoredTensor *stored = is_numpy_file(data, size)
+                                     ? numpy_parse(&feed->unpacked, path, bytes, &n, &error)
+                                     : safetensors_parse(&feed->unpacked, path, data, size, &n, &error);
 
     if (!stored)
         trap_raise_error(&feed->cx->trap, error);
     for (int i = 0; i < n; i++)
-        take_stored(feed, &stored[i]);
-    for (int i = 0; i < feed->graph->n_inputs; i++) {
-        const Input *input = input_node(feed, i)->input;
-        if (input->role == INPUT_USER && input->kind == INPUT_TENSOR && feed->given[i].kind == VALUE_NONE)
-            context_fail(feed->cx, ERROR_INPUT, "%s lacks the input %s", path, input_node(feed, i)->name);
-    }
+        take_stored(feed, path, &stored[i]);
+    arena_clear(&feed->unpacked);
+}
+
+static void take_files(Feed *feed, const char *const *paths)
+{
+    int n = 0;
+
+    while (paths[n])
+        take_file(feed, paths[n++]);
+    for (int i = 0; i < feed->graph->n_inputs; i++)
+        if (is_missing(feed, i))
+            context_fail(feed->cx, ERROR_INPUT, "%s the input %s",
+                         n == 1 ? arena_printf(&feed->cx->arena, "%s lacks", paths[0]) : "the files lack",
+                         input_node(feed, i)->name);
 }
 
 /* The leaves of (args, kwargs) are the user's inputs in order. */
@@ -139,21 +169,13 @@ static InputSource take_given(Feed *feed)
     const RunOptions *options = feed->run->options;
 
     if (options->inputs) {
-        take_file(feed, options->inputs);
+        take_files(feed, options->inputs);
         return SOURCE_FILE;
     }
     /* An archive may have no samples, or fake ones that cannot be loaded. */
     bool sampled = feed->run->program->archive && options->sizes.n_dims == 0 &&
                    trap_run(&feed->cx->trap, unpickle_samples, feed, NULL);
     return sampled ? SOURCE_SAMPLES : SOURCE_RANDOM;
-}
-
-static bool overlaps(const Tensor *t)
-{
-    for (int d = 0; d < t->rank; d++)
-        if (t->strides[d] == INT(0) && t->sizes[d] != INT(1))
-            return true;
-    return false;
 }
 
 /* The program was traced for its declared strides, and may take views that need them. */
@@ -164,7 +186,7 @@ static const Tensor *fit_given(Feed *feed, const Tensor *given, const Tensor *de
                      dtype_table[declared->dtype].short_name, sizes_of(declared),
                      dtype_table[given->dtype].short_name, sizes_of(given));
     given = convert_like(feed, given, declared);
-    if (given->layout == declared->layout || overlaps(declared))
+    if (given->layout == declared->layout || tensor_is_expanded(declared))
         return given;
     Value fitted = machine_call(feed->machine, "aten::new_empty_strided", "", {"self", tensor_value(given)},
                                 {"size", ints_value(sizes_of(declared))},
@@ -262,6 +284,7 @@ static void feed_all(void *data)
     Feed *feed = data;
     Value *values = arena_new(&feed->cx->arena, Value, feed->graph->n_inputs);
 
+    feed->machine->backend->seed(feed->run->options->seed);
     feed->run->source = take_given(feed);
     feed->run->bound = bind_symbols(&feed->cx->arena, feed->run->formulas, &feed->run->options->sizes,
                                     feed->given, feed->run->options->seed, feed->run->bindings);
@@ -296,6 +319,7 @@ Value feed_inputs(Run *run)
     bool fed = trap_run(&cx->trap, feed_all, &feed, &error);
 
     g_clear_pointer(&feed.bytes, g_bytes_unref);
+    arena_clear(&feed.unpacked);
     if (!fed)
         trap_raise_error(&cx->trap, error);
     return feed.inputs;

@@ -45,6 +45,10 @@ void launch_node(Machine *machine, const Node *node, const Value *args, Value pr
         launch_interpolation(machine, args, predicted.tensor);
         return;
     }
+    if (g_str_has_prefix(schema->name, "prims::")) {
+        launch_prim(machine, node->op, args);
+        return;
+    }
     for (int i = 0; i < schema->n_params; i++)
         if (node->given >> i & 1)
             named[n++] = (NamedValue){schema->params[i].name, args[i]};

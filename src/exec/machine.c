@@ -3,65 +3,15 @@
 #include "ops/bind.h"
 #include "ops/rules.h"
 
-#include <gmodule.h>
 #include <stdlib.h>
-
-#define BACKEND_FILE "symshape-torch.so"
 
 typedef struct {
     RealTensor *real;
     int holders;
 } Handle;
 
-/* Loading */
-
-/* The one that the environment names, else the one beside the executable, else the installed one. */
-static char *backend_path(void)
+Machine *machine_new(Context *cx, const BackendTable *backend)
 {
-    g_autofree char *executable = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(executable ? executable : "");
-    g_autofree char *beside = g_build_filename(folder, BACKEND_FILE, NULL);
-
-    if (g_getenv("SYMSHAPE_BACKEND"))
-        return g_strdup(g_getenv("SYMSHAPE_BACKEND"));
-    if (executable && g_file_test(beside, G_FILE_TEST_EXISTS))
-        return g_steal_pointer(&beside);
-    return g_build_filename(BACKEND_INSTALL_DIR, BACKEND_FILE, NULL);
-}
-
-static const BackendTable *backend_load(GError **error)
-{
-    g_autofree char *path = backend_path();
-    void *symbol = NULL;
-
-    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-        error_set(
-            error, ERROR_INPUT,
-            "running a program needs libtorch, and this build has no back end for it. Install torch 2.10 or "
-            "later (pip install torch) and run tools/quickstart again");
-        return NULL;
-    }
-    GModule *module = g_module_open(path, G_MODULE_BIND_LAZY);
-    if (!module || !g_module_symbol(module, BACKEND_SYMBOL, &symbol) ||
-        ((const BackendTable *)symbol)->version != BACKEND_VERSION) {
-        const char *cause = symbol ? "it belongs to another version" : g_module_error();
-        error_set(
-            error, ERROR_INPUT,
-            "cannot load the libtorch back end: %s. If torch has moved or changed, run tools/quickstart again",
-            cause);
-        return NULL;
-    }
-    /* libtorch cannot be unloaded. */
-    g_module_make_resident(module);
-    return symbol;
-}
-
-Machine *machine_new(Context *cx, GError **error)
-{
-    const BackendTable *backend = backend_load(error);
-
-    if (!backend)
-        return NULL;
     Machine *machine = g_new0(Machine, 1);
     machine->cx = cx;
     machine->backend = backend;
@@ -89,19 +39,24 @@ void machine_free(Machine *machine)
         machine->backend->release(((Handle *)handle)->real);
     g_hash_table_unref(machine->handles);
     real_clear(machine, &machine->pending);
-    machine->backend->set_autocast(false, -1);
-    machine->backend->set_autocast(true, -1);
     arena_clear(&machine->scratch);
     g_free(machine);
 }
 
 static void check(Machine *machine, bool succeeded)
 {
-    const char *message = machine->backend->last_error();
+    if (succeeded)
+        return;
 
-    if (!succeeded)
-        refuse(machine->cx, "libtorch: %s",
-               arena_strndup(&machine->cx->arena, message, strcspn(message, "\n")));
+    const char *whole = machine->backend->last_error();
+    const char *message = arena_strndup(&machine->cx->arena, whole, strcspn(whole, "\n"));
+    const char *on_cpu = strstr(message, "you tried to allocate");
+
+    /* Another machine may have the memory, so the program is not wrong. */
+    if (on_cpu || strstr(message, "out of memory"))
+        context_fail(machine->cx, ERROR_INPUT, "out of memory at these sizes; libtorch: %s",
+                     on_cpu ? on_cpu : message);
+    refuse(machine->cx, "libtorch: %s", message);
 }
 
 /* Lifetimes */
@@ -188,6 +143,30 @@ void machine_launch(Machine *machine, const char *name, const char *overload, co
         reals[i] = (RealArgument){args[i].name, to_real(machine, args[i].value)};
     real_clear(machine, &machine->pending);
     check(machine, machine->backend->call(name, overload, reals, n, &machine->pending));
+}
+
+static void offer(Machine *machine, Machine *owner, Value value, Real *real)
+{
+    const Handle *handle =
+        value.kind == VALUE_TENSOR ? g_hash_table_lookup(owner->handles, value.tensor) : NULL;
+
+    if (handle) {
+        check(machine,
+              machine->backend->call("aten::alias", "",
+                                     &(RealArgument){"self", {REAL_TENSOR, .tensor = handle->real}}, 1, real));
+    } else if (value_is_list(value)) {
+        *real = (Real){REAL_LIST, value.n, .items = calloc((size_t)value.n + 1, sizeof(Real))};
+        for (int i = 0; i < value.n; i++)
+            offer(machine, owner, value_item(value, i), &real->items[i]);
+    } else {
+        *real = to_real(machine, value);
+    }
+}
+
+void machine_offer(Machine *machine, Machine *owner, Value value)
+{
+    real_clear(machine, &machine->pending);
+    offer(machine, owner, value, &machine->pending);
 }
 
 /* From the back end */
@@ -280,6 +259,7 @@ static Value adopt(Machine *machine, Real *real, Value predicted)
                              value_is_list(predicted) && i < predicted.n ? value_item(predicted, i) : NONE);
         return list_value(items, real->n);
     }
+    case REAL_STRING: return predicted;
     default: return NONE;
     }
 }
@@ -292,9 +272,9 @@ Value machine_adopt(Machine *machine, Value predicted)
     return value;
 }
 
-static Value adopt_and_hold(Machine *machine)
+Value machine_take(Machine *machine, Value predicted)
 {
-    Value value = machine_adopt(machine, NONE);
+    Value value = machine_adopt(machine, predicted);
 
     machine_hold(machine, value);
     return value;
@@ -304,14 +284,14 @@ Value machine_call_named(Machine *machine, const char *name, const char *overloa
                          int n)
 {
     machine_launch(machine, name, overload, args, n);
-    return adopt_and_hold(machine);
+    return machine_take(machine, NONE);
 }
 
 const Tensor *machine_from_bytes(Machine *machine, const void *data, size_t size, DType dtype)
 {
     check(machine,
           machine->backend->from_bytes(data, size - size % (size_t)dtype_bytes(dtype), &machine->pending));
-    Value bytes = adopt_and_hold(machine);
+    Value bytes = machine_take(machine, NONE);
     Value typed =
         size > 0 ? machine_call(machine, "aten::view", "dtype", {"self", bytes}, {"dtype", dtype_value(dtype)})
                  : machine_call(machine, "aten::_to_copy", "", {"self", bytes}, {"dtype", dtype_value(dtype)});
@@ -322,16 +302,17 @@ const Tensor *machine_from_bytes(Machine *machine, const void *data, size_t size
 Value machine_unpickle(Machine *machine, const void *data, size_t size)
 {
     check(machine, machine->backend->unpickle(data, size, &machine->pending));
-    return adopt_and_hold(machine);
+    return machine_take(machine, NONE);
 }
 
-const void *machine_bytes(Machine *machine, const Tensor *t)
+const void *machine_bytes(Machine *machine, const Tensor *t, DType dtype, Value *copy)
 {
-    Value plain = machine_call(machine, "aten::_to_copy", "", {"self", tensor_value(t)},
-                               {"device", {VALUE_DEVICE, .device = CPU}},
-                               {"memory_format", {VALUE_FORMAT, .format = FORMAT_CONTIGUOUS}});
+    *copy = machine_call(machine, "aten::_to_copy", "", {"self", tensor_value(t)},
+                         {"dtype", dtype_value(dtype)}, {"device", {VALUE_DEVICE, .device = CPU}},
+                         {"memory_format", {VALUE_FORMAT, .format = FORMAT_CONTIGUOUS}});
+
     RealInfo info;
 
-    check(machine, machine->backend->describe(handle_of(machine, plain.tensor)->real, &info));
+    check(machine, machine->backend->describe(handle_of(machine, copy->tensor)->real, &info));
     return info.data;
 }

@@ -15,8 +15,7 @@ typedef struct {
     Arena scratch;
 } Machine;
 
-/* Loads the back end. The error says what to install if there is none. */
-Machine *machine_new(Context *cx, GError **error);
+Machine *machine_new(Context *cx, const BackendTable *backend);
 void machine_free(Machine *machine);
 
 /* A real tensor lives while something holds a value that contains it. */
@@ -34,6 +33,12 @@ void machine_launch(Machine *machine, const char *name, const char *overload, co
 /* The pending result as a value that is not held yet. Whatever of `predicted` is right is kept, with its
  * contents. */
 Value machine_adopt(Machine *machine, Value predicted);
+
+/* The same, and held. */
+Value machine_take(Machine *machine, Value predicted);
+
+/* Leaves pending a value that this machine or another holds. The tensors share their memory with it. */
+void machine_offer(Machine *machine, Machine *owner, Value value);
 
 /* A fake tensor with a real one's dtype, device and layout, and a storage of its own. */
 Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **storage);
@@ -53,5 +58,14 @@ Value machine_call_named(Machine *machine, const char *name, const char *overloa
 const Tensor *machine_from_bytes(Machine *machine, const void *data, size_t size, DType dtype);
 Value machine_unpickle(Machine *machine, const void *data, size_t size);
 
-/* The elements in row-major order. They last as long as the machine. */
-const void *machine_bytes(Machine *machine, const Tensor *t);
+/* The elements in row-major order, converted to that dtype. They last until *copy is dropped. */
+const void *machine_bytes(Machine *machine, const Tensor *t, DType dtype, Value *copy);
+
+/* Whether a tensor of plain sizes repeats an element by a stride of 0, so that it cannot be written to. */
+static inline bool tensor_is_expanded(const Tensor *t)
+{
+    for (int d = 0; d < t->rank; d++)
+        if (t->strides[d] == INT(0) && t->sizes[d] != INT(1))
+            return true;
+    return false;
+}

@@ -43,7 +43,7 @@ const StoredTensor *safetensors_parse(Arena *arena, const char *path, const char
         memcpy(&length, data, LENGTH_BYTES);
     length = GUINT64_FROM_LE(length);
     if (length == 0 || length > size - LENGTH_BYTES || data[LENGTH_BYTES] != '{') {
-        error_set(error, ERROR_INPUT, "%s is not a safetensors file, or is cut off", path);
+        error_set(error, ERROR_INPUT, "%s is no safetensors, .npy or .npz file, or is cut off", path);
         return NULL;
     }
     const Json *header = json_parse(arena, data + LENGTH_BYTES, length, skipped, error);

@@ -8,8 +8,10 @@ typedef struct {
     DType dtype;
     int rank;
     gint64 sizes[MAX_RANK];
-    const void *data; /* row-major */
+    const void *data; /* row-major, unless a reader says otherwise */
     size_t size;
+    bool is_column_major;
+    bool is_unnamed; /* its name is only its file's, or a number */
 } StoredTensor;
 
 /* The tensors point into `data`. `path` is for messages. */

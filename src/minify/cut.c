@@ -24,19 +24,32 @@ static bool has_value(const Frame *frame, int node)
     return node < frame->n_done || !frame->graph->nodes[node].op;
 }
 
+typedef struct {
+    Parser parser;
+    Draft *draft;
+    Input input;
+} Declaration;
+
+static void declare(void *data)
+{
+    Declaration *declaration = data;
+
+    declaration->input = parse_annotation(&declaration->parser, declaration->draft);
+}
+
 /* An input for a value; NULL if no annotation can spell its sizes. A symbol from data becomes an input's. */
 static const Input *input_like(Draft *draft, Value value)
 {
     g_autoptr(GString) annotation = g_string_new(NULL);
+    Trap trap = {0};
 
     describe_value(annotation, value);
 
-    const Input *input = parse_record(draft, arena_strdup(&draft->arena, annotation->str));
+    Declaration declaration = {{&draft->arena, &trap, draft->path, .at = annotation->str}, draft};
 
-    for (guint i = 0; i < draft->symbols->len; i++)
-        program_symbol(draft, i)->is_recorded &=
-            !input || !strstr(annotation->str, program_symbol(draft, i)->name);
-    return input;
+    return trap_run(&trap, declare, &declaration, NULL)
+               ? arena_copy(&draft->arena, &declaration.input, sizeof(Input))
+               : NULL;
 }
 
 static Value number_operand(Expr constant)

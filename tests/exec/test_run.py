@@ -1,8 +1,13 @@
+import io
+import subprocess
+import sys
+
 import pytest
 
-from command import ROOT, program, report_of, symshape
+from command import COMMAND, ROOT, program, report_of, symshape
 from oracle import torch
 
+numpy = pytest.importorskip("numpy")
 safetensors = pytest.importorskip("safetensors.torch")
 
 
@@ -29,7 +34,7 @@ class Tensors(torch.nn.Module):
 
 
 def assert_matches_eager(tmp_path, model, example, dims, others):
-    path, dynamic = tmp_path / "model.pt2", ({d: torch.export.Dim.DYNAMIC for d in dims},)
+    path, dynamic = tmp_path / "model.pt2", (dict.fromkeys(dims, torch.export.Dim.DYNAMIC),)
     torch.export.save(torch.export.export(Tensors(model), (example,), dynamic_shapes=dynamic), path)
     for x in others:
         with torch.no_grad():
@@ -134,3 +139,71 @@ def test_a_kernel_that_raises_is_shown_with_its_line(tmp_path, write):
 
 def test_libtorch_prints_no_warning(write):
     assert symshape("run", write("x: f32[1]", "x.std()")).stderr == ""
+
+
+def test_numpy_arrays_go_by_name_or_in_order(tmp_path, write):
+    x, k = numpy.asfortranarray(numpy.arange(6, dtype="f2").reshape(2, 3)), numpy.array([True, False, True])
+    numpy.save(tmp_path / "x.npy", x)
+    numpy.save(tmp_path / "k.npy", k)
+    numpy.save(tmp_path / "first.npy", x)
+    numpy.savez_compressed(tmp_path / "named.npz", k=k, x=x)
+    numpy.savez(tmp_path / "ordered.npz", x, k)
+    path = write("x: f16[n, 3]; k: b8[3]", "x * k")
+    for files in (["k.npy", "x.npy"], ["first.npy", "k.npy"], ["named.npz"], ["ordered.npz"]):
+        symshape("run", *(f"--inputs={name}" for name in files), "--outputs=out", path, cwd=tmp_path)
+        assert safetensors.load_file(tmp_path / "out")["result"].tolist() == (x * k).tolist()
+
+
+@pytest.mark.parametrize(
+    ("array", "length", "cause"),
+    [
+        (numpy.array([{}]), None, "not numbers"),
+        (numpy.ones(5, ">f4"), None, "big-endian"),
+        (numpy.ones(5, "f4"), 7, "cut off in its header"),
+        (numpy.ones(5, "f4"), -1, "cut off in its data"),
+    ],
+)
+def test_an_unfit_numpy_file_is_refused(tmp_path, write, array, length, cause):
+    whole = io.BytesIO()
+    numpy.save(whole, array)
+    (tmp_path / "x.npy").write_bytes(whole.getvalue()[:length])
+    assert (
+        cause in symshape("run", "--inputs", tmp_path / "x.npy", write("x: f32[n]", "x + 1"), status=2).stderr
+    )
+
+
+def peak_megabytes(*arguments):
+    """A child starts with its parent's peak, so it is measured from a Python without torch."""
+    script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True);"
+    script += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    printed = subprocess.check_output([sys.executable, "-c", script, COMMAND, "run", *arguments], text=True)
+    return int(printed.split()[-1]) / 1024, printed
+
+
+def test_values_are_freed_at_their_last_use(write):
+    def peak(n):
+        return peak_megabytes(write("", "x = torch.ones([10000000])\n" + "x = x + 1\n" * n + "x.sum()"))[0]
+
+    assert peak(12) - peak(2) < 40
+
+
+def test_loops_and_repeats_do_not_grow(tmp_path):
+    (tmp_path / "loop.py").write_text("""
+class GraphModule(torch.nn.Module):
+    def forward(self, n: "Sym(n)", x: "f32[3]"):
+        loop = torch.ops.higher_order.while_loop(self.test, self.body, (torch.tensor(0), x), (n,))
+        i = loop[0].item()
+        return (i,)
+
+    class test(torch.nn.Module):
+        def forward(self, i, x, n: "Sym(n)"):
+            return i < n
+
+    class body(torch.nn.Module):
+        def forward(self, i, x, n: "Sym(n)"):
+            return (i + 1, x.sin())
+""")
+    short, _ = peak_megabytes("--dim=n=5", tmp_path / "loop.py")
+    long, printed = peak_megabytes("--dim=n=40000", tmp_path / "loop.py")
+    repeated, _ = peak_megabytes("--dim=n=1", "--repeat=10000", tmp_path / "loop.py")
+    assert "i: Sym(40000)" in printed and max(long, repeated) - short < 10

@@ -1,5 +1,6 @@
 #include "command.h"
 
+#include "exec/modules.h"
 #include "minify/minify.h"
 #include "minify/process.h"
 
@@ -126,7 +127,7 @@ static char **with_path(char **words, const char *path)
     return argv;
 }
 
-static Status search(Session *session, const Program *program, const Options *sizes, char **words)
+static Status search(Session *session, const Program *program, const SizeFlags *sizes, char **words)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *folder = g_dir_make_tmp("symshape-minify-XXXXXX", &error);
@@ -141,7 +142,10 @@ static Status search(Session *session, const Program *program, const Options *si
     signal(SIGINT, note_signal);
     signal(SIGTERM, note_signal);
 
-    g_autoptr(Candidate) best = minify(program, &(MinifyOptions){judge, keep, session, *sizes}, &error);
+    g_autoptr(Candidate) best = minify(
+        program,
+        &(MinifyOptions){judge, keep, session, sizes->options, sizes->reading.prepare, sizes->reading.data},
+        &error);
     Status status = report(session, best, error);
 
     g_unlink(path);
@@ -180,6 +184,7 @@ static Status run_minify(int argc, char **argv)
 {
     g_auto(SizeFlags) sizes = {0};
     g_autofree char *output = NULL, *match = NULL;
+    g_auto(GStrv) libraries = NULL;
     double timeout = 0;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the smallest program here, as FX text",
@@ -187,6 +192,8 @@ static Status run_minify(int argc, char **argv)
         {"match", 0, 0, G_OPTION_ARG_FILENAME, &match, "The command must also print this", "TEXT"},
         {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &timeout,
          "Take a longer run for a hang (default: 300, then ten times the first run)", "SECONDS"},
+        {"load", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &libraries,
+         "Take schemas from a library of custom operators", "LIB.so"},
         {NULL},
     };
     int n_own = 1;
@@ -200,12 +207,22 @@ static Status run_minify(int argc, char **argv)
         return STATUS_USAGE;
 
     const char *fault = usage_fault(argv[1], output, words, timeout);
-    Status status = fault ? complain(&minify_command, "%s", fault) : STATUS_FINE;
-    g_autoptr(GPtrArray) programs = fault ? NULL : read_one_program(argv[1], &sizes.reading, &status);
+
+    if (fault)
+        return complain(&minify_command, "%s", fault);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) schemas = libraries_load(libraries, &error);
+
+    sizes.reading.prepare = libraries_prepare;
+    sizes.reading.data = schemas;
+
+    Status status = schemas ? STATUS_FINE : show_error(error);
+    g_autoptr(GPtrArray) programs = schemas ? read_one_program(argv[1], &sizes.reading, &status) : NULL;
     Session session = {
         {NULL, match, timeout > 0 ? timeout : FIRST_TIMEOUT, &interrupted}, timeout <= 0, output};
 
-    return programs ? search(&session, programs->pdata[0], &sizes.options, words) : status;
+    return programs ? search(&session, programs->pdata[0], &sizes, words) : status;
 }
 
 const Command minify_command = {

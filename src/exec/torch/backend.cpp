@@ -8,9 +8,11 @@ extern "C" {
 #include <ATen/TensorIndexing.h>
 #include <ATen/autocast_mode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/jit/serialization/pickle.h>
 
 #include <span>
+#include <unordered_map>
 
 struct RealTensor {
     at::Tensor tensor;
@@ -135,6 +137,10 @@ at::Tensor literal(const Real &data, const at::TensorOptions &options)
 {
     if (data.kind == REAL_TENSOR)
         return data.tensor->tensor.to(options, false, true);
+    // A copy from the host would wait for the GPU, and a fill does not. Going by way of the number's own dtype
+    // wraps it as a copy would.
+    if (data.kind != REAL_LIST && options.device().is_cuda())
+        return at::full({}, to_scalar(data), options.dtype(to_scalar(data).type())).to(options);
     if (data.kind != REAL_LIST)
         return at::native::wrapped_scalar_tensor(to_scalar(data)).to(options, false, true);
     std::vector<at::Tensor> rows;
@@ -155,14 +161,14 @@ bool holds_bools(const Real &data)
     return data.kind == REAL_LIST ? data.n > 0 && holds_bools(data.items[0]) : data.kind == REAL_BOOL;
 }
 
-at::indexing::TensorIndex to_index(const Real &item)
+at::indexing::TensorIndex to_index(const Real &item, c10::Device device)
 {
     switch (item.kind) {
     case REAL_NONE: return at::indexing::None;
     case REAL_ELLIPSIS: return at::indexing::Ellipsis;
     case REAL_INT: return item.integer;
     case REAL_BOOL: return item.integer != 0;
-    case REAL_LIST: return literal(item, holds_bools(item) ? at::kBool : at::kLong);
+    case REAL_LIST: return literal(item, at::device(device).dtype(holds_bools(item) ? at::kBool : at::kLong));
     case REAL_SLICE:
         return at::indexing::Slice(slice_part(item.items[0]), slice_part(item.items[1]),
                                    slice_part(item.items[2]));
@@ -180,7 +186,7 @@ c10::IValue call_python(std::string_view name, std::span<const RealArgument> arg
     at::Tensor self = to_tensor(args[0].value);
     std::vector<at::indexing::TensorIndex> indices;
     for (const Real &item : items_of(args[1].value))
-        indices.push_back(to_index(item));
+        indices.push_back(to_index(item, self.device()));
     if (name == "python::subscript")
         return indices.empty() ? self.alias() : self.index(indices);
     if (indices.empty())
@@ -194,14 +200,28 @@ c10::IValue call_python(std::string_view name, std::span<const RealArgument> arg
 
 // The dispatcher
 
+// The dispatcher's own look-up builds two strings and takes a lock.
+const c10::OperatorHandle &find_operator(const char *name, const char *overload)
+{
+    thread_local std::unordered_map<std::string, c10::OperatorHandle> known;
+    thread_local std::string key;
+
+    key.assign(name).append(*overload ? "." : "").append(overload);
+    if (auto found = known.find(key); found != known.end())
+        return found->second;
+    std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findSchema({name, overload});
+    TORCH_CHECK(op, "this libtorch has no operator ", key);
+    return known.emplace(key, *op).first->second;
+}
+
 Real call_boxed(const char *name, const char *overload, std::span<const RealArgument> args)
 {
-    std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findSchema({name, overload});
+    const c10::OperatorHandle &op = find_operator(name, overload);
     std::vector<c10::IValue> stack;
     size_t used = 0;
 
-    TORCH_CHECK(op, "this libtorch has no operator ", name, *overload ? "." : "", overload);
-    for (const c10::Argument &param : op->schema().arguments()) {
+    stack.reserve(op.schema().arguments().size());
+    for (const c10::Argument &param : op.schema().arguments()) {
         auto arg = std::find_if(args.begin(), args.end(),
                                 [&](const RealArgument &each) { return param.name() == each.name; });
         TORCH_CHECK(arg != args.end() || param.default_value(), "this libtorch needs the argument ",
@@ -209,8 +229,8 @@ Real call_boxed(const char *name, const char *overload, std::span<const RealArgu
         stack.push_back(arg != args.end() ? to_ivalue(arg->value, param.type()) : *param.default_value());
         used += arg != args.end();
     }
-    TORCH_CHECK(used == args.size(), "this libtorch has fewer parameters: ", op->schema());
-    op->callBoxed(stack);
+    TORCH_CHECK(used == args.size(), "this libtorch has fewer parameters: ", op.schema());
+    op.callBoxed(stack);
     if (stack.size() > 1)
         return from_range(stack);
     return stack.empty() ? Real{} : from_ivalue(stack[0]);
@@ -269,6 +289,42 @@ void set_autocast(bool cuda, int dtype)
     at::autocast::clear_cache();
 }
 
+const char *schemas()
+{
+    thread_local std::string text;
+    c10::Dispatcher &dispatcher = c10::Dispatcher::singleton();
+
+    text.clear();
+    for (const c10::OperatorName &name : dispatcher.getAllOpNames())
+        if (std::optional<c10::OperatorHandle> op = dispatcher.findSchema(name))
+            text.append(c10::toString(op->schema())).push_back('\n');
+    return text.c_str();
+}
+
+// CUDA is reached through libtorch's hooks, so this file builds against a libtorch without it.
+
+int count_gpus()
+{
+    const at::CUDAHooksInterface &hooks = at::detail::getCUDAHooks();
+    int count = 0;
+
+    guarded([&] { count = hooks.isBuilt() ? hooks.deviceCount() : -1; });
+    return count;
+}
+
+// The id of a stream that libtorch did not make is its address.
+bool set_stream(int gpu, void *stream)
+{
+    return guarded([&] {
+        c10::Device device(at::kCUDA, static_cast<c10::DeviceIndex>(gpu));
+        at::globalContext().lazyInitDevice(at::kCUDA);
+        c10::impl::VirtualGuardImpl cuda(at::kCUDA);
+        cuda.exchangeStream(
+            stream ? c10::Stream(c10::Stream::UNSAFE, device, reinterpret_cast<c10::StreamId>(stream))
+                   : cuda.getDefaultStream(device));
+    });
+}
+
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const BackendTable symshape_backend = {
@@ -281,4 +337,7 @@ extern "C" __attribute__((visibility("default"))) const BackendTable symshape_ba
     [](RealTensor *tensor) { delete tensor; },
     set_autocast,
     [](uint64_t seed) { return guarded([&] { at::manual_seed(seed); }); },
+    schemas,
+    count_gpus,
+    set_stream,
 };
