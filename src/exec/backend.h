@@ -88,5 +88,8 @@ typedef struct {
     bool (*set_stream)(int gpu, void *stream);
 } BackendTable;
 
+/* How the error starts if the dispatcher does not know an operator. */
+#define BACKEND_LACKS_OPERATOR "this libtorch has no operator "
+
 /* The module's one export. */
 #define BACKEND_SYMBOL "symshape_backend"

@@ -109,7 +109,7 @@ static void compare_elements(Machine *machine, const Tensor *found, const Tensor
     machine_drop(machine, list_value(copies, 2));
 }
 
-static void compare_tensors(Run *run, const Tensor *found, const Tensor *expected)
+static void compare_tensors(Run *run, const Operator *op, const Tensor *found, const Tensor *expected)
 {
     Context *cx = run->running->cx;
     const Node *node = cx->subject;
@@ -118,7 +118,7 @@ static void compare_tensors(Run *run, const Tensor *found, const Tensor *expecte
         context_fail(cx, ERROR_MISMATCH, "%s is the first value that differs: it is %s%I, but %s%I on the CPU",
                      node->name, dtype_table[found->dtype].short_name, sizes_of(found),
                      dtype_table[expected->dtype].short_name, sizes_of(expected));
-    if (!is_arbitrary(node->op)) {
+    if (!is_arbitrary(op)) {
         compare_elements(run->machine, found, expected);
         run->n_compared++;
     }
@@ -127,20 +127,29 @@ static void compare_tensors(Run *run, const Tensor *found, const Tensor *expecte
                                                 {"src", tensor_value(expected)}));
 }
 
-/* A tuple's items past the last that the program takes may be a device's own affair, such as a workspace. */
-static void compare_values(Run *run, Value found, Value expected)
+static void compare_values(Run *run, const Operator *op, Value found, Value expected)
 {
-    const Node *node = run->running->cx->subject;
-    int n = found.kind == VALUE_LIST ? MIN(found.n, expected.n) : 0;
-
-    for (int i = 0; i < (node->n_unpacked ? MIN(n, node->n_unpacked) : n); i++)
-        compare_values(run, found.items[i], expected.items[i]);
+    for (int i = 0; found.kind == VALUE_LIST && i < MIN(found.n, expected.n); i++)
+        compare_values(run, op, found.items[i], expected.items[i]);
     if (found.kind != VALUE_TENSOR || expected.kind != VALUE_TENSOR)
         return;
     machine_offer(run->machine, run->reference->machine, expected);
     expected = machine_take(run->machine, NONE);
-    compare_tensors(run, found.tensor, expected.tensor);
+    compare_tensors(run, op, found.tensor, expected.tensor);
     machine_drop(run->machine, expected);
+}
+
+/* The operator whose result the current node's value is; NULL if it is not to be compared. A tuple's items are
+ * compared where they are taken for use: the others, such as what batch norm saves, differ between devices. */
+static const Operator *maker_of(const Walk *walk)
+{
+    const Node *nodes = walk->frame->graph->nodes, *node = &nodes[walk->frame->n_done];
+
+    if (!node_is(node, "python::getitem"))
+        return node->n_unpacked > 0 || node_is(node, "python::identity") ? NULL : node->op;
+    if (node->args[0].kind != VALUE_REF || walk->last_uses[node - nodes] == node - nodes)
+        return NULL;
+    return nodes[node->args[0].n].op;
 }
 
 Value run_compared(Run *run, Value inputs)
@@ -159,8 +168,8 @@ Value run_compared(Run *run, Value inputs)
 
         run->running->cx->subject = node;
         on_the_cpu(&comparison, compute_reference);
-        if (node->op && !node_is(node, "python::getitem") && !node_is(node, "python::identity"))
-            compare_values(run, found, comparison.expected);
+        if (maker_of(walk))
+            compare_values(run, maker_of(walk), found, comparison.expected);
         on_the_cpu(&comparison, advance_reference);
     }
     return walk_finish(walk);

@@ -45,6 +45,9 @@ void launch_node(Machine *machine, const Node *node, const Value *args, Value pr
         launch_interpolation(machine, args, predicted.tensor);
         return;
     }
+    if (g_str_has_prefix(schema->name, "_c10d_functional") && schema_find_param(schema, "group_name") >= 0)
+        context_fail(machine->cx, ERROR_UNSUPPORTED,
+                     "a collective needs the other ranks, so one process cannot run it");
     if (g_str_has_prefix(schema->name, "prims::")) {
         launch_prim(machine, node->op, args);
         return;

@@ -56,6 +56,9 @@ static void check(Machine *machine, bool succeeded)
     if (on_cpu || strstr(message, "out of memory"))
         context_fail(machine->cx, ERROR_INPUT, "out of memory at these sizes; libtorch: %s",
                      on_cpu ? on_cpu : message);
+    if (g_str_has_prefix(message, BACKEND_LACKS_OPERATOR))
+        context_fail(machine->cx, ERROR_UNSUPPORTED, "%s; --load LIB.so brings in a library's operators",
+                     message);
     refuse(machine->cx, "libtorch: %s", message);
 }
 

@@ -74,9 +74,10 @@ def test_compare_lets_neither_rounding_nor_random_numbers_add_up(run):
         a = mine.drift.default(x, 1e-5)
         b = ((a - x) * 1e9).long()
         c = F.dropout(x, 0.5, True) + torch.rand(9)
-        return (b, c.sort())
+        values, _ = c.sort()
+        return (b, values)
     """
-    assert "compared 7 tensors" in run("x: f32[9]", body, "--compare=cpu").stdout
+    assert "compared 6 tensors" in run("x: f32[9]", body, "--compare=cpu").stdout
 
 
 def test_repeat_launches_every_run(tmp_path, run):

@@ -1,4 +1,6 @@
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +62,48 @@ def results(tmp_path, path, *flags):
     return safetensors.load_file(tmp_path / "out")
 
 
+@pytest.fixture(scope="module")
+def pretence(tmp_path_factory):
+    """An environment in which the CPU poses as a GPU, and the calls to it are printed."""
+    module = tmp_path_factory.mktemp("module") / "pretend_gpu.so"
+    source = Path(__file__).with_name("pretend_gpu.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT / "src", source, "-o", module], check=True)
+    real = COMMAND.with_name("symshape-torch.so")
+    return {**os.environ, "SYMSHAPE_BACKEND": module, "SYMSHAPE_TOOLKIT": module, "REAL_BACKEND": real}
+
+
+def test_nothing_waits_between_the_first_kernel_and_the_last(pretence):
+    done = symshape("run", "--device=cuda", "--cuda-graph", "--repeat=2", PAD, env=pretence)
+    calls = done.stderr.split()
+    first = calls[calls.index("range") : calls.index("wait")]
+    captured = calls[calls.index("begin_capture") + 1 : calls.index("end_capture")]
+    assert first.count("range") > 10 and "aten::item" not in first
+    assert [call for call in captured if call != "aten::alias"] == first
+    assert calls[-8:] == ["start_timer", "replay", "stop_timer"] * 2 + ["wait", "close"]
+    assert "cuda:0\n" in done.stdout and "timed 2 replays: median 5.0 us" in done.stdout
+
+
+def test_a_capture_starts_from_the_inputs_as_they_were(tmp_path, pretence):
+    path = tmp_path / "program.py"
+    path.write_text(program("x: f32[5]", "x.add_(torch.ones(5)) * 2"))
+    symshape("run", "--device=cuda", "--cuda-graph", "--outputs", tmp_path / "graph", path, env=pretence)
+    torch.testing.assert_close(safetensors.load_file(tmp_path / "graph"), results(tmp_path, path))
+
+
+@pytest.mark.parametrize(
+    ("call", "flags", "toolkit", "cause"),
+    [
+        ("x.nonzero()", ["--device=cuda", "--cuda-graph"], True, "from its data"),
+        ("x + 1", ["--device=cuda:1"], True, "the last GPU is cuda:0"),
+        ("x + 1", ["--device=cuda", "--repeat=1"], False, "need the CUDA Toolkit"),
+    ],
+)
+def test_what_a_gpu_cannot_do_is_named(tmp_path, pretence, call, flags, toolkit, cause):
+    (tmp_path / "program.py").write_text(program("x: f32[5]", call))
+    environment = pretence if toolkit else {**pretence, "SYMSHAPE_TOOLKIT": "absent"}
+    assert cause in symshape("run", *flags, tmp_path / "program.py", status=2, env=environment).stderr
+
+
 @needs_gpu
 def test_the_padding_example_matches_the_cpu(tmp_path):
     found = results(tmp_path, PAD, "--device=cuda", "--verify", "--compare=cpu")
@@ -75,6 +119,3 @@ def test_a_cuda_graph_gives_the_same_results(tmp_path):
     for path in (PAD, tmp_path / "model.pt2"):
         found = results(tmp_path, path, "--device=cuda", "--cuda-graph", "--repeat=3")
         torch.testing.assert_close(found, results(tmp_path, path), rtol=1e-2, atol=1e-2)
-    (tmp_path / "program.py").write_text(program("x: f32[9]", "x.nonzero()"))
-    done = symshape("run", "--device=cuda", "--cuda-graph", tmp_path / "program.py", status=2)
-    assert "from its data" in done.stderr

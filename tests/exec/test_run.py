@@ -207,3 +207,11 @@ class GraphModule(torch.nn.Module):
     long, printed = peak_megabytes("--dim=n=40000", tmp_path / "loop.py")
     repeated, _ = peak_megabytes("--dim=n=1", "--repeat=10000", tmp_path / "loop.py")
     assert "i: Sym(40000)" in printed and max(long, repeated) - short < 10
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [("torchvision.nms(x, x[:, 0], 0.5)", "--load"), ("_c10d_functional.all_reduce(x, 'sum', '0')", "ranks")],
+)
+def test_an_operator_that_cannot_be_launched_is_unsupported(write, call, cause):
+    assert cause in symshape("run", write("x: f32[3, 4]", f"torch.ops.{call}"), status=3).stderr

@@ -210,7 +210,7 @@ const c10::OperatorHandle &find_operator(const char *name, const char *overload)
     if (auto found = known.find(key); found != known.end())
         return found->second;
     std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findSchema({name, overload});
-    TORCH_CHECK(op, "this libtorch has no operator ", key);
+    TORCH_CHECK(op, BACKEND_LACKS_OPERATOR, key);
     return known.emplace(key, *op).first->second;
 }
 
