@@ -24,6 +24,16 @@ add_project_arguments(
 
 subdir('src')
 
+if get_option('package_only') or get_option('python') != ''
+  subdir('src/python/symshape')
+endif
+if get_option('package_only')
+  subdir_done()
+endif
+
+public_include = include_directories('include')
+subdir('src/api')
+
 symshape = executable(
   'symshape',
   files(
@@ -52,7 +62,7 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
     include_directories: 'src',
     dependencies: libtorch,
     gnu_symbol_visibility: 'hidden',
-    override_options: ['b_lto=false', 'debug=false', 'optimization=1'],
+    override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false', 'optimization=1'],
     install: true,
     install_dir: get_option('libdir') / 'symshape',
     install_rpath: libtorch.get_variable('libdir'),
@@ -65,8 +75,13 @@ has_toolkit = nvcc.found()
 if has_toolkit
   toolkit = import('fs').parent(import('fs').parent(nvcc.full_path()))
   toolkit_headers = declare_dependency(compile_args: toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include'])
-  cudart = cc.find_library('cudart_static', dirs: [toolkit / 'lib64', toolkit / 'lib'], required: get_option('cuda'))
-  has_toolkit = cudart.found() and cc.has_header('nvtx3/nvToolsExt.h', dependencies: toolkit_headers, required: get_option('cuda'))
+  cudart = cc.find_library(
+    'cudart_static',
+    dirs: [toolkit / 'lib64', toolkit / 'lib'],
+    required: get_option('cuda'),
+  )
+  has_nvtx = cc.has_header('nvtx3/nvToolsExt.h', dependencies: toolkit_headers, required: get_option('cuda'))
+  has_toolkit = cudart.found() and has_nvtx
 endif
 if has_toolkit
   shared_module(

@@ -143,6 +143,8 @@ engine_sources = files(
   'passes/samples.c',
   'passes/save.c',
   'passes/survey.c',
+  'trace/foreign.c',
+  'trace/tracer.c',
   'report/describe.c',
   'report/diagnostic.c',
   'report/json.c',

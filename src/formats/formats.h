@@ -4,11 +4,8 @@
 #include "graph/graph.h"
 
 typedef struct {
-    bool records; /* also read what the file records of intermediate values */
-
-    /* If it is set, this may register operators before each program is read. */
-    void (*prepare)(OperatorTable *operators, void *data);
-    void *data;
+    bool records;                    /* also read what the file records of intermediate values */
+    const OperatorTable *registered; /* whose registered operators each program gets too; or NULL */
 
     /* Declarations such as "x=f32[n, 3]", ended by NULL, which take the place of what FX text says. */
     const char *const *inputs;

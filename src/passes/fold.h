@@ -3,7 +3,11 @@
 
 #include "interp/interp.h"
 
-typedef enum { FOLD_FOR_TEXT, FOLD_FOR_ARCHIVE } FoldTarget;
+typedef enum {
+    FOLD_FOR_TEXT,
+    FOLD_FOR_ARCHIVE,
+    FOLD_FOR_COMPILER /* the reads that stay become item() calls */
+} FoldTarget;
 
 typedef struct {
     int removed;         /* reads that are now arithmetic */
@@ -24,10 +28,10 @@ bool fold_program(Program *program, FoldTarget target, FoldReport *report);
 /* Text holds no tensors, so this spells out each small constant, and makes any other input stand alone. */
 void inline_constants(Program *program);
 
-/* These fold and write. They fail with report->failed or with the error. */
+/* These fail with report->failed, or else with the error. */
 
-/* A module that Python runs. Folding it again gives the same text. */
+/* Folds the program, and appends a module that Python runs. Folding that again gives the same text. */
 bool fold_to_text(Program *program, GString *out, FoldReport *report, GError **error);
 
-/* The program must come from an archive, whose other entries are copied. */
-bool fold_to_archive(Program *program, const char *path, FoldReport *report, GError **error);
+/* Writes an archive if the path ends in .pt2, and else text. The program stays as it was. */
+bool fold_to_file(Program *program, const char *path, FoldReport *report, GError **error);
