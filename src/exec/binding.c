@@ -111,7 +111,7 @@ static void propose(Context *cx, const Number *fixed, Number *bindings, GRand *r
 /* If no proposal is admitted the first stands, and the rehearsal says what is wrong with it. */
 static void choose_the_rest(Context *cx, Number *bindings, guint32 seed)
 {
-    g_autofree Number *proposal = g_new0(Number, cx->symbols->len + 1);
+    Number *proposal = arena_new0(&cx->arena, Number, cx->symbols->len);
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     int round = 0;
 

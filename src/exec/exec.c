@@ -140,53 +140,44 @@ static bool find_devices(Run *run, const BackendTable *backend, GError **error)
     return run->gpu;
 }
 
-/* It has a machine unless it has failed already. */
-static Run *run_new(const Program *program, const RunOptions *options, const Device *device, GError **error)
+static Run *run_new(const Program *program, const RunOptions *options, const Device *device,
+                    const BackendTable *backend)
 {
-    g_autoptr(Run) run = g_new0(Run, 1);
+    Run *run = g_new0(Run, 1);
 
     run->placed = device ? program_placed(program, *device) : NULL;
     run->program = device ? run->placed : program;
     run->options = options;
     run->formulas = propagate(run->program, &(Options){.dynamic = options->sizes.dynamic});
     /* Other errors may come from an example size, and those that stand are found again at the real sizes. */
-    if (!run->formulas->top) {
-        run->failed = run->formulas;
-        return g_steal_pointer(&run);
-    }
+    run->failed = run->formulas->top ? NULL : run->formulas;
     run->formulas_apply = !run->formulas->error;
     run->bindings = g_new0(Number, run->formulas->cx->symbols->len + 1);
     run->running = propagation_new(run->program);
-
-    const BackendTable *backend = options->backend ? options->backend : backend_load(error);
-
-    if (!backend)
-        return NULL;
     run->machine = machine_new(run->running->cx, backend);
-    return g_steal_pointer(&run);
+    return run;
 }
 
 Run *run_program(const Program *program, const RunOptions *options, GError **error)
 {
-    g_autoptr(Run) run = run_new(program, options, options->device, error);
+    const BackendTable *backend = options->backend ? options->backend : backend_load(error);
+    Run *run = backend ? run_new(program, options, options->device, backend) : NULL;
 
     if (!run || run->failed)
-        return g_steal_pointer(&run);
-    if (!find_devices(run, run->machine->backend, error))
+        return run;
+    if (!find_devices(run, backend, error)) {
+        run_free(run);
         return NULL;
-    if (options->compare)
-        run->reference = run_new(program, options, &CPU, error);
-    if (options->compare && !run->reference)
-        return NULL;
+    }
+    run->reference = options->compare ? run_new(program, options, &CPU, backend) : NULL;
     if (!trap_run(&run->running->cx->trap, run_steps, run, &run->running->error))
         run->failed = run->running;
-    return g_steal_pointer(&run);
+    return run;
 }
 
 void run_free(Run *run)
 {
-    if (run->machine)
-        run_set_modes(run, (Modes){0});
+    run_set_modes(run, (Modes){0});
     g_clear_pointer(&run->reference, run_free);
     g_clear_pointer(&run->gpu, gpu_close);
     g_clear_pointer(&run->machine, machine_free);

@@ -62,7 +62,7 @@ static Value run_subgraph(Run *run, Value graph, Value inputs)
 void run_set_modes(Run *run, Modes modes)
 {
     run->running->modes = modes;
-    for (DeviceType type = DEVICE_CPU; type <= DEVICE_CUDA; type++)
+    for (int type = DEVICE_CPU; type <= DEVICE_CUDA; type++)
         run->machine->backend->set_autocast(type == DEVICE_CUDA, dtype_table[modes.autocast[type]].c10);
 }
 

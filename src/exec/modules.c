@@ -91,12 +91,19 @@ static bool library_load(const char *path, GError **error)
     return true;
 }
 
-GPtrArray *libraries_load(char *const *paths, GError **error)
+/* An operator that symshape knows keeps its rule, and one whose schema it cannot read stays unknown. */
+static void register_custom(OperatorTable *table, const char *schema)
 {
-    g_autoptr(GPtrArray) added = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *name = g_strndup(schema, strcspn(schema, ".("));
 
+    if (schemas_named(name).n == 0)
+        operator_register(table, schema, NULL, NULL);
+}
+
+OperatorTable *libraries_load(char *const *paths, GError **error)
+{
     if (!paths)
-        return g_steal_pointer(&added);
+        return operator_table_new();
 
     const BackendTable *backend = backend_load(error);
 
@@ -113,21 +120,10 @@ GPtrArray *libraries_load(char *const *paths, GError **error)
             return NULL;
 
     g_auto(GStrv) after = g_strsplit(backend->schemas(), "\n", -1);
+    OperatorTable *added = operator_table_new();
 
     for (char **schema = after; *schema; schema++)
         if (!g_hash_table_contains(known, *schema))
-            g_ptr_array_add(added, g_strdup(*schema));
-    return g_steal_pointer(&added);
-}
-
-/* An operator that symshape knows keeps its rule, and one whose schema it cannot read stays unknown. */
-void libraries_prepare(OperatorTable *operators, void *schemas)
-{
-    for (guint i = 0; i < ((GPtrArray *)schemas)->len; i++) {
-        const char *schema = g_ptr_array_index((GPtrArray *)schemas, i);
-        g_autofree char *name = g_strndup(schema, strcspn(schema, ".("));
-
-        if (schemas_named(name).n == 0)
-            operator_register(operators, schema, NULL, NULL);
-    }
+            register_custom(added, *schema);
+    return added;
 }

@@ -9,10 +9,6 @@
 const BackendTable *backend_load(GError **error);
 const ToolkitTable *toolkit_load(GError **error);
 
-/* Loads libraries of custom operators into libtorch, and returns the schemas that they add. `paths` is ended by
- * NULL, or is NULL. */
-GPtrArray *libraries_load(char *const *paths, GError **error);
-
-/* A ReadOptions.prepare whose data is those schemas. The operators get no rule, and a run takes each result as
- * its kernel gives it. */
-void libraries_prepare(OperatorTable *operators, void *schemas);
+/* Loads libraries of custom operators into libtorch, and returns a table for ReadOptions.registered with the
+ * operators that they add. Those have no rule. `paths` is ended by NULL, or is NULL. */
+OperatorTable *libraries_load(char *const *paths, GError **error);

@@ -176,6 +176,16 @@ static void note_output(Value operand, const Param *param, void *data)
         cut->is_used[operand.n] = false;
 }
 
+static bool has_result(const Frame *frame, int call)
+{
+    if (call >= frame->n_done)
+        return frame->graph->nodes[call].op->schema.n_results > 0;
+
+    Value value = frame->values[call];
+
+    return value.kind == VALUE_TENSOR || value.kind == VALUE_NUMBER || value_is_list(value);
+}
+
 /* Every result that nothing uses is returned, or a compiler under test would drop its node. */
 static Value outputs_now(Cut *cut)
 {
@@ -184,16 +194,9 @@ static Value outputs_now(Cut *cut)
     int n = 0;
 
     operand_visit(graph->outputs, NULL, note_output, cut);
-    for (int i = 0; i < graph->n_nodes; i++) {
-        const Operator *op = graph->nodes[i].op;
-        Value value = has_value(cut->frame, i) ? cut->frame->values[i] : NONE;
-        bool is_result = has_value(cut->frame, i)
-                             ? value.kind == VALUE_TENSOR || value.kind == VALUE_NUMBER || value_is_list(value)
-                             : op->schema.n_results > 0;
-
-        if (op && cut->fates[i] == FATE_KEPT && !cut->is_used[i] && is_result)
+    for (int i = 0; i < graph->n_nodes; i++)
+        if (graph->nodes[i].op && cut->fates[i] == FATE_KEPT && !cut->is_used[i] && has_result(cut->frame, i))
             outputs[n++] = cut->now[i];
-    }
     return list_value(outputs, n);
 }
 
@@ -260,7 +263,7 @@ void remove_nodes(Reducer *reducer)
 {
     const Candidate *base = reducer->best;
     g_autoptr(Propagation) propagation = propagate(base->program, &(Options){.trust_recorded = true});
-    g_autofree Fate *fates = g_new0(Fate, base->program->graph->n_nodes + 1);
+    Fate *fates = arena_new0(&propagation->cx->arena, Fate, base->program->graph->n_nodes);
     Search search = {reducer, base, propagation->top, fates};
 
     if (!search.frame)

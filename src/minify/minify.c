@@ -27,7 +27,7 @@ static bool complete_sizes(Program *program, const Options *given, Options *size
 {
     g_autoptr(Propagation) formulas =
         propagate(program, &(Options){.dynamic = given->dynamic, .trust_recorded = true});
-    g_autofree Number *bindings = g_new0(Number, formulas->cx->symbols->len + 1);
+    Number *bindings = arena_new0(&formulas->cx->arena, Number, formulas->cx->symbols->len);
 
     *sizes = bind_symbols(&program->arena, formulas, given, NULL, 0, bindings);
 
@@ -73,11 +73,11 @@ static void measure(Candidate *candidate, const Frame *frame)
     }
 }
 
-static Candidate *read_back(const Reducer *reducer, const Draft *draft, const Options *sizes, GError **error)
+static Candidate *read_back(const Draft *draft, const Options *sizes, GError **error)
 {
     g_autoptr(Candidate) candidate = g_new0(Candidate, 1);
     g_autoptr(Propagation) annotations = propagate(draft, &(Options){.trust_recorded = true});
-    const ReadOptions read = {true, reducer->options->prepare, reducer->options->prepare_data};
+    const ReadOptions read = {.records = true, .registered = draft->operators};
 
     candidate->text = g_string_new(NULL);
     text_write_module(candidate->text, draft->graph, propagation_annotate, annotations);
@@ -115,7 +115,7 @@ static bool finish(Reducer *reducer, Candidate *candidate)
 static bool try_draft(Reducer *reducer, const Draft *draft, const Options *sizes, GError **error)
 {
     const MinifyOptions *options = reducer->options;
-    g_autoptr(Candidate) candidate = reducer->stopped ? NULL : read_back(reducer, draft, sizes, error);
+    g_autoptr(Candidate) candidate = reducer->stopped ? NULL : read_back(draft, sizes, error);
 
     if (!candidate || !finish(reducer, candidate) ||
         !g_hash_table_add(reducer->judged,

@@ -33,10 +33,6 @@ typedef struct {
     void *data;
 
     Options sizes; /* where the program fails; other symbols are chosen as a run chooses them */
-
-    /* As in ReadOptions, for reading candidates back. */
-    void (*prepare)(OperatorTable *operators, void *data);
-    void *prepare_data;
 } MinifyOptions;
 
 /* The smallest candidate that was judged the same. NULL with an input error if the whole program was not, or

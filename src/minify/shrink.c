@@ -127,9 +127,9 @@ static bool resize_input(Rewriter *rewriter, const Node *const *match, Value *re
         is_resized |= sizes[d].value != old->sizes[d].value;
     }
     input.sizes = sizes;
-    if (old->strides && next_slot(walk, KEEPS_STRIDES) != KEEPS_STRIDES)
+    if (!old->strides || next_slot(walk, KEEPS_STRIDES) != KEEPS_STRIDES)
         input.strides = NULL;
-    if (input.strides && is_resized)
+    else if (is_resized)
         input.strides = strides_like(walk->arena, old, sizes);
     *replacement = builder_input(&rewriter->builder, &input);
     return true;

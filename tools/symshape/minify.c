@@ -127,7 +127,7 @@ static char **with_path(char **words, const char *path)
     return argv;
 }
 
-static Status search(Session *session, const Program *program, const SizeFlags *sizes, char **words)
+static Status search(Session *session, const Program *program, const Options *sizes, char **words)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *folder = g_dir_make_tmp("symshape-minify-XXXXXX", &error);
@@ -142,10 +142,7 @@ static Status search(Session *session, const Program *program, const SizeFlags *
     signal(SIGINT, note_signal);
     signal(SIGTERM, note_signal);
 
-    g_autoptr(Candidate) best = minify(
-        program,
-        &(MinifyOptions){judge, keep, session, sizes->options, sizes->reading.prepare, sizes->reading.data},
-        &error);
+    g_autoptr(Candidate) best = minify(program, &(MinifyOptions){judge, keep, session, *sizes}, &error);
     Status status = report(session, best, error);
 
     g_unlink(path);
@@ -212,17 +209,16 @@ static Status run_minify(int argc, char **argv)
         return complain(&minify_command, "%s", fault);
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) schemas = libraries_load(libraries, &error);
+    g_autoptr(OperatorTable) custom = libraries_load(libraries, &error);
 
-    sizes.reading.prepare = libraries_prepare;
-    sizes.reading.data = schemas;
+    sizes.reading.registered = custom;
 
-    Status status = schemas ? STATUS_FINE : show_error(error);
-    g_autoptr(GPtrArray) programs = schemas ? read_one_program(argv[1], &sizes.reading, &status) : NULL;
+    Status status = custom ? STATUS_FINE : show_error(error);
+    g_autoptr(GPtrArray) programs = custom ? read_one_program(argv[1], &sizes.reading, &status) : NULL;
     Session session = {
         {NULL, match, timeout > 0 ? timeout : FIRST_TIMEOUT, &interrupted}, timeout <= 0, output};
 
-    return programs ? search(&session, programs->pdata[0], &sizes, words) : status;
+    return programs ? search(&session, programs->pdata[0], &sizes.options, words) : status;
 }
 
 const Command minify_command = {

@@ -92,13 +92,12 @@ static void print_summary(const Run *run)
 static Status run_file(const char *path, ReadOptions reading, char *const *libraries, const RunOptions *options)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) schemas = libraries_load(libraries, &error);
+    g_autoptr(OperatorTable) custom = libraries_load(libraries, &error);
     Status status = STATUS_FINE;
 
-    if (!schemas)
+    if (!custom)
         return show_error(error);
-    reading.prepare = libraries_prepare;
-    reading.data = schemas;
+    reading.registered = custom;
 
     g_autoptr(GPtrArray) programs = read_one_program(path, &reading, &status);
 
