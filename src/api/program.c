@@ -125,7 +125,9 @@ SymshapeStatus symshape_program_run(SymshapeProgram *program, const char *inputs
     if (!program)
         return SYMSHAPE_ERROR_INPUT;
 
-    RunOptions options = {.sizes = options_of(program), .inputs = inputs, .outputs = outputs, .verify = verify};
+    const char *files[] = {inputs, NULL};
+    RunOptions options = {
+        .sizes = options_of(program), .inputs = inputs ? files : NULL, .outputs = outputs, .verify = verify};
     GError *error = NULL;
     g_autoptr(Run) run = run_program(program->program, &options, &error);
 
