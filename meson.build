@@ -23,51 +23,7 @@ add_project_arguments(
 )
 
 subdir('src')
-
-if get_option('package_only') or get_option('python') != ''
-  subdir('src/python/symshape')
-endif
-if get_option('package_only')
-  subdir_done()
-endif
-
-public_include = include_directories('include')
-subdir('src/api')
-
-symshape = executable(
-  'symshape',
-  files(
-    'tools/symshape/bench.c',
-    'tools/symshape/check.c',
-    'tools/symshape/command.c',
-    'tools/symshape/fold.c',
-    'tools/symshape/main.c',
-    'tools/symshape/minify.c',
-    'tools/symshape/ops.c',
-    'tools/symshape/run.c',
-    'tools/symshape/shapes.c',
-  ),
-  dependencies: engine_dep,
-  install: true,
-)
-
-# The back end is the only C++, and is left out where there is no libtorch.
-libtorch = dependency('libtorch', fallback: 'libtorch', required: get_option('execution'))
-backend = []
-if libtorch.found() and add_languages('cpp', native: false, required: get_option('execution'))
-  backend = shared_module(
-    'symshape-torch',
-    'src/exec/torch/backend.cpp',
-    name_prefix: '',
-    include_directories: 'src',
-    dependencies: libtorch,
-    gnu_symbol_visibility: 'hidden',
-    override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false', 'optimization=1'],
-    install: true,
-    install_dir: get_option('libdir') / 'symshape',
-    install_rpath: libtorch.get_variable('libdir'),
-  )
-endif
+subdir('tools/symshape')
 
 # The CUDA runtime is linked statically, so the module loads on any machine and then asks for a driver.
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
@@ -83,6 +39,12 @@ if has_toolkit
   has_nvtx = cc.has_header('nvtx3/nvToolsExt.h', dependencies: toolkit_headers, required: get_option('cuda'))
   has_toolkit = cudart.found() and has_nvtx
 endif
+
+module_folder = get_option('libdir') / 'symshape'
+if get_option('package_only') or get_option('python') != ''
+  subdir('src/python/symshape')
+endif
+
 if has_toolkit
   shared_module(
     'symshape-cuda',
@@ -94,7 +56,34 @@ if has_toolkit
     gnu_symbol_visibility: 'hidden',
     override_options: ['b_sanitize=none'],
     install: true,
-    install_dir: get_option('libdir') / 'symshape',
+    install_dir: module_folder,
+  )
+endif
+
+if get_option('package_only')
+  subdir_done()
+endif
+
+public_include = include_directories('include')
+subdir('src/api')
+
+symshape = executable('symshape', 'tools/symshape/main.c', dependencies: commands_dep, install: true)
+
+# The back end is the only C++, and is left out where there is no libtorch.
+libtorch = dependency('libtorch', fallback: 'libtorch', required: get_option('execution'))
+backend = []
+if libtorch.found() and add_languages('cpp', native: false, required: get_option('execution'))
+  backend = shared_module(
+    'symshape-torch',
+    'src/exec/torch/backend.cpp',
+    name_prefix: '',
+    include_directories: 'src',
+    dependencies: libtorch,
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false', 'optimization=1'],
+    install: true,
+    install_dir: module_folder,
+    install_rpath: libtorch.get_variable('libdir'),
   )
 endif
 

@@ -1,6 +1,7 @@
 engine_dependencies = [
   dependency('glib-2.0', version: '>= 2.68', include_type: 'system'),
   dependency('gmodule-no-export-2.0', include_type: 'system'),
+  dependency('dl'),
   dependency('libzip'),
   dependency('yajl'),
   cc.find_library('m', required: false),

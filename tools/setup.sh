@@ -80,6 +80,7 @@ set_up_test_environment() {
   [[ $(cat .deps/test/configured 2>/dev/null) != "$stamp" ]] || return 0
   say "Installing the tests' Python packages into .deps/test"
   "$base" -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+  "$base" -c 'import os, sysconfig as s; os.stat(s.get_path("include") + "/Python.h")' 2>/dev/null || need_packages python3-dev
   "$base" -m venv --clear .deps/test
   if [[ -n $python ]]; then
     "$python" -c 'import importlib.util as u, pathlib; print(pathlib.Path(u.find_spec("torch").origin).parents[1])' \

@@ -1,6 +1,11 @@
+#define _GNU_SOURCE /* for dladdr() */
 #include "exec/modules.h"
 
+#include <dlfcn.h>
 #include <gmodule.h>
+
+/* A host that has a torch of its own, as Python does, links in a table over that. */
+extern const BackendTable linked_backend __attribute__((weak, visibility("hidden")));
 
 typedef struct {
     const char *file, *variable, *symbol;
@@ -8,18 +13,29 @@ typedef struct {
     const char *title, *if_missing;
 } Module;
 
-/* The one that the environment names, else the one beside the executable, else the installed one. */
+/* NULL if there is none. */
+static char *file_beside(const char *neighbour, const char *name)
+{
+    g_autofree char *folder = neighbour ? g_path_get_dirname(neighbour) : NULL;
+    g_autofree char *path = folder ? g_build_filename(folder, name, NULL) : NULL;
+
+    return path && g_path_is_absolute(path) && g_file_test(path, G_FILE_TEST_EXISTS) ? g_steal_pointer(&path)
+                                                                                     : NULL;
+}
+
+/* The one that the environment names, else one beside the executable or this library, else the installed one.
+ */
 static char *module_path(const Module *module)
 {
     g_autofree char *executable = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(executable ? executable : "");
-    g_autofree char *beside = g_build_filename(folder, module->file, NULL);
+    char *path = g_strdup(g_getenv(module->variable));
+    Dl_info library;
 
-    if (g_getenv(module->variable))
-        return g_strdup(g_getenv(module->variable));
-    if (executable && g_file_test(beside, G_FILE_TEST_EXISTS))
-        return g_steal_pointer(&beside);
-    return g_build_filename(BACKEND_INSTALL_DIR, module->file, NULL);
+    if (!path)
+        path = file_beside(executable, module->file);
+    if (!path && dladdr(module, &library))
+        path = file_beside(library.dli_fname, module->file);
+    return path ? path : g_build_filename(BACKEND_INSTALL_DIR, module->file, NULL);
 }
 
 /* Each module exports one table, which starts with its version. */
@@ -55,7 +71,7 @@ const BackendTable *backend_load(GError **error)
         "(pip install torch)",
     };
 
-    return module_load(&backend, error);
+    return &linked_backend ? &linked_backend : module_load(&backend, error);
 }
 
 const ToolkitTable *toolkit_load(GError **error)

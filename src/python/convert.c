@@ -168,8 +168,7 @@ static PyObject *constant_to_python(Value value)
     }
 }
 
-/* Steals the item, which may be NULL. */
-static void set_item(PyObject **list, int i, PyObject *item)
+void set_item(PyObject **list, int i, PyObject *item)
 {
     if (item)
         PyList_SET_ITEM(*list, i, item);

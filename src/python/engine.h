@@ -54,6 +54,9 @@ Value from_python(TracerObject *self, PyObject *object, bool as_values);
 /* A number alone. NULL if the object is none. */
 Expr number_from_python(Context *cx, PyObject *object);
 
+/* Steals the item. If that is NULL, the list is dropped. */
+void set_item(PyObject **list, int i, PyObject *item);
+
 /* A value of the tracer's context, where `operand` is the same tree of operands. */
 PyObject *to_python(TracerObject *self, Value value, Value operand);
 

@@ -1,5 +1,7 @@
 #include "python/engine.h"
 
+#include "symshape/command.h"
+
 PyObject *set_exception(GError *error)
 {
     static const char *const classes[] = {[ERROR_SHAPE] = "ShapeError",
@@ -17,10 +19,27 @@ PyObject *set_exception(GError *error)
     return NULL;
 }
 
+static PyObject *run_command_line(PyObject *module, PyObject *list)
+{
+    g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+
+    for (Py_ssize_t i = 0; i < PyList_Size(list) && !PyErr_Occurred(); i++)
+        g_ptr_array_add(owned, g_strdup(PyBytes_AsString(PyList_GET_ITEM(list, i))));
+    if (PyErr_Occurred())
+        return NULL;
+    g_ptr_array_add(owned, NULL);
+
+    /* Parsing takes items out of it. */
+    g_autofree char **argv = g_memdup2(owned->pdata, owned->len * sizeof(char *));
+
+    return PyLong_FromLong(command_main((int)owned->len - 1, argv));
+}
+
 static PyMethodDef functions[] = {
     {"load", load_programs, METH_VARARGS},
     {"parse", parse_programs, METH_VARARGS},
     {"check", check_files, METH_VARARGS},
+    {"main", run_command_line, METH_O},
     {NULL},
 };
 

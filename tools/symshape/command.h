@@ -47,3 +47,6 @@ static inline const char *plural(int n)
 
 /* The programs of a file that must hold exactly one. Otherwise it complains, sets *status and returns NULL. */
 GPtrArray *read_one_program(const char *path, const ReadOptions *options, Status *status);
+
+/* The whole command, for main() and for the Python package's script. */
+int command_main(int argc, char **argv);

@@ -1,9 +1,13 @@
 python = import('python').find_installation(get_option('python'), pure: false)
 
+if get_option('package_only')
+  module_folder = python.get_install_dir() / 'symshape'
+endif
+
 python.extension_module(
   '_engine',
-  files('../convert.c', '../module.c', '../program.c', '../rules.c', '../tracer.c'),
-  dependencies: [engine_dep, python.dependency()],
+  files('../convert.c', '../kernels.c', '../module.c', '../program.c', '../rules.c', '../tracer.c'),
+  dependencies: [commands_dep, python.dependency()],
   # Meson 1.0 gets this path wrong if it lies in the source tree, as that of .deps does.
   c_args: '-isystem' + python.get_path('include'),
   install: true,
@@ -17,6 +21,7 @@ foreach name : [
   '_archive.py',
   '_backend.py',
   '_builtins.py',
+  '_command.py',
   '_compile.py',
   '_engine.pyi',
   '_errors.py',
@@ -25,6 +30,7 @@ foreach name : [
   '_graph.py',
   '_indexing.py',
   '_inputs.py',
+  '_kernels.py',
   '_recorder.py',
   '_records.py',
   '_session.py',

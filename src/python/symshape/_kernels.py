@@ -1,0 +1,111 @@
+"""The executor's back end over Python's torch. src/exec/backend.h says what each function does."""
+
+import functools
+import io
+import warnings
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+
+# c10's code for a dtype is only visible where an operator takes one.
+_DTYPES = {
+    each: torch.ops.prim.dtype(torch.empty(0, dtype=each, device="meta"))
+    for each in vars(torch).values()
+    if isinstance(each, torch.dtype) and not str(each).startswith(("torch.q", "torch.complex32"))
+} | {torch.complex32: 8}
+_BY_CODE = {code: dtype for dtype, code in _DTYPES.items()}
+
+
+def _plain(result: Any) -> Any:
+    if isinstance(result, list | tuple | dict):
+        return [_plain(each) for each in (result.values() if isinstance(result, dict) else result)]
+    return result if isinstance(result, torch.Tensor | int | float | complex) else None
+
+
+@functools.cache
+def _operator(name: str, overload: str) -> OpOverload:
+    namespace, _, stem = name.partition("::")
+    try:
+        found: OpOverload = getattr(getattr(getattr(torch.ops, namespace), stem), overload or "default")
+    except AttributeError:
+        raise LookupError(f"this libtorch has no operator {name}{'.' * bool(overload)}{overload}") from None
+    return found
+
+
+def _with_tensors(operator: OpOverload, args: dict[str, Any]) -> dict[str, Any]:
+    """From Python, only a few operators take a number for a tensor. This one promotes as the number would."""
+    tensors = [each for each in args.values() if isinstance(each, torch.Tensor)]
+    for param in (
+        () if torch._C._should_allow_numbers_as_tensors(operator._opname) else operator._schema.arguments
+    ):
+        if isinstance(number := args.get(param.name), int | float | complex) and isinstance(
+            param.type, torch.TensorType
+        ):
+            args[param.name] = torch.tensor(
+                number, dtype=torch.result_type(tensors[0], number) if tensors else None
+            )
+    return args
+
+
+def _call_python(name: str, *args: Any) -> Any:
+    if name == "python::tensor":
+        return torch.tensor(args[0], dtype=_BY_CODE[args[1]], device=args[2])
+    if name == "python::subscript":
+        return args[0][tuple(args[1])]
+    args[0][tuple(args[1])] = args[2]
+    return None
+
+
+def call(name: str, overload: str, pairs: list[tuple[str, Any]]) -> Any:
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if name.startswith("python::"):
+            return _call_python(name, *(value for _, value in pairs))
+        operator = _operator(name, overload)
+        return _plain(operator(**_with_tensors(operator, dict(pairs))))
+
+
+def from_bytes(data: bytearray) -> torch.Tensor:
+    return torch.frombuffer(data, dtype=torch.uint8).clone() if data else torch.empty(0, dtype=torch.uint8)
+
+
+def unpickle(data: bytes) -> Any:
+    return _plain(torch.load(io.BytesIO(data), weights_only=True))
+
+
+def describe(t: torch.Tensor) -> tuple[int, str, tuple[int, ...], int, int, int]:
+    if t.layout != torch.strided:
+        raise TypeError("the result is not a strided tensor")
+    address = t.data_ptr() if t.is_cpu else 0
+    return (
+        _DTYPES[t.dtype],
+        str(t.device),
+        (*t.shape, *t.stride()),
+        int(t.storage_offset()),
+        t.untyped_storage()._cdata,
+        address,
+    )
+
+
+def set_autocast(device: str, dtype: int) -> None:
+    torch.set_autocast_enabled(device, dtype >= 0)
+    if dtype >= 0:
+        torch.set_autocast_dtype(device, _BY_CODE[dtype])
+    torch.clear_autocast_cache()
+
+
+def seed(value: int) -> None:
+    torch.manual_seed(value)
+
+
+def schemas() -> str:
+    return "".join(f"{each}\n" for each in torch._C._jit_get_all_schemas())
+
+
+def count_gpus() -> int:
+    return torch.cuda.device_count() if torch.backends.cuda.is_built() else -1  # type: ignore[no-untyped-call]
+
+
+def set_stream(gpu: int, stream: int) -> None:
+    torch.cuda.set_stream(torch.cuda.ExternalStream(stream, gpu) if stream else torch.cuda.default_stream(gpu))  # type: ignore[no-untyped-call]

@@ -1,0 +1,19 @@
+# All of the command but main(), which the Python package has one of its own for.
+commands = static_library(
+  'commands',
+  files(
+    'bench.c',
+    'check.c',
+    'command.c',
+    'dispatch.c',
+    'fold.c',
+    'minify.c',
+    'ops.c',
+    'run.c',
+    'shapes.c',
+  ),
+  dependencies: engine_dep,
+  gnu_symbol_visibility: 'hidden',
+)
+
+commands_dep = declare_dependency(link_with: commands, include_directories: '..', dependencies: engine_dep)
