@@ -9,7 +9,8 @@ void candidate_free(Candidate *candidate)
     g_free(candidate);
 }
 
-Options sizes_for(Program *program, const Options *sizes)
+/* Those of the sizes that a program has symbols for, in its arena. */
+static Options sizes_for(Program *program, const Options *sizes)
 {
     Dim *dims = arena_new(&program->arena, Dim, sizes->n_dims);
     int n = 0;
@@ -73,26 +74,32 @@ static void measure(Candidate *candidate, const Frame *frame)
     }
 }
 
-static Candidate *read_back(const Draft *draft, const Options *sizes, GError **error)
+static Program *read_back(const Draft *draft, GString *text, GError **error)
 {
-    g_autoptr(Candidate) candidate = g_new0(Candidate, 1);
     g_autoptr(Propagation) annotations = propagate(draft, &(Options){.trust_recorded = true});
-    const ReadOptions read = {.records = true, .registered = draft->operators};
 
-    candidate->text = g_string_new(NULL);
-    text_write_module(candidate->text, draft->graph, propagation_annotate, annotations);
+    text_write_module(text, draft->graph, propagation_annotate, annotations);
 
     g_autoptr(GPtrArray) programs =
-        text_read(draft->path, candidate->text->str, candidate->text->len, &read, error);
+        text_read(draft->path, text->str, text->len,
+                  &(ReadOptions){.records = true, .registered = draft->operators}, error);
 
-    if (!programs)
-        return NULL;
-    candidate->program = g_ptr_array_steal_index(programs, 0);
+    return programs ? g_ptr_array_steal_index(programs, 0) : NULL;
+}
 
-    Options known = sizes_for(candidate->program, sizes);
+static Candidate *candidate_new(const Draft *draft, const Options *sizes, GError **error)
+{
+    Candidate *candidate = g_new0(Candidate, 1);
 
-    return complete_sizes(candidate->program, &known, &candidate->sizes, error) ? g_steal_pointer(&candidate)
-                                                                                : NULL;
+    candidate->text = g_string_new(NULL);
+    candidate->program = read_back(draft, candidate->text, error);
+
+    Options known = candidate->program ? sizes_for(candidate->program, sizes) : (Options){0};
+
+    if (candidate->program && complete_sizes(candidate->program, &known, &candidate->sizes, error))
+        return candidate;
+    candidate_free(candidate);
+    return NULL;
 }
 
 /* Until there is a best, the candidate is the whole program, whose error sets what is admitted. */
@@ -115,7 +122,7 @@ static bool finish(Reducer *reducer, Candidate *candidate)
 static bool try_draft(Reducer *reducer, const Draft *draft, const Options *sizes, GError **error)
 {
     const MinifyOptions *options = reducer->options;
-    g_autoptr(Candidate) candidate = reducer->stopped ? NULL : read_back(draft, sizes, error);
+    g_autoptr(Candidate) candidate = reducer->stopped ? NULL : candidate_new(draft, sizes, error);
 
     if (!candidate || !finish(reducer, candidate) ||
         !g_hash_table_add(reducer->judged,

@@ -15,9 +15,6 @@ typedef struct {
     bool stopped;
 } Reducer;
 
-/* Those of the sizes that a program has symbols for, in its arena. */
-Options sizes_for(Program *program, const Options *sizes);
-
 /* Whether a draft propagates at these sizes, or has no error but the whole program's. */
 bool reducer_admits(const Reducer *reducer, Draft *draft, const Options *sizes);
 

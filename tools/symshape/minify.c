@@ -136,8 +136,9 @@ static Status search(Session *session, const Program *program, const Options *si
         return complain(&minify_command, "%s", error->message);
 
     g_autofree char *path = session->candidate_path = g_build_filename(folder, "candidate.py", NULL);
-    g_auto(GStrv) argv = session->process.argv = with_path(words, path);
+    g_auto(GStrv) argv = with_path(words, path);
 
+    session->process.argv = argv;
     /* The command has a process group of its own, which only this process can end. */
     signal(SIGINT, note_signal);
     signal(SIGTERM, note_signal);
