@@ -1,4 +1,8 @@
 # The C tests. The Python ones beside them drive the command, and tools/test runs both.
+if get_option('python') != ''
+  subdir('benchmarks')
+endif
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 z3 = dependency('z3', required: get_option('tests'))
 if not cmocka.found() or not z3.found()

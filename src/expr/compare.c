@@ -59,6 +59,10 @@ static Expr solve_for_atom(Context *cx, Expr atom, gint64 sign, Expr rest)
         }
         return result;
     }
+    if (expr_is(atom, EXPR_SELECT) && both_small(atom->args[1], atom->args[2]) && expr_is_small(rest))
+        return expr_select(cx, atom->args[0],
+                           expr_bool(sign * expr_small(atom->args[1]) + expr_small(rest) >= 0),
+                           expr_bool(sign * expr_small(atom->args[2]) + expr_small(rest) >= 0));
     return NULL;
 }
 

@@ -17,7 +17,7 @@ typedef struct Json {
 } Json;
 
 #define FOR_EACH_ITEM(item, parent) \
-    for (Json *item = (parent) ? (parent)->first : NULL; item; item = item->next)
+    for (Json *item = (parent) ? (parent)->first : NULL; (item); (item) = (item)->next)
 
 /* The values of members whose keys are in `skipped`, which may be NULL, are left out. The error's message does
  * not name the file. */

@@ -70,11 +70,12 @@ def test_padding_compiles_to_one_graph_without_a_read(inner):
     assert not reads(graphs[0])
 
 
-def test_it_traces_again_where_a_condition_fails():
+@pytest.mark.parametrize("inner", ["eager", "aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+def test_it_traces_again_where_a_condition_fails(inner):
     def function(x):
         return x * 2 if x.shape[0] > 4 else x.flip(0) if x.sum() > 0 else x
 
-    compiled = symshape.compile(function, backend="eager")
+    compiled = symshape.compile(function, backend=inner)
     for x, n_traces in [
         (torch.rand(6), 1),
         (torch.rand(9), 1),

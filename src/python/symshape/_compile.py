@@ -1,11 +1,13 @@
 """The tracer as a compiler's front end."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import fx
+from torch._dynamo.exc import TorchDynamoException
 from torch.fx.experimental import _config as fx_config
 
 from ._errors import ConditionError
@@ -78,7 +80,7 @@ class Compiled:
         prologue = _split(graph)
         dynamic = bool(traced._signature.symbols)
         compiled = torch.compile(
-            fx.GraphModule(holder, graph), backend=self._backend, dynamic=dynamic, fullgraph=True
+            fx.GraphModule(holder, graph).forward, backend=self._backend, dynamic=dynamic, fullgraph=True
         )
 
         def run(*leaves: Any) -> Any:
@@ -87,20 +89,30 @@ class Compiled:
 
         return run
 
+    def _run(
+        self, traced: Traced, runner: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        leaves = traced._admit(args, kwargs)
+        try:
+            return traced._run(runner, leaves)
+        except RuntimeError as error:
+            if isinstance(error, ConditionError | TorchDynamoException) or not traced._checks_data:
+                raise
+        # A back end words a failed assert in its own way. The plain graph tells whether that is what happened.
+        return traced(*args, **kwargs)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         for traced, runner in self._runners:
-            try:
-                if traced._grad_enabled or not torch.is_grad_enabled():
-                    return traced._run(runner, traced._admit(args, kwargs))
-            except ConditionError:
-                continue
+            if traced._grad_enabled or not torch.is_grad_enabled():
+                with contextlib.suppress(ConditionError):
+                    return self._run(traced, runner, args, kwargs)
         if len(self._runners) == MAX_TRACES:
             warnings.warn(f"none of {MAX_TRACES} traces fits this call, so it runs uncompiled", stacklevel=2)
             return self._function(*args, **kwargs)
         traced = Traced(self._function, args, kwargs, self._dynamic_shapes)
         self._runners.append((traced, self._compile(traced)))
         try:
-            return traced._run(self._runners[-1][1], traced._admit(args, kwargs))
+            return self._run(*self._runners[-1], args, kwargs)
         except ConditionError:
             # It has branched on random numbers, or an operator has guessed wrong about data.
             return self._function(*args, **kwargs)

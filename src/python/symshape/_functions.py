@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import BuiltinFunctionType, MethodDescriptorType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -191,6 +191,9 @@ for _function in (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _NOT_OPERATORS = {"to", "type", "new", "cuda", "cpu", "contiguous", "size", "stride", "sym_size", "as_subclass"}
 
 
+_OVERRIDDEN_NAMES = {"as_tensor", "contiguous", "item", "tensor", "tolist"}
+
+
 @functools.cache
 def _path_of(func: Any) -> str | None:
     """How a graph would call a function of PyTorch's parser that only gives new tensors and views."""
@@ -222,10 +225,31 @@ def _may_go_straight(session: Session, args: tuple[Any, ...], kwargs: dict[str, 
     )
 
 
+@functools.cache
+def _opened(func: FunctionType) -> FunctionType | None:
+    """A mode is off inside the function that it is asked about. This is a copy that does not ask, for one of
+    PyTorch's functions that makes calls with overrides."""
+    helpers = (func.__globals__.get(name) for name in func.__code__.co_names)
+    names = (name for each in (func, *helpers) if type(each) is FunctionType for name in each.__code__.co_names)
+    if func.__module__ not in ("torch.nn.functional", "torch.functional") or _OVERRIDDEN_NAMES.isdisjoint(
+        names
+    ):
+        return None
+    asking = {name: lambda *args: False for name in func.__globals__ if name.startswith("has_torch_function")}
+    copy = FunctionType(
+        func.__code__, func.__globals__ | asking, func.__name__, func.__defaults__, func.__closure__
+    )
+    copy.__kwdefaults__ = func.__kwdefaults__
+    return copy
+
+
 def call(session: Session, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """PyTorch's parser wants a constant wherever a schema says `int`, so symbolic numbers go past it if they can."""
     if override := OVERRIDES.get(func):
         return override(session, *args, **kwargs)
+    if type(func) is FunctionType and not torch._C._len_torch_function_stack() and (opened := _opened(func)):
+        with session.function_mode:
+            return opened(*args, **kwargs)
     path = _path_of(func) if isinstance(func, BuiltinFunctionType | MethodDescriptorType) else None
     if not path or func.__name__ in _PREPARATIONS or not _may_go_straight(session, args, kwargs):
         return func(*args, **kwargs)

@@ -119,6 +119,10 @@ class Traced:
         ]
         return [(each, code if data.isdisjoint(code.co_names) else None) for each, code in compiled]
 
+    @property
+    def _checks_data(self) -> bool:
+        return not all(code for _, code in self._conditions)
+
     def _admit(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """The arguments' leaves, if all that can be checked beforehand holds."""
         leaves, symbols = self._signature.bind(args, kwargs)
@@ -145,7 +149,7 @@ class Traced:
         """A condition on data can fail after the graph has updated a buffer."""
         weights = [weight.tensor for weight in self._recording.inputs if weight]
         tensors = [t for t in (*leaves, *weights) if isinstance(t, torch.Tensor)]
-        may_write = self._recording.writes and not all(code for _, code in self._conditions)
+        may_write = self._recording.writes and self._checks_data
         kept = [
             (t, t.detach().clone())
             for t in tensors
@@ -154,11 +158,11 @@ class Traced:
         try:
             yield
         except RuntimeError as error:
+            for t, before in kept:
+                t.data.copy_(before)
             said = str(error).partition("\n")[0]
             if not said.startswith(ASSERTED):
                 raise
-            for t, before in kept:
-                t.data.copy_(before)
             sources = [each.get("source") for each, _ in self._conditions if said.endswith(f" {each['expr']}")]
             raise ConditionError(f"{sources[0] if sources else 'the trace'}: {said}") from None
 
@@ -183,4 +187,4 @@ class Traced:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Raises ConditionError outside the trace's conditions."""
-        return self._run(self._flat_module, self._admit(args, kwargs))
+        return self._run(self._flat_module.forward, self._admit(args, kwargs))

@@ -1,0 +1,23 @@
+# meson test -C build --benchmark --verbose [NAME]
+scripts = {'growth': [], 'process': [], 'propagation': [], 'tracing_time': []}
+if libtorch.found()
+  meta_kernels = executable(
+    'meta_kernels',
+    'meta_kernels.cpp',
+    dependencies: libtorch,
+    override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false'],
+    build_by_default: false,
+  )
+  scripts += {'meta_kernels': [meta_kernels], 'running': []}
+endif
+
+foreach name, arguments : scripts
+  benchmark(
+    name,
+    python,
+    args: ['-W', 'ignore', files(name + '.py'), arguments],
+    env: {'SYMSHAPE_COMMAND': symshape.full_path(), 'PYTHONPATH': meson.project_build_root() / 'src/python'},
+    depends: [symshape],
+    timeout: 0,
+  )
+endforeach
