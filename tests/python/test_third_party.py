@@ -76,7 +76,16 @@ def test_transformers_llama(masked):
 
 def test_opacus_per_sample_gradients():
     opacus, models = pytest.importorskip("opacus"), pytest.importorskip("torchvision.models")
-    network = models.resnet18(num_classes=10, norm_layer=lambda channels: torch.nn.GroupNorm(32, channels))
+
+    class Copy(torch.nn.Module):
+        """Opacus 1.6 lets nothing write in place to the result of a layer with parameters."""
+
+        def forward(self, x):
+            return x.clone()
+
+    network = models.resnet18(
+        num_classes=10, norm_layer=lambda n: torch.nn.Sequential(torch.nn.GroupNorm(32, n), Copy())
+    )
 
     def step_of(model):
         def step(x, labels):

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import threading
 
@@ -158,6 +159,25 @@ def test_backward_is_traced():
     ours = traced(x)
     model.zero_grad()
     torch.testing.assert_close(ours, step(x))
+
+
+def test_an_example_with_sizes_of_one_serves_larger_ones_under_autograd():
+    def gradient(x):
+        return torch.autograd.grad(F.group_norm(x, 2).square().sum(), x)
+
+    examples = [(torch.rand(size, requires_grad=True),) for size in [(1, 4, 1, 1), (2, 4, 3, 5)]]
+    assert_traces(gradient, ({0: "n", 2: "h", 3: "w"},), *examples, atol=1e-3, rtol=1e-3)
+
+
+def test_broadcasting_a_dynamic_size_is_differentiated_rightly_or_refused():
+    def gradient(x, y):
+        return torch.autograd.grad((x * y).sum(), x)
+
+    narrow, wide = ((torch.rand(n, requires_grad=True), torch.rand(3)) for n in (1, 3))
+    for example, other in [(narrow, wide), (wide, narrow)]:
+        traced = assert_traces(gradient, ({0: "n"}, None), example)
+        with contextlib.suppress(symshape.ConditionError):
+            torch.testing.assert_close(traced(*other), gradient(*other))
 
 
 def test_gradients_flow_through_a_trace_but_not_through_no_grad():

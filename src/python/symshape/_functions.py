@@ -157,7 +157,9 @@ def _with_autograd(func: Callable[..., Any], only_if_enabled: bool = False) -> C
     def override(session: Session, *args: Any, **kwargs: Any) -> Any:
         from ._session import Fake
 
-        asks_nothing = only_if_enabled and (type(args[0]) is not Fake or not session.may_need_gradients())
+        asks_nothing = only_if_enabled and (
+            type(args[0]) is not Fake or args[0].is_detached or not session.may_need_gradients()
+        )
         if not session.with_autograd and not asks_nothing:
             raise NeedsAutograd
         return func(*args, **kwargs)

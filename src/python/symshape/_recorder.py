@@ -54,9 +54,9 @@ class Recording:
 
 
 class Recorder(Session):
-    def __init__(self, with_autograd: bool, offers_stand_ins: bool) -> None:
+    def __init__(self, with_autograd: bool, offers_stand_ins: bool, generalises: bool) -> None:
         super().__init__(_engine.Tracer(), with_autograd)
-        self.offers_stand_ins = offers_stand_ins
+        self.offers_stand_ins, self.generalises, self.has_generalised = offers_stand_ins, generalises, False
         self.state = State(clears_gradients=with_autograd)
         self.inputs: list[Weight | None] = []
         self.examples: list[Any] = []  # for each input
@@ -128,6 +128,10 @@ class Recorder(Session):
 
     # The real example
 
+    def takes_general_path(self) -> bool:
+        self.has_generalised = self.generalises
+        return self.generalises
+
     def before_guard(self, value: Any) -> None:
         if self.offers_stand_ins and (frame := self.user_frame()):
             _builtins.check_line(frame)
@@ -183,6 +187,8 @@ class Recorder(Session):
 
     def note_write(self, written: Any) -> None:
         self.writes = True
+        if type(written) is Fake and torch.is_grad_enabled():
+            written.is_detached = False
 
     # The whole
 
@@ -225,11 +231,11 @@ class Recorder(Session):
 
 
 def record(function: Callable[..., Any], signature: Signature, examples: list[Any]) -> Recording:
-    """Starts again when the program turns out to need autograd or a stand-in for a builtin, and without stand-ins
-    if it fails with them."""
+    """Starts again when the program turns out to need autograd or a stand-in for a builtin. If it fails, it is
+    tried with the example's special cases, and then without stand-ins."""
     if torch.get_default_dtype() != torch.float32:
         raise UnsupportedError("the rules take the default dtype to be float32")
-    with_autograd, offers_stand_ins = False, True
+    with_autograd, offers_stand_ins, generalises = False, True, True
     stand_ins: list[tuple[dict[str, Any], str]] = []
     while True:
         with contextlib.ExitStack() as undo:
@@ -237,7 +243,9 @@ def record(function: Callable[..., Any], signature: Signature, examples: list[An
                 scope[name] = _builtins.STAND_INS[name]
                 undo.callback(scope.pop, name)
             undo.enter_context(torch.set_grad_enabled(torch.is_grad_enabled()))
-            recorder = undo.enter_context(contextlib.closing(Recorder(with_autograd, offers_stand_ins)))
+            recorder = undo.enter_context(
+                contextlib.closing(Recorder(with_autograd, offers_stand_ins, generalises))
+            )
             try:
                 return recorder.record(function, signature, examples)
             except NeedsAutograd:
@@ -245,6 +253,9 @@ def record(function: Callable[..., Any], signature: Signature, examples: list[An
             except _builtins.NeedsStandIns as need:
                 stand_ins = stand_ins + [(need.scope, name) for name in need.names]
             except Exception:
-                if not stand_ins:
+                if recorder.has_generalised:
+                    generalises = False
+                elif stand_ins:
+                    stand_ins, offers_stand_ins = [], False
+                else:
                     raise
-                stand_ins, offers_stand_ins = [], False

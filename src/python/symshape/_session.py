@@ -113,6 +113,10 @@ class Session:
     def before_guard(self, value: Any) -> None:
         """An open question about `value` is about to be answered at the example."""
 
+    def takes_general_path(self) -> bool:
+        """Whether to pass over a special case that the example is in, and so save its condition."""
+        return False
+
     def guard(self, question: Any) -> bool:
         known = self.engine.decide(question)
         if known is not None:

@@ -102,7 +102,9 @@ class Node:
     def guard_or_false(self, *place: Any) -> bool:
         """PyTorch asks this where the path for False is right at all sizes, or checks that it is."""
         known = self.session.engine.decide(self.value)
-        return known if known is not None else bool(self.hint) and self.guard_bool()
+        if known is not None:
+            return known
+        return bool(self.hint) and not self.session.takes_general_path() and self.guard_bool()
 
     def guard_or_true(self, *place: Any) -> bool:
         return not self.sym_not().guard_or_false()
