@@ -255,7 +255,7 @@ static Value triplet_margin(Context *cx, const Call *call)
 const Row losses_rows[] = {
     {"mse_loss smooth_l1_loss", squared_error, .flags = CASTS_TO_OUT, F32_ON_BOTH},
     {"huber_loss", huber, .flags = CASTS_TO_OUT, F32_ON_BOTH},
-    {"mse_loss_backward smooth_l1_loss_backward ", regression_backward},
+    {"mse_loss_backward smooth_l1_loss_backward", regression_backward},
     {"huber_loss_backward", huber_backward},
     {"l1_loss", absolute_error, F32_ON_BOTH},
     {"binary_cross_entropy", binary_cross_entropy, FLOATS, F32_ON_CPU},
