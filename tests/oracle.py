@@ -150,7 +150,7 @@ def judge(report, real, dims):
         )
         assert name not in symbols or (
             (low is None or low <= symbols[name]) and (high is None or symbols[name] <= high)
-        )
+        ), f"{name} is really {symbols[name]}, outside {symbol}"
     if holds(report, "layout", symbols):
         check_layouts(report, real, symbols)
     return True

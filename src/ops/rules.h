@@ -11,6 +11,7 @@
 
 /* The commonest values of a row's last column. */
 #define LOWER .autocast = {AUTOCAST_LOWER, AUTOCAST_LOWER}
+#define LOWER_ON_CPU .autocast = {[DEVICE_CPU] = AUTOCAST_LOWER}
 #define LOWER_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_LOWER}
 #define F32_ON_CPU .autocast = {[DEVICE_CPU] = AUTOCAST_FLOAT32}
 #define F32_ON_CUDA .autocast = {[DEVICE_CUDA] = AUTOCAST_FLOAT32}
@@ -69,6 +70,18 @@ static inline Value arg_role(const Call *call, Role role)
 /* As arg_role(), for a parameter that is rarely needed. */
 Value arg_named(const Call *call, const char *name);
 
+static inline const char *param_name(const Call *call, int i)
+{
+    return call->op->schema.params[i].name;
+}
+
+/* NULL for None, and where the overload has no such parameter. */
+static inline const Tensor *named_tensor(const Call *call, const char *name)
+{
+    Value arg = arg_named(call, name);
+    return arg.kind == VALUE_TENSOR ? arg.tensor : NULL;
+}
+
 static inline DType value_dtype(Value value, DType otherwise)
 {
     return value.kind == VALUE_DTYPE ? value.dtype : otherwise;
@@ -113,6 +126,11 @@ static inline bool value_flag(Context *cx, Value value)
 static inline bool arg_flag(Context *cx, const Call *call, int i)
 {
     return value_flag(cx, call->args[i]);
+}
+
+static inline bool named_flag(Context *cx, const Call *call, const char *name)
+{
+    return value_flag(cx, arg_named(call, name));
 }
 
 static inline int variant_of(const Call *call)
@@ -225,6 +243,12 @@ void require_within(Context *cx, Expr value, double least, double most, const ch
 /* An int or a float above 0. */
 void require_positive(Context *cx, Expr value, const char *what);
 
+static inline void require_numel(Context *cx, const Tensor *t, Expr numel, const char *what)
+{
+    require(cx, expr_eq(cx, numel_of(t), numel), "%s must have %E element%s, but has the sizes %I", what, numel,
+            numel == INT(1) ? "" : "s", sizes_of(t));
+}
+
 Expr same_sizes(Context *cx, Ints a, Ints b);
 void require_sizes(Context *cx, const Tensor *t, Ints sizes, const char *what);
 void require_valid_sizes(Context *cx, Ints sizes);
@@ -333,6 +357,9 @@ const Tensor *tensor_reshape(Context *cx, const Tensor *t, Ints sizes);
 const Tensor *tensor_view_as(Context *cx, const Tensor *t, Ints sizes);
 const Tensor *tensor_flatten(Context *cx, const Tensor *t, int first, int last);
 
+/* A new vector of the elements in row-major order, which rests on no layout condition. */
+const Tensor *flat_copy(Context *cx, const Tensor *t);
+
 /* join.c */
 
 const Tensor *tensor_cat(Context *cx, Tensors tensors, Expr dim);
@@ -367,8 +394,20 @@ const Tensor *vector_norm(Context *cx, Reduction reduction, Value order, DType d
 
 /* indexing.c and scatter.c */
 
+/* Whether an index selects by truth values. */
+static inline bool is_mask(const Tensor *index)
+{
+    return dtype_in(index->dtype, BOOLS | DTYPE_BIT(DTYPE_UINT8));
+}
+
 /* t[indices], where NULL takes a whole dimension. */
 const Tensor *tensor_index(Context *cx, const Tensor *t, Tensors indices);
+
+const Tensor *tensor_gather(Context *cx, const Tensor *t, int dim, const Tensor *index);
+
+/* These two leave the checks to the caller. */
+const Tensor *tensor_index_select(Context *cx, const Tensor *t, int dim, const Tensor *index);
+const Tensor *tensor_take(Context *cx, const Tensor *t, const Tensor *index);
 
 /* Known elements of `index` lie in [least, size). */
 void require_indices(Context *cx, const Tensor *index, Expr least, Expr size);
@@ -379,8 +418,9 @@ void require_index_within(Context *cx, const Tensor *index, const Tensor *t, int
 /* The same indices with their contents forgotten, for operators that clamp them. */
 Tensors unchecked_indices(Context *cx, Tensors indices);
 
-/* The checks of t[indices] = values. */
-void check_index_put(Context *cx, const Tensor *t, Tensors indices, const Tensor *values);
+/* A copy of `t` after t[indices] = values, or with ELEMENT_ADD after t[indices] += values. */
+const Tensor *tensor_index_put(Context *cx, const Tensor *t, Tensors indices, const Tensor *values,
+                               ElementOp combine);
 const Tensor *without_leading_ones(Context *cx, const Tensor *values, int rank);
 
 /* convolution.c and pooling.c */
@@ -397,6 +437,7 @@ Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padd
 
 /* How many elements are not zero: a formula where the contents give one, else a symbol. */
 Expr count_nonzero(Context *cx, const Tensor *t);
+const Tensor *tensor_nonzero(Context *cx, const Tensor *t);
 
 /* distances.c */
 

@@ -4,7 +4,7 @@
 #include "tensor/element.h"
 
 /* Bounds on the work of one read. Past them an element is not known. */
-enum { MAX_VERSIONS = 256, MAX_NESTING = 256, MAX_ELEMENT_WEIGHT = 4000 };
+enum { MAX_VERSIONS = 256, MAX_NESTING = 256, MAX_ELEMENT_WEIGHT = 4000, MAX_ALTERNATIVES = 8 };
 
 struct Contents {
     ElementFunc element; /* NULL if the region's elements are not known */
@@ -126,6 +126,14 @@ const Tensor *contents_fill(Context *cx, const Tensor *t, Expr value)
     return contents_define(cx, t, value ? filled_element : NULL, value);
 }
 
+Expr tensor_fill_value(const Tensor *t)
+{
+    const Contents *contents = t->storage->contents;
+    bool filled = contents && contents->element == filled_element && !contents->under;
+
+    return filled && contents->dtype == t->dtype ? (Expr)contents->data : NULL;
+}
+
 typedef struct {
     Snapshot source;
     int rank;
@@ -153,13 +161,6 @@ const Tensor *contents_copy(Context *cx, const Tensor *t, const Tensor *source)
     return t;
 }
 
-static Expr position_of(Context *cx, const Layout *layout, Expr offset, const Expr *index)
-{
-    for (int d = 0; d < layout->rank; d++)
-        offset = expr_add(cx, offset, expr_mul(cx, index[d], layout->strides[d]));
-    return offset;
-}
-
 typedef struct {
     const Layout *layout;
     const Expr *elements;
@@ -168,15 +169,28 @@ typedef struct {
 static Expr listed_element(Context *cx, const void *data, const Expr *index)
 {
     const List *list = data;
-    Expr position = position_of(cx, list->layout, INT(0), index);
+    Expr position = layout_position(cx, list->layout, INT(0), index);
+    gint64 n = expr_small(list->layout->numel);
 
-    if (expr_between(cx, INT(0), position, expr_sub(cx, list->layout->numel, INT(1))) != EXPR_TRUE)
+    if (expr_is_small(position))
+        return expr_small(position) >= 0 && expr_small(position) < n ? list->elements[expr_small(position)]
+                                                                     : NULL;
+    if (n == 0 || n > MAX_ALTERNATIVES || expr_has(position, HAS_INDEX))
         return NULL;
-    return expr_is_small(position) ? list->elements[expr_small(position)] : NULL;
+
+    Expr element = list->elements[0];
+    for (gint64 i = 1; i < n; i++) {
+        if (!element || !list->elements[i] || expr_type(element) != expr_type(list->elements[i]))
+            return NULL;
+        element = expr_select(cx, expr_eq(cx, position, INT(i)), list->elements[i], element);
+    }
+    return element;
 }
 
 const Tensor *contents_list(Context *cx, const Tensor *t, const Expr *elements)
 {
+    if (numel_of(t) == INT(1))
+        return contents_fill(cx, t, elements[0]);
     List list = {layout_contiguous(cx, sizes_of(t)), elements};
     return contents_define(cx, t, listed_element, arena_copy(&cx->arena, &list, sizeof list));
 }
@@ -322,7 +336,7 @@ Expr snapshot_element(Context *cx, const Snapshot *snapshot, const Expr *index)
     if (contents->element == filled_element && !contents->under)
         return element_cast(cx, expr_current(cx, (Expr)contents->data), contents->dtype);
     bool same_region = contents->layout == snapshot->layout && contents->offset == snapshot->offset;
-    return element_at(cx, contents, position_of(cx, snapshot->layout, snapshot->offset, index),
+    return element_at(cx, contents, layout_position(cx, snapshot->layout, snapshot->offset, index),
                       same_region ? index : NULL);
 }
 

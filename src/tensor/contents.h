@@ -84,6 +84,9 @@ void tensor_learn(Context *cx, const Tensor *t, Expr value);
 Expr tensor_least(const Tensor *t);
 Expr tensor_greatest(const Tensor *t);
 
+/* What contents_fill() gave the whole storage, before its cast to the dtype; else NULL. */
+Expr tensor_fill_value(const Tensor *t);
+
 /* Notes are numbers about a whole tensor that depend on its data. Keeping them makes x[mask] and y[mask]
  * equally long. A write to the storage voids them. */
 typedef enum { NOTE_ELEMENT, NOTE_SUM, NOTE_NONZERO, NOTE_DISTINCT, NOTE_RUNS } Note;

@@ -40,6 +40,17 @@ Expr element_cast(Context *cx, Expr value, DType dtype)
     return dtype_category(dtype) == CATEGORY_INT ? wrap_integer(cx, value, dtype) : value;
 }
 
+/* No formula spells these, so only constants have them. */
+static Expr common_factor(Context *cx, ElementOp op, Expr a, Expr b)
+{
+    if (!both_small(a, b))
+        return NULL;
+    Expr divisor = INT(gcd(expr_small(a), expr_small(b)));
+    if (op == ELEMENT_GCD || divisor == INT(0))
+        return divisor;
+    return expr_abs(cx, expr_mul(cx, expr_floordiv(cx, a, divisor), b));
+}
+
 static Expr integer_apply(Context *cx, ElementOp op, Expr a, Expr b)
 {
     switch (op) {
@@ -59,6 +70,8 @@ static Expr integer_apply(Context *cx, ElementOp op, Expr a, Expr b)
     case ELEMENT_MOD: return expr_mod(cx, a, b);
     case ELEMENT_FMOD: return expr_sub(cx, a, expr_mul(cx, b, expr_truncdiv(cx, a, b)));
     case ELEMENT_POW: return proves(cx, expr_ge(cx, b, INT(0))) ? expr_pow(cx, a, b) : NULL;
+    case ELEMENT_GCD:
+    case ELEMENT_LCM: return common_factor(cx, op, a, b);
     case ELEMENT_MIN: return expr_min(cx, a, b);
     case ELEMENT_MAX: return expr_max(cx, a, b);
     case ELEMENT_BIT_AND: return expr_bitwise(cx, EXPR_BIT_AND, a, b);

@@ -38,6 +38,8 @@ typedef enum {
     ELEMENT_MOD,  /* with the divisor's sign */
     ELEMENT_FMOD, /* with the dividend's sign */
     ELEMENT_POW,
+    ELEMENT_GCD,
+    ELEMENT_LCM,
     ELEMENT_MIN,
     ELEMENT_MAX,
     ELEMENT_BIT_AND,

@@ -33,6 +33,14 @@ static inline Ints layout_strides(const Layout *layout)
     return (Ints){layout->strides, layout->rank};
 }
 
+/* Where in the storage the element at `index` lies. */
+static inline Expr layout_position(Context *cx, const Layout *layout, Expr offset, const Expr *index)
+{
+    for (int d = 0; d < layout->rank; d++)
+        offset = expr_add(cx, offset, expr_mul(cx, index[d], layout->strides[d]));
+    return offset;
+}
+
 /* Sizes under construction. */
 typedef struct {
     int n;

@@ -73,14 +73,16 @@ bool layout_is_dense(Context *cx, const Layout *layout)
 typedef struct {
     int n;
     Ints sizes;
+    const Layout *layouts[MAX_OPERANDS];
     Expr strides[MAX_OPERANDS][MAX_RANK];
 } Operands;
 
 static void add_operand(Context *cx, Operands *operands, const Layout *layout)
 {
-    Expr *strides = operands->strides[operands->n++];
+    Expr *strides = operands->strides[operands->n];
     int missing = operands->sizes.n - layout->rank;
 
+    operands->layouts[operands->n++] = layout;
     for (int d = 0; d < operands->sizes.n; d++) {
         bool spans = d >= missing && layout->sizes[d - missing] != INT(1)
                          ? choose_usual(cx, CONDITION_LAYOUT,
@@ -114,11 +116,37 @@ static bool spans_everything(const Operands *operands, int i)
     return true;
 }
 
+/* Whether no stride is less than a later one, zeros aside. Operands that are all so never reorder anything. */
+static bool strides_descend(Context *cx, const Layout *layout)
+{
+    Expr outer = NULL;
+
+    for (int d = 0; d < layout->rank && !layout->row_major; d++) {
+        if (layout->strides[d] == INT(0))
+            continue;
+        if (outer && !proves(cx, expr_ge(cx, outer, layout->strides[d])))
+            return false;
+        outer = layout->strides[d];
+    }
+    return true;
+}
+
+/* If several operands settle the order between them, a dimension that turns out to have length 1 could tip it:
+ * an operand that was broadcast along it then has a say. */
+static bool could_tip(Context *cx, const Operands *operands)
+{
+    if (operands->n < 2 || spans_everything(operands, 0))
+        return false;
+    for (int i = 0; i < operands->n; i++)
+        if (!strides_descend(cx, operands->layouts[i]))
+            return true;
+    return false;
+}
+
 /* The comparison is not transitive, so PyTorch's own insertion sort is the specification. */
 static const Layout *sorted_layout(Context *cx, const Operands *operands)
 {
     int rank = operands->sizes.n, order[MAX_RANK];
-    bool reordered = false;
 
     for (int i = 0; i < rank; i++)
         order[i] = rank - 1 - i;
@@ -129,14 +157,12 @@ static const Layout *sorted_layout(Context *cx, const Operands *operands)
                 break;
             if (sign == 0)
                 continue;
-            reordered |= operands->sizes.at[dim] != INT(1) && operands->sizes.at[order[j]] != INT(1);
             order[moving] = order[j];
             order[j] = dim;
             moving = j;
         }
     }
-    /* If several operands settled the order between them, a dimension of length 1 could tip it. */
-    for (int d = 0; d < rank && reordered && operands->n > 1 && !spans_everything(operands, 0); d++)
+    for (int d = 0, tips = could_tip(cx, operands); d < rank && tips; d++)
         choose(cx, CONDITION_LAYOUT, expr_eq(cx, operands->sizes.at[d], INT(1)));
     return layout_ordered(cx, operands->sizes, order);
 }

@@ -46,6 +46,11 @@ static inline Expr numel_of(const Tensor *t)
     return t->layout->numel;
 }
 
+static inline bool is_on_cpu(const Tensor *t)
+{
+    return t->device.type == DEVICE_CPU;
+}
+
 /* A tensor with a storage of its own. */
 static inline Tensor *tensor_new(Context *cx, DType dtype, Device device, const Layout *layout)
 {
@@ -110,6 +115,18 @@ static inline Tensor *new_typed(Context *cx, const Tensor *like, DType dtype, In
 static inline Tensor *new_in_format(Context *cx, const Tensor *like, Ints sizes, MemoryFormat format)
 {
     return new_like(cx, like, layout_in_format(cx, sizes, format));
+}
+
+/* empty_like(t, dtype=dtype) */
+static inline Tensor *new_preserved(Context *cx, const Tensor *t, DType dtype)
+{
+    return tensor_new(cx, dtype, t->device, layout_preserved(cx, t->layout));
+}
+
+/* New and contiguous, and otherwise as `t`. NULL gives NULL. */
+static inline Tensor *new_same_sizes(Context *cx, const Tensor *t)
+{
+    return t ? new_contiguous(cx, t, sizes_of(t)) : NULL;
 }
 
 /* From now on the object that `t` stood for is `successor`. */

@@ -47,6 +47,26 @@ from oracle import assert_agrees, torch
         "torch.count_nonzero(t - 2) + (t @ t)",
         "t.scatter(0, torch.tensor([1]), 9).sum() + t.index_put([torch.tensor([0])], torch.tensor(4))[0]",
         "(torch.arange(0, 2 * x.size(0), 2) >= x.size(1)).sum() + (torch.arange(x.size(0)) == 2).sum()",
+        "torch.stack([t, t + 1]).mm(torch.stack([t, 2 * t]))[1, 0] + torch.stack([t, t + 1]).mv(t)[1]",
+        "(t @ torch.arange(12).view(3, 2, 2))[2, 1] + t.dot(t + 1)",
+        "t.scatter_add(0, torch.tensor([1, 1]), t)[1] + t.scatter(0, t % 2, 5)[0]",
+        "t.expand(2, 2).scatter_reduce(1, torch.tensor([[0], [0]]), torch.stack([t, t + 2]), 'amax')[1, 0]",
+        "t.index_add(0, torch.tensor([0, 0]), t)[0] + t.index_fill(0, torch.tensor([-1]), 3).sum()",
+        "t.repeat(2, 1).index_copy(0, torch.tensor([1]), t[None] * 2)[1, 1] + t.put(t[:1] % 2, t[1:])[0]",
+        "t.index_put([torch.tensor([0, -2])], t, True)[0] + t.index_put([t > 2], t[0], True)[1]",
+        "torch.tensor([[0, 3, 0], [1, 0, 2]]).nonzero()[2, 1] + (t * torch.tensor([0, 1])).nonzero()[0, 0]",
+        "t.masked_select(torch.tensor([False, True]))[0] + t[torch.tensor([True, False])][0]",
+        "torch.cat([t, t.new_tensor([9])])[torch.cat([t, t.new_tensor([9])]) > 3][0]",
+        "torch.tensor([1, 3, 1]).bincount()[1] + t.bincount()[1]",
+        "t.repeat_interleave(torch.tensor([2, 3]))[2] + t.repeat_interleave(t)[1] + t.repeat_interleave(t[0])[1]",
+        "torch.repeat_interleave(t)[1] + F.one_hot(t % 3, 3)[1, 2]",
+        "torch.searchsorted(torch.tensor([1, 2, 2, 4]), t)[0] + torch.bucketize(t, t[:1], right=True)[1]",
+        "torch.searchsorted(torch.tensor([4, 1, 3]), t, side='right', sorter=torch.tensor([1, 2, 0]))[1]",
+        "torch.searchsorted(torch.tensor([[4, 1, 3], [0, 7, 2]]), t[:, None]).sum()",
+        "t.unique()[0] + t.unique()[-1] + t.unique(return_counts=True)[1][0] + t.unique(return_inverse=True)[1][0]",
+        "torch.tensor([5, 5, 2, 5]).unique_consecutive(return_counts=True)[1][0] + t.unique_consecutive()[-1]",
+        "F.hardtanh(t, 2, 4)[0] + F.relu6(t - 2)[1] + F.hardtanh(t / 2, 1.0, 2.5).long()[1]",
+        "torch.gcd(torch.tensor(-12), torch.tensor(18)) + torch.lcm(torch.tensor(4), torch.tensor(-6))",
     ],
 )
 def test_a_size_that_follows_from_the_inputs_is_a_formula(number):
@@ -64,6 +84,10 @@ def test_a_size_that_follows_from_the_inputs_is_a_formula(number):
         "t.clamp_(min=3).floor_divide_(2)",
         "t[t > 3] = 0",
         "t[torch.tensor([1])] = 5",
+        "t[torch.tensor([False, True])] = t[:1] + 1",
+        "t[[1, 0]] = t + 1",
+        "t.view(1, 2)[:, torch.tensor([True, False])] = 7",
+        "t.scatter_(0, torch.tensor([1]), t + 3)",
         "torch.add(t, 1, out=t)",
         "t.narrow(0, 1, 1).zero_()",
     ],
@@ -76,6 +100,45 @@ def test_a_write_is_seen_through_every_view(write):
 def test_a_write_of_data_forgets_what_it_covers():
     body = "t = torch.tensor([x.size(0), 5])\nt[1:].copy_(k)\nx.new_empty([t[0], t[1]])"
     assert sizes(propagate("x: f32[n]; k: i64[1]", body)) == ["n", "u0"]
+
+
+def test_writes_to_one_position_leave_it_unknown_since_their_order_is_open():
+    body = "t = torch.tensor([4, 5])\nt[[1, 1]] = torch.tensor([6, 7])\nx.new_empty([t[0], t[1]])"
+    assert sizes(propagate("x: f32[n]", body)) == [4, "u0"]
+
+
+@pytest.mark.parametrize(
+    ("number", "least", "most"),
+    [
+        ("k.clamp(0, 5)", 0, 5),
+        ("k.clamp(min=2)", 2, None),
+        ("k.minimum(torch.tensor(9)).relu()", 0, 9),
+        ("k.abs()", 0, None),
+        ("k % 8", 0, 7),
+        ("k.fmod(3)", -2, 2),
+        ("k & 15", 0, 15),
+        ("torch.where(k > 0, 3, k % 2)", 0, 3),
+        ("F.relu6(k)", 0, 6),
+        ("(3 - k.clamp(-1, 5)) * -2", -8, 4),
+        ("(k.clamp(0, 10) + k % 4) // 3", 0, 4),
+        ("k.clamp(0, 9).int().clamp(0, 9).neg()", -9, 0),
+        # These can wrap.
+        ("k.clamp(min=0) + 1", None, None),
+        ("k.to(torch.int8).abs()", -128, 127),
+        ("k.to(torch.uint8).clamp(0, 200) + 100", 0, 255),
+    ],
+)
+def test_bounds_pass_through_arithmetic_on_unknown_elements(number, least, most):
+    for value in (-(2**40), -128, -3, 0, 4, 200, 2**40):
+        real = eval(number, {"torch": torch, "F": torch.nn.functional, "k": torch.tensor(value)}).item()
+        assert (least is None or least <= real) and (most is None or real <= most)
+    symbol = propagate("k: i64[]", f"({number}).item()")["symbols"]["u0"]
+    assert (symbol["min"], symbol["max"]) == (least, most)
+
+
+def test_a_remainder_by_a_size_is_an_index_into_it():
+    report = propagate("x: f32[n, 2]; k: i64[]", "i = (k % x.size(0)).item()\nx[i : i + 1]")
+    assert sizes(report) == [1, 2] and not report["conditions"]
 
 
 @pytest.mark.parametrize("read", ["{}", "{}.item()", "int({})"])

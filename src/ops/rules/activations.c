@@ -9,6 +9,19 @@ static Value gelu(Context *cx, const Call *call)
     return pointwise(cx, call);
 }
 
+/* relu6 is the one without arguments. */
+static Value hardtanh(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *result = pointwise(cx, call).tensor, *limits[2];
+
+    if (!has_contents(self) && !dtype_is_integral(self->dtype))
+        return tensor_value(result);
+    for (int i = 0; i < 2; i++)
+        limits[i] = number_to_tensor(cx, arg_given(call, i + 1) ? call->args[i + 1]
+                                                                : number_value(i ? INT(6) : INT(0)));
+    return tensor_value(define_clamped(cx, result, self, limits[0], limits[1]));
+}
+
 static Value softshrink(Context *cx, const Call *call)
 {
     if (arg_number(call, 1))
@@ -29,7 +42,7 @@ static Value elu_backward(Context *cx, const Call *call)
 static Value contiguous_like(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
-    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+    return tensor_value(new_same_sizes(cx, self));
 }
 
 /* The second result is a buffer for the backward pass, which CUDA leaves empty. */
@@ -39,7 +52,7 @@ static Value log_sigmoid_forward(Context *cx, const Call *call)
 
     if (self->device.type == DEVICE_CUDA)
         return tuple(cx, elementwise(cx, self->dtype, &self, 1), new_contiguous(cx, self, INTS(INT(0))));
-    return tuple(cx, new_contiguous(cx, self, sizes_of(self)), new_contiguous(cx, self, sizes_of(self)));
+    return tuple(cx, new_same_sizes(cx, self), new_same_sizes(cx, self));
 }
 
 static Value log_sigmoid_backward(Context *cx, const Call *call)
@@ -48,7 +61,7 @@ static Value log_sigmoid_backward(Context *cx, const Call *call)
 
     require_same_dtype(cx, grad, self);
     require_broadcasts_to(cx, sizes_of(self), sizes_of(grad), "self");
-    return tensor_value(new_like(cx, grad, layout_preserved(cx, grad->layout)));
+    return tensor_value(new_preserved(cx, grad, grad->dtype));
 }
 
 /* The mask is for each element, or for each query and key, or for each sequence and key. */
@@ -67,7 +80,7 @@ static Value masked_softmax(Context *cx, const Call *call)
                       "the mask");
     else
         require_sizes(cx, mask, sizes_of(self), "the mask");
-    return tensor_value(new_like(cx, self, layout_preserved(cx, self->layout)));
+    return tensor_value(new_preserved(cx, self, self->dtype));
 }
 
 static Value masked_softmax_backward(Context *cx, const Call *call)
@@ -128,12 +141,12 @@ static Value glu_backward(Context *cx, const Call *call)
 
     require_same_dtype(cx, grad, self);
     require_sizes(cx, grad, sizes_of(gated_half(cx, self, arg_number(call, 2))), "the gradient");
-    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+    return tensor_value(new_same_sizes(cx, self));
 }
 
 const Row activations_rows[] = {
     {"relu", pointwise, REALS, UNARY, OWN_DTYPE_CHECK, ELEMENT_RELU},
-    {"relu6 hardtanh", pointwise, REALS, UNARY | PRESERVES, OWN_DTYPE_CHECK},
+    {"relu6 hardtanh", hardtanh, REALS, UNARY | PRESERVES, OWN_DTYPE_CHECK},
     {"threshold", pointwise, REALS, UNARY, POINTWISE},
     {"elu celu selu leaky_relu mish hardshrink hardsigmoid hardswish", pointwise, FLOATS, UNARY,
      OWN_DTYPE_CHECK},

@@ -39,7 +39,7 @@ static Expr is_fused(Context *cx, const Call *call, const Tensor *const *inputs,
                      bool grouped)
 {
     const Tensor *query = inputs[0];
-    bool on_cpu = query->device.type == DEVICE_CPU;
+    bool on_cpu = is_on_cpu(query);
     Expr fits = on_cpu ? expr_not(cx, expr_convert(cx, arg_number(call, 4), TYPE_BOOL))
                        : expr_bool(query->dtype != DTYPE_FLOAT64);
 
@@ -85,7 +85,7 @@ static Value scaled_dot_product_attention(Context *cx, const Call *call)
                &weights);
 
     require_within(cx, arg_number(call, 4), 0, 1, "dropout_p");
-    if (query->layout->row_major && query->device.type == DEVICE_CPU && !(mask && causal))
+    if (query->layout->row_major && is_on_cpu(query) && !(mask && causal))
         return tensor_value(output);
     if (!choose_usual(cx, mask && causal ? CONDITION_ASSUMED : CONDITION_LAYOUT,
                       is_fused(cx, call, inputs, mask, grouped))) {
@@ -93,9 +93,9 @@ static Value scaled_dot_product_attention(Context *cx, const Call *call)
             refuse(cx, "attn_mask is given although is_causal is True");
         return tensor_value(output);
     }
-    if (query->device.type == DEVICE_CPU ||
+    if (is_on_cpu(query) ||
         (!mask && query->dtype != DTYPE_FLOAT32 && ints_identical(sizes_of(output), sizes_of(query))))
-        return tensor_value(new_like(cx, query, layout_preserved(cx, query->layout)));
+        return tensor_value(new_preserved(cx, query, query->dtype));
     return tensor_value(new_heads_inside(cx, query, query->dtype, sizes_of(output)));
 }
 
@@ -187,7 +187,7 @@ static Value encoder_layer(Context *cx, const Call *call)
 const Row attention_rows[] = {
     {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS, LOWER},
     {"_scaled_dot_product_attention_math", attention_math, FLOATS},
-    {"_native_multi_head_attention", multi_head_attention, FLOATS, .autocast = {[DEVICE_CPU] = AUTOCAST_LOWER}},
+    {"_native_multi_head_attention", multi_head_attention, FLOATS, LOWER_ON_CPU},
     {"_transformer_encoder_layer_fwd", encoder_layer, FLOATS},
     {NULL},
 };

@@ -25,7 +25,7 @@ static Value scores_gradient(Context *cx, const Call *call, const Tensor *losses
         require_sizes(cx, grad, sizes_of(losses), "the gradient");
     else
         require_numel(cx, grad, INT(1), "the gradient");
-    return tensor_value(new_contiguous(cx, scores, sizes_of(scores)));
+    return tensor_value(new_same_sizes(cx, scores));
 }
 
 /* Likelihoods. A row's variant is the ranks of input that it takes. */
@@ -121,7 +121,7 @@ static const Tensor *as_samples(Context *cx, const Tensor *scores, const Tensor 
 {
     require_rank_between(cx, scores, 0, 2, "the input");
     require_nonempty(cx, scores, scores->rank - 1, "the input");
-    require_kernel(cx, scores->dtype, scores->device.type == DEVICE_CPU ? FULL_FLOATS : FLOATS);
+    require_kernel(cx, scores->dtype, is_on_cpu(scores) ? FULL_FLOATS : FLOATS);
     require_dtype(cx, target, DTYPE_BIT(DTYPE_INT64), "the target");
     return new_contiguous(
         cx, scores,
@@ -267,7 +267,7 @@ static Value ctc_backward(Context *cx, const Call *call)
     require_rank(cx, arg_tensor(call, 6), 3, "log_alpha");
     require_same_dtype(cx, grad, scores);
     require_sizes(cx, grad, INTS(scores->sizes[1]), "the gradient");
-    return tensor_value(new_contiguous(cx, scores, sizes_of(scores)));
+    return tensor_value(new_same_sizes(cx, scores));
 }
 
 const Row classification_rows[] = {

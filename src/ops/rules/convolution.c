@@ -85,8 +85,8 @@ static Ints output_sizes(Context *cx, const Convolution *conv, Shape *shape)
 static MemoryFormat result_format(Context *cx, const Convolution *conv)
 {
     const Tensor *input = conv->input;
-    bool slow_3d = input->device.type == DEVICE_CPU && input->rank == 5 && input->dtype != DTYPE_FLOAT32 &&
-                   input->dtype != DTYPE_BFLOAT16;
+    bool slow_3d =
+        is_on_cpu(input) && input->rank == 5 && input->dtype != DTYPE_FLOAT32 && input->dtype != DTYPE_BFLOAT16;
 
     if (slow_3d || (input->device.type == DEVICE_CUDA && input->dtype == DTYPE_FLOAT64))
         return FORMAT_CONTIGUOUS;
@@ -102,7 +102,7 @@ static MemoryFormat result_format(Context *cx, const Convolution *conv)
 static const Tensor *new_in(Context *cx, const Tensor *like, Ints sizes, MemoryFormat format)
 {
     if (format == FORMAT_PRESERVE)
-        return new_like(cx, like, layout_preserved(cx, like->layout));
+        return new_preserved(cx, like, like->dtype);
     if (sizes.n == 3 && format != FORMAT_CONTIGUOUS)
         return new_like(cx, like, layout_ordered(cx, sizes, (int[]){1, 2, 0}));
     return new_in_format(cx, like, sizes, format);
@@ -175,7 +175,7 @@ static Value library_convolution(Context *cx, const Call *call)
                         extra.kind != VALUE_NONE,
                         false};
 
-    if (conv.input->device.type == DEVICE_CPU)
+    if (is_on_cpu(conv.input))
         refuse(cx, "there is no kernel for the CPU");
     const Tensor *result = convolve(cx, &conv, FLOATS);
     if (added.kind == VALUE_TENSOR)
@@ -298,7 +298,8 @@ static Value col2im(Context *cx, const Call *call)
 }
 
 const Row convolution_rows[] = {
-    {"convolution _convolution.*", convolution, LOWER},
+    {"convolution _convolution", convolution, LOWER_ON_CUDA},
+    {"_convolution.deprecated", convolution, LOWER},
     {"conv1d.*", conv_nd, .variant = 1, LOWER},
     {"conv2d.*", conv_nd, .variant = 2, LOWER},
     {"conv3d.*", conv_nd, .variant = 3, LOWER},

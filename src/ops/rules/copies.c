@@ -100,7 +100,7 @@ static Value copy(Context *cx, const Call *call)
 static Value fill(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *source = arg_optional(call, 1);
-    const Tensor *result = call->in_place ? self : new_like(cx, self, layout_preserved(cx, self->layout));
+    const Tensor *result = call->in_place ? self : new_preserved(cx, self, self->dtype);
     Value value = arg_given(call, 1) ? call->args[1] : number_value(INT(0));
 
     if (source) {

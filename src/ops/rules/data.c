@@ -1,7 +1,8 @@
 /* Operators whose sizes depend on the elements of their arguments. Where those are known the size is a formula.
  * Otherwise it is a symbol of origin data, as tightly bounded as the operator allows. */
 #include "expr/symbol.h"
-#include "ops/rules.h"
+#include "ops/rules/elementwise.h"
+#include "ops/rules/positions.h"
 #include "tensor/summary.h"
 
 static void require_data(Context *cx, const Tensor *t)
@@ -45,28 +46,57 @@ Expr count_nonzero(Context *cx, const Tensor *t)
                             : expr_mul(cx, copies, noted_size(cx, t, NOTE_NONZERO, INT(0), numel_of(t)));
 }
 
-/* The positions are stored one dimension after the other. */
-static const Tensor *nonzero_positions(Context *cx, const Tensor *t, Expr count)
+/* The row-major positions of a mask's true elements. */
+static const Tensor *true_positions(Context *cx, const Tensor *mask, Expr count)
 {
-    const Tensor *positions =
-        tensor_transpose(cx, new_typed(cx, t, DTYPE_INT64, INTS(INT(t->rank), count)), 0, 1);
-    Expr longest = INT(0);
+    const Tensor *positions = new_typed(cx, mask, DTYPE_INT64, INTS(count));
+    return is_enumerable(mask) ? define_repeated(cx, positions, tensor_cast(cx, mask, DTYPE_BOOL)) : positions;
+}
 
+typedef struct {
+    Snapshot positions;
+    const Layout *row_major;
+} Unravelled;
+
+static Expr coordinate_element(Context *cx, const void *data, const Expr *index)
+{
+    const Unravelled *unravelled = data;
+    const Layout *layout = unravelled->row_major;
+    Expr position = snapshot_element(cx, &unravelled->positions, index), coordinate = NULL;
+
+    for (int d = 0; position && d < layout->rank; d++) {
+        Expr own = expr_floordiv(cx, position, layout->strides[d]);
+        coordinate =
+            d ? expr_select(cx, expr_eq(cx, index[1], INT(d)), expr_mod(cx, own, layout->sizes[d]), coordinate)
+              : own;
+    }
+    return coordinate;
+}
+
+/* The positions are stored one dimension after the other. */
+const Tensor *tensor_nonzero(Context *cx, const Tensor *t)
+{
+    Expr count = count_nonzero(cx, t), longest = INT(0);
+    const Tensor *result = tensor_transpose(cx, new_typed(cx, t, DTYPE_INT64, INTS(INT(t->rank), count)), 0, 1);
+
+    if (is_enumerable(t)) {
+        Unravelled unravelled = {snapshot_of(true_positions(cx, t, count)), layout_contiguous(cx, sizes_of(t))};
+        contents_define(cx, result, coordinate_element, arena_copy(&cx->arena, &unravelled, sizeof unravelled));
+    }
     for (int d = 0; d < t->rank; d++)
         longest = expr_max(cx, longest, t->sizes[d]);
-    return contents_bound(cx, positions, INT(0), expr_sub(cx, longest, INT(1)));
+    return contents_bound(cx, result, INT(0), expr_sub(cx, longest, INT(1)));
 }
 
 static Value nonzero(Context *cx, const Call *call)
 {
-    const Tensor *self = arg_tensor(call, 0);
-    return tensor_value(nonzero_positions(cx, self, count_nonzero(cx, self)));
+    return tensor_value(tensor_nonzero(cx, arg_tensor(call, 0)));
 }
 
 static Value nonzero_by_dim(Context *cx, const Call *call)
 {
     const Tensor *self = tensor_at_least(cx, arg_tensor(call, 0), 1), *columns[MAX_RANK];
-    const Tensor *positions = nonzero_positions(cx, self, count_nonzero(cx, self));
+    const Tensor *positions = tensor_nonzero(cx, self);
 
     for (int d = 0; d < self->rank; d++)
         columns[d] = tensor_select(cx, positions, 1, INT(d));
@@ -89,36 +119,100 @@ static Value masked_select(Context *cx, const Call *call)
     require_dtype(cx, mask, BOOLS, "the mask");
     shape_set(cx, &shape, sizes_of(self));
     broadcast_into(cx, &shape, sizes_of(mask));
-    const Tensor *result =
-        new_contiguous(cx, self, INTS(count_nonzero(cx, tensor_expand(cx, mask, shape_ints(&shape)))));
-    return tensor_value(contents_bound(cx, result, tensor_least(self), tensor_greatest(self)));
+    mask = tensor_expand(cx, mask, shape_ints(&shape));
+    return tensor_value(tensor_take(cx, tensor_expand(cx, self, shape_ints(&shape)),
+                                    true_positions(cx, mask, count_nonzero(cx, mask))));
 }
 
 /* Distinct values */
 
-/* How many of the elements differ from all before them, or with `consecutive` from the one before. */
-static Expr count_known_distinct(Context *cx, const Tensor *t, bool consecutive)
+/* Symbolic elements are compared in pairs, so there must be few. */
+enum { MAX_COMPARED_SYMBOLS = 8 };
+
+typedef struct {
+    const Expr *elements;
+    Expr
+        *is_new; /* 1 for an element that differs from all before it, or if `consecutive` from the one before */
+    const Layout *row_major;
+    bool consecutive;
+} Distinct;
+
+/* NULL unless the elements are known. */
+static const Distinct *find_distinct(Context *cx, const Tensor *t, bool consecutive)
 {
     Snapshot snapshot = snapshot_of(t);
     const Expr *elements = has_contents(t) ? snapshot_list(cx, &snapshot) : NULL;
-    Expr count = INT(0);
 
-    for (gint64 i = 0; elements && i < expr_small(numel_of(t)); i++) {
+    if (!elements)
+        return NULL;
+    gint64 n = expr_small(numel_of(t));
+    Distinct distinct = {elements, arena_new(&cx->arena, Expr, n), layout_contiguous(cx, sizes_of(t)),
+                         consecutive};
+    for (gint64 i = 0; i < n; i++) {
         Expr is_new = EXPR_TRUE;
-        if (!expr_is_constant(elements[i]) && expr_small(numel_of(t)) > 8)
+        if (!expr_is_constant(elements[i]) && n > MAX_COMPARED_SYMBOLS)
             return NULL;
         for (gint64 j = consecutive ? MAX(i - 1, 0) : 0; j < i; j++)
             is_new = expr_and(cx, is_new, number_apply(cx, ELEMENT_NE, elements[i], elements[j]));
-        count = expr_add(cx, count, expr_convert(cx, is_new, TYPE_INT));
+        distinct.is_new[i] = expr_convert(cx, is_new, TYPE_INT);
     }
-    return elements ? count : NULL;
+    return arena_copy(&cx->arena, &distinct, sizeof distinct);
 }
 
-static Expr count_distinct(Context *cx, const Tensor *t, bool consecutive)
+/* An element's place among the distinct values: one less than the number that come no later. */
+static Expr place_element(Context *cx, const void *data, const Expr *index)
 {
-    Expr count = count_known_distinct(cx, t, consecutive), most = numel_of(t);
+    const Distinct *distinct = data;
+    Expr own = layout_position(cx, distinct->row_major, INT(0), index), place = INT(-1);
+    gint64 n = expr_small(distinct->row_major->numel);
 
-    if (count)
+    if (!expr_is_small(own) || expr_small(own) < 0 || expr_small(own) >= n)
+        return NULL;
+    for (gint64 i = 0; i < n; i++) {
+        Expr no_later = distinct->consecutive ? expr_le(cx, INT(i), own)
+                                              : number_apply(cx, ELEMENT_LE, distinct->elements[i],
+                                                             distinct->elements[expr_small(own)]);
+        place = expr_add(cx, place, expr_select(cx, no_later, distinct->is_new[i], INT(0)));
+    }
+    return place;
+}
+
+/* `result` is a vector of how often each of its positions occurs in `t`. */
+static const Tensor *define_tally(Context *cx, const Tensor *result, const Tensor *t)
+{
+    if (!is_enumerable(t))
+        return result;
+    return define_scattered(cx, result, contents_fill(cx, new_same_sizes(cx, result), INT(0)), t,
+                            number_to_tensor(cx, number_value(INT(1))), ELEMENT_ADD);
+}
+
+/* Floats are left out, since NaN has no place in an order. `inverse` and `counts` may be NULL. */
+static void define_distinct(Context *cx, const Distinct *distinct, const Tensor *t, const Tensor *values,
+                            const Tensor *inverse, const Tensor *counts)
+{
+    if (!dtype_in(t->dtype, INTEGERS | BOOLS))
+        return;
+    const Tensor *places =
+        contents_define(cx, new_typed(cx, t, DTYPE_INT64, sizes_of(t)), place_element, distinct);
+    Snapshot snapshot = snapshot_of(t);
+    Expr least, greatest;
+
+    if (snapshot_extremes(cx, &snapshot, &least, &greatest))
+        define_scattered(cx, values, contents_fill(cx, new_same_sizes(cx, values), least), places, t,
+                         ELEMENT_MAX);
+    if (inverse)
+        contents_copy(cx, inverse, places);
+    if (counts)
+        define_tally(cx, counts, places);
+}
+
+static Expr count_distinct(Context *cx, const Tensor *t, const Distinct *distinct, bool consecutive)
+{
+    Expr count = INT(0), most = numel_of(t);
+
+    for (gint64 i = 0; distinct && i < expr_small(most); i++)
+        count = expr_add(cx, count, distinct->is_new[i]);
+    if (distinct)
         return count;
     if (!consecutive && tensor_least(t) && tensor_greatest(t))
         most = expr_min(
@@ -136,15 +230,16 @@ static Value unique(Context *cx, const Call *call)
      * dimension. */
     bool gives_all =
         by_slice && !(self->rank == 1 && call->op->roles[ROLE_DIM] == 3 && arg_number(call, 3) == INT(0));
-    bool wants_counts = gives_all || value_flag(cx, arg_named(call, "return_counts"));
-    bool wants_inverse = gives_all || value_flag(cx, arg_named(call, "return_inverse"));
+    bool wants_counts = gives_all || named_flag(cx, call, "return_counts");
+    bool wants_inverse = gives_all || named_flag(cx, call, "return_inverse");
     int dim = by_slice ? wrap_dim(cx, arg_role(call, ROLE_DIM).number, self->rank) : 0;
     Expr total = by_slice ? size_at(self, dim) : numel_of(self);
     Shape shape;
 
     require_data(cx, self);
+    const Distinct *distinct = by_slice ? NULL : find_distinct(cx, self, consecutive);
     Expr count = by_slice ? symbol_new_size(cx, expr_min(cx, total, INT(1)), total)
-                          : count_distinct(cx, self, consecutive);
+                          : count_distinct(cx, self, distinct, consecutive);
     const Tensor *values = new_contiguous(cx, self, INTS(count));
     if (by_slice) {
         int order[MAX_RANK];
@@ -160,6 +255,9 @@ static Value unique(Context *cx, const Call *call)
                                       : by_slice     ? INTS(total)
                                                      : sizes_of(self));
     const Tensor *counts = new_typed(cx, self, DTYPE_INT64, INTS(wants_counts ? count : INT(0)));
+    if (distinct)
+        define_distinct(cx, distinct, self, values, wants_inverse ? inverse : NULL,
+                        wants_counts ? counts : NULL);
     contents_bound(cx, values, tensor_least(self), tensor_greatest(self));
     contents_bound(cx, inverse, INT(0), expr_sub(cx, count, INT(1)));
     if (wants_counts)
@@ -199,7 +297,8 @@ static Value bincount(Context *cx, const Call *call)
     DType dtype = !weighted ? DTYPE_INT64 : weights->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
     const Tensor *counts = new_typed(cx, self, dtype, INTS(count_classes(cx, self, arg_number(call, 2))));
     if (!weighted)
-        tensor_note(cx, contents_bound(cx, counts, INT(0), self->sizes[0]), NOTE_SUM, self->sizes[0]);
+        tensor_note(cx, contents_bound(cx, define_tally(cx, counts, self), INT(0), self->sizes[0]), NOTE_SUM,
+                    self->sizes[0]);
     return tensor_value(counts);
 }
 
@@ -219,7 +318,13 @@ static Value one_hot(Context *cx, const Call *call)
     }
     shape_set(cx, &shape, sizes_of(self));
     shape_push(cx, &shape, classes);
-    return tensor_value(contents_bound(cx, new_contiguous(cx, self, shape_ints(&shape)), INT(0), INT(1)));
+    const Tensor *result = new_contiguous(cx, self, shape_ints(&shape));
+    if (has_formula(self))
+        contents_copy(cx, result,
+                      define_applied(cx, new_typed(cx, self, DTYPE_BOOL, sizes_of(result)), ELEMENT_EQ,
+                                     DTYPE_INT64, tensor_unsqueeze(cx, self, self->rank),
+                                     own_positions(cx, self, INTS(classes))));
+    return tensor_value(contents_bound(cx, result, INT(0), INT(1)));
 }
 
 /* Sizes from a sum */
@@ -253,6 +358,7 @@ static Value repeated_positions(Context *cx, const Call *call)
 
     require_rank(cx, repeats, 1, "repeats");
     const Tensor *result = new_contiguous(cx, repeats, INTS(total_repeats(cx, repeats, call->args[1])));
+    define_repeated(cx, result, repeats);
     return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, repeats->sizes[0], INT(1))));
 }
 
@@ -260,9 +366,8 @@ static Value repeat_interleave(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *repeats = arg_tensor(call, 1);
     int dim = arg_given(call, 2) ? arg_dim(cx, call, 2, self) : 0;
-    Shape shape;
 
-    self = arg_given(call, 2) ? self : new_contiguous(cx, self, INTS(numel_of(self)));
+    self = arg_given(call, 2) ? self : flat_copy(cx, self);
     require_min_rank(cx, self, 1, "self");
     require_rank_between(cx, repeats, 0, 1, "repeats");
     Expr n = self->sizes[dim], length;
@@ -276,7 +381,9 @@ static Value repeat_interleave(Context *cx, const Call *call)
         length = expr_mul(cx, n, tensor_read(cx, repeats));
         require_at_least(cx, length, INT(0), "the result's length");
     }
-    return tensor_value(new_contiguous(cx, self, with_size(self, dim, length, &shape)));
+    const Tensor *positions = new_contiguous(cx, repeats, INTS(length));
+    define_repeated(cx, positions, contents_copy(cx, new_contiguous(cx, repeats, INTS(n)), repeats));
+    return tensor_value(tensor_index_select(cx, self, dim, positions));
 }
 
 /* Truth values */

@@ -126,7 +126,7 @@ static Value pdist_backward(Context *cx, const Call *call)
     require_same_dtype(cx, arg_tensor(call, 3), self);
     require_contiguous(cx, arg_tensor(call, 3), "pdist");
     require_sizes(cx, grad, INTS(count_pairs(cx, call, 1)), "the gradient");
-    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+    return tensor_value(new_same_sizes(cx, self));
 }
 
 const Row distances_rows[] = {

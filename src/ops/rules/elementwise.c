@@ -1,5 +1,7 @@
 #include "ops/rules/elementwise.h"
 
+#include "tensor/bounds.h"
+
 enum { MAX_ARITY = 8 };
 
 /* `in_place` is the tensor whose sizes the result must have, or NULL. */
@@ -21,7 +23,7 @@ static Tensor *new_elementwise(Context *cx, DType dtype, const Tensor *const *op
         else if (n_layouts == 0 || t->layout != layouts[0])
             broadcast_into(cx, &shape, sizes_of(t));
         layouts[n_layouts++] = t->layout;
-        device = t->device.type == DEVICE_CPU ? device : t->device;
+        device = is_on_cpu(t) ? device : t->device;
     }
     return tensor_new(cx, dtype, device,
                       in_place ? in_place->layout
@@ -91,16 +93,37 @@ static const Tensor *define(Context *cx, const Tensor *result, ElementFunc eleme
     return contents_define(cx, result, element, formula);
 }
 
-const Tensor *define_applied(Context *cx, const Tensor *result, ElementOp op, DType dtype, const Tensor *a,
-                             const Tensor *b)
+static const Tensor *with_bounds(Context *cx, const Tensor *result, Bounds bounds)
 {
-    if (op == ELEMENT_UNKNOWN || !has_contents(a) || (b && !has_contents(b)))
+    /* An unsigned dtype says as much by itself. */
+    if (!bounds.greatest && bounds.least == tensor_least(result))
+        return result;
+    return contents_bound(cx, result, bounds.least, bounds.greatest);
+}
+
+static const Tensor *define_formula(Context *cx, const Tensor *result, ElementOp op, DType dtype,
+                                    const Tensor *a, const Tensor *b)
+{
+    if (!has_contents(a) || (b && !has_contents(b)))
         return result;
     /* CUDA divides by a CPU scalar by multiplying with its reciprocal. */
-    if (op == ELEMENT_DIV && result->device.type == DEVICE_CUDA && b->device.type == DEVICE_CPU)
+    if (op == ELEMENT_DIV && result->device.type == DEVICE_CUDA && is_on_cpu(b))
         return define_applied(cx, result, ELEMENT_MUL, dtype, a,
                               tensor_apply(cx, ELEMENT_RECIPROCAL, tensor_cast(cx, b, dtype), NULL));
     return define(cx, result, applied_element, op, dtype, (const Tensor *[]){a, b}, b ? 2 : 1);
+}
+
+const Tensor *define_applied(Context *cx, const Tensor *result, ElementOp op, DType dtype, const Tensor *a,
+                             const Tensor *b)
+{
+    if (op == ELEMENT_UNKNOWN)
+        return result;
+    define_formula(cx, result, op, dtype, a, b);
+    if (!dtype_in(result->dtype, INTEGERS))
+        return result;
+    return with_bounds(
+        cx, result,
+        bounds_apply(cx, op, dtype, bounds_as(cx, a, dtype), b ? bounds_as(cx, b, dtype) : (Bounds){0}));
 }
 
 const Tensor *tensor_apply(Context *cx, ElementOp op, const Tensor *a, const Tensor *b)
@@ -128,10 +151,27 @@ const Tensor *tensor_difference(Context *cx, const Tensor *a, const Tensor *b)
 const Tensor *define_selected(Context *cx, const Tensor *result, const Tensor *condition, const Tensor *then,
                               const Tensor *otherwise)
 {
-    if (!has_contents(condition) || !(has_contents(then) || has_contents(otherwise)))
+    DType dtype = result->dtype;
+
+    if (!has_contents(then) && !has_contents(otherwise))
         return result;
-    return define(cx, result, selected_element, ELEMENT_UNKNOWN, result->dtype,
-                  TENSORS(condition, then, otherwise));
+    if (has_contents(condition))
+        define(cx, result, selected_element, ELEMENT_UNKNOWN, dtype, TENSORS(condition, then, otherwise));
+    if (!dtype_in(dtype, INTEGERS))
+        return result;
+    return with_bounds(cx, result,
+                       bounds_join(cx, bounds_as(cx, then, dtype), bounds_as(cx, otherwise, dtype)));
+}
+
+const Tensor *define_clamped(Context *cx, const Tensor *result, const Tensor *t, const Tensor *low,
+                             const Tensor *high)
+{
+    if (!has_contents(t) && !dtype_is_integral(result->dtype))
+        return result;
+    if (low)
+        t = define_applied(cx, high ? new_like(cx, result, result->layout) : result, ELEMENT_MAX, result->dtype,
+                           t, low);
+    return high ? define_applied(cx, result, ELEMENT_MIN, result->dtype, t, high) : result;
 }
 
 /* Rows */

@@ -40,8 +40,13 @@ const Tensor *arg_operand(Context *cx, const Call *call, int i);
 /* As elementwise(), but in an in-place form the operands must broadcast to the tensor that is written. */
 Tensor *new_result(Context *cx, const Call *call, DType dtype, const Tensor *const *operands, int n);
 
-/* These give a result its contents, if its operands have any, and return it. `b` is NULL for one operand. */
+/* These give a new result the contents and bounds that its operands imply, and return it. `b` is NULL for one
+ * operand. */
 const Tensor *define_applied(Context *cx, const Tensor *result, ElementOp op, DType dtype, const Tensor *a,
                              const Tensor *b);
 const Tensor *define_selected(Context *cx, const Tensor *result, const Tensor *condition, const Tensor *then,
                               const Tensor *otherwise);
+
+/* One of the limits may be NULL. */
+const Tensor *define_clamped(Context *cx, const Tensor *result, const Tensor *t, const Tensor *low,
+                             const Tensor *high);

@@ -6,7 +6,7 @@
 
 static const Tensor *first_tensor(const Call *call)
 {
-    return strcmp(call->op->schema.params[0].name, "self") == 0 ? arg_optional(call, 0) : NULL;
+    return strcmp(param_name(call, 0), "self") == 0 ? arg_optional(call, 0) : NULL;
 }
 
 /* The arguments override what `like`, which may be NULL, would give. */

@@ -34,7 +34,7 @@ static Matrices lu_input(Context *cx, const Call *call)
     Matrices a = as_matrices(cx, arg_tensor(call, 0), "the matrix");
 
     require_lapack_unless_empty(cx, a.tensor);
-    if (!arg_flag(cx, call, 1) && a.tensor->device.type == DEVICE_CPU)
+    if (!arg_flag(cx, call, 1) && is_on_cpu(a.tensor))
         require(cx, expr_eq(cx, numel_of(a.tensor), INT(0)), "the CPU has no LU factorisation without pivots");
     return a;
 }

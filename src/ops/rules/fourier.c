@@ -41,8 +41,7 @@ static const Tensor *transformed(Context *cx, const Tensor *t, DimSet dims, int 
     DimSet first = halved < 0 ? 0 : (DimSet)1 << halved;
     int order[MAX_RANK], n = append_by_stride(cx, t, first, order, 0);
 
-    require_kernel(cx, dtype_to_real(t->dtype),
-                   FULL_FLOATS | (t->device.type == DEVICE_CPU ? 0 : DTYPE_BIT(DTYPE_FLOAT16)));
+    require_kernel(cx, dtype_to_real(t->dtype), FULL_FLOATS | (is_on_cpu(t) ? 0 : DTYPE_BIT(DTYPE_FLOAT16)));
     require_nonempty(cx, t, 0, "the signal");
     n = append_by_stride(cx, t, dims & ~first, order, n);
     append_by_stride(cx, t, ~dims, order, n);
@@ -139,10 +138,9 @@ static const Tensor *transform(Context *cx, const Call *call, Dims *dims, const 
 
     if (arg_given(call, 3))
         require_choice(cx, arg_string(call, 3), "backward forward ortho", "norm");
-    require_kernel(
-        cx, dtype,
-        (t->device.type == DEVICE_CPU ? FULL_FLOATS | COMPLEXES : INEXACT | DTYPE_BIT(DTYPE_COMPLEX32)) &
-            ~DTYPE_BIT(DTYPE_BFLOAT16));
+    require_kernel(cx, dtype,
+                   (is_on_cpu(t) ? FULL_FLOATS | COMPLEXES : INEXACT | DTYPE_BIT(DTYPE_COMPLEX32)) &
+                       ~DTYPE_BIT(DTYPE_BFLOAT16));
     t = tensor_cast(cx, t, as_complex ? dtype_to_complex(dtype) : dtype);
     shape_set(cx, &shape, sizes_of(t));
     for (int i = 0; i < dims->n; i++) {

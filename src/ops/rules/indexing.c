@@ -82,22 +82,22 @@ static void expand_masks(Context *cx, const Tensor *t, Tensors indices, const Te
 
     for (int i = 0; i < indices.n; i++) {
         const Tensor *index = indices.at[i];
-        bool is_mask = index && dtype_in(index->dtype, BOOLS | DTYPE_BIT(DTYPE_UINT8));
-        int span = is_mask ? index->rank : 1;
+        int span = index && is_mask(index) ? index->rank : 1;
         require_dtype(cx, index, INDICES | BOOLS | DTYPE_BIT(DTYPE_UINT8), "an index");
-        if (index && index->device.type != DEVICE_CPU)
+        if (index && !is_on_cpu(index))
             require_same_device(cx, t, index);
         if (d + span > t->rank || indices.n > t->rank)
             refuse(cx, "there are too many indices for the sizes %I", sizes_of(t));
-        if (is_mask) {
+        if (index && is_mask(index)) {
             require_sizes(cx, index, sizes_between(t, d, d + span), "the mask");
-            index = new_typed(cx, t, DTYPE_INT64, INTS(count_nonzero(cx, index)));
+            const Tensor *positions = tensor_nonzero(cx, index);
+            for (int column = 0; column < span; column++)
+                by_dim[d++] = tensor_select(cx, positions, 1, INT(column));
+            continue;
         }
-        for (int end = d + span; d < end; d++) {
-            by_dim[d] = index;
-            if (index && !is_mask)
-                require_indices(cx, index, expr_neg(cx, t->sizes[d]), t->sizes[d]);
-        }
+        if (index)
+            require_indices(cx, index, expr_neg(cx, t->sizes[d]), t->sizes[d]);
+        by_dim[d++] = index;
     }
     for (; d < t->rank; d++)
         by_dim[d] = NULL;
@@ -199,19 +199,25 @@ static Value masked_index(Context *cx, const Call *call)
 
 /* One dimension */
 
+const Tensor *tensor_index_select(Context *cx, const Tensor *t, int dim, const Tensor *index)
+{
+    Shape shape;
+    const Tensor *result = new_contiguous(cx, t, with_size(t, dim, numel_of(index), &shape));
+
+    return define_picked_along(cx, result, t, dim, tensor_at_least(cx, index, 1), dim, false);
+}
+
 static Value index_select(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *index = arg_tensor(call, 2);
     int dim = arg_dim(cx, call, 1, self);
-    Shape shape;
 
     require_rank_between(cx, index, 0, 1, "the index");
     require_dtype(cx, index, INDICES, "the index");
     require_indices(cx, index, INT(0), size_at(self, dim));
     if (self->rank == 0)
         require_equal(cx, numel_of(index), INT(1), "for a 0-d tensor, the number of indices and 1");
-    const Tensor *result = new_contiguous(cx, self, with_size(self, dim, numel_of(index), &shape));
-    return tensor_value(define_picked_along(cx, result, self, dim, tensor_at_least(cx, index, 1), dim, false));
+    return tensor_value(tensor_index_select(cx, self, dim, index));
 }
 
 void require_index_within(Context *cx, const Tensor *index, const Tensor *t, int except, const char *what)
@@ -228,7 +234,7 @@ void require_index_within(Context *cx, const Tensor *index, const Tensor *t, int
                     sizes_of(t), d);
 }
 
-static const Tensor *tensor_gather(Context *cx, const Tensor *t, int dim, const Tensor *index)
+const Tensor *tensor_gather(Context *cx, const Tensor *t, int dim, const Tensor *index)
 {
     const Tensor *result = new_contiguous(cx, t, sizes_of(index));
 
@@ -246,9 +252,10 @@ static Value gather(Context *cx, const Call *call)
     return tensor_value(tensor_gather(cx, self, arg_dim(cx, call, 1, self), arg_tensor(call, 2)));
 }
 
-static const Tensor *flattened(Context *cx, const Tensor *t)
+const Tensor *tensor_take(Context *cx, const Tensor *t, const Tensor *index)
 {
-    return tensor_reshape(cx, tensor_clone(cx, t, FORMAT_CONTIGUOUS), INTS(numel_of(t)));
+    return define_picked_along(cx, new_contiguous(cx, t, sizes_of(index)), flat_copy(cx, t), 0, index, 0,
+                               false);
 }
 
 static Value take_along_dim(Context *cx, const Call *call)
@@ -273,8 +280,7 @@ static Value take(Context *cx, const Call *call)
 
     require_dtype(cx, index, DTYPE_BIT(DTYPE_INT64), "the index");
     require_indices(cx, index, expr_neg(cx, numel_of(self)), numel_of(self));
-    return tensor_value(define_picked_along(cx, new_contiguous(cx, self, sizes_of(index)), flattened(cx, self),
-                                            0, index, 0, false));
+    return tensor_value(tensor_take(cx, self, index));
 }
 
 /* Embeddings */
@@ -297,7 +303,7 @@ static Value embedding_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0), *indices = arg_tensor(call, 1);
 
-    if (value_flag(cx, arg_named(call, "sparse")))
+    if (named_flag(cx, call, "sparse"))
         fail_on_sparse_gradient(cx);
     require_min_rank(cx, grad, 1, "the gradient");
     require_dtype(cx, indices, INDICES, "the indices");
@@ -314,7 +320,7 @@ static Value embedding_renorm(Context *cx, const Call *call)
 
     require_rank(cx, self, 2, "the weight");
     require_dtype(cx, arg_tensor(call, 1), INDICES, "the indices");
-    return tensor_value(new_like(cx, self, layout_preserved(cx, self->layout)));
+    return tensor_value(new_preserved(cx, self, self->dtype));
 }
 
 const Row indexing_rows[] = {

@@ -166,7 +166,8 @@ static Value unsafe_index_put(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
 
-    check_index_put(cx, self, unchecked_indices(cx, arg_tensors(cx, call, 1)), arg_tensor(call, 2));
+    tensor_index_put(cx, self, unchecked_indices(cx, arg_tensors(cx, call, 1)), arg_tensor(call, 2),
+                     ELEMENT_UNKNOWN);
     return tensor_value(contents_forget(cx, self));
 }
 

@@ -5,11 +5,6 @@
 #include "expr/symbol.h"
 #include "ops/rules.h"
 
-static inline bool is_on_cpu(const Tensor *t)
-{
-    return t->device.type == DEVICE_CPU;
-}
-
 static inline void require_gpu(Context *cx, const Tensor *t)
 {
     if (is_on_cpu(t))
@@ -30,44 +25,9 @@ static inline void require_contiguous(Context *cx, const Tensor *t, const char *
     require_strides(cx, t, layout_is_contiguous(cx, t->layout, FORMAT_CONTIGUOUS), what, "contiguous");
 }
 
-static inline void require_numel(Context *cx, const Tensor *t, Expr numel, const char *what)
-{
-    require(cx, expr_eq(cx, numel_of(t), numel), "%s must have %E element%s, but has the sizes %I", what, numel,
-            numel == INT(1) ? "" : "s", sizes_of(t));
-}
-
-static inline const char *param_name(const Call *call, int i)
-{
-    return call->op->schema.params[i].name;
-}
-
-/* NULL for None, and where the overload has no such parameter. */
-static inline const Tensor *named_tensor(const Call *call, const char *name)
-{
-    Value arg = arg_named(call, name);
-    return arg.kind == VALUE_TENSOR ? arg.tensor : NULL;
-}
-
-static inline bool named_flag(Context *cx, const Call *call, const char *name)
-{
-    return value_flag(cx, arg_named(call, name));
-}
-
 static inline Expr round_up(Context *cx, Expr size, int multiple)
 {
     return expr_mul(cx, expr_ceildiv(cx, size, INT(multiple)), INT(multiple));
-}
-
-/* empty_like(t, dtype=dtype) */
-static inline Tensor *new_preserved(Context *cx, const Tensor *t, DType dtype)
-{
-    return tensor_new(cx, dtype, t->device, layout_preserved(cx, t->layout));
-}
-
-/* New and contiguous, and otherwise as `t`. NULL gives NULL. */
-static inline Tensor *new_same_sizes(Context *cx, const Tensor *t)
-{
-    return t ? new_contiguous(cx, t, sizes_of(t)) : NULL;
 }
 
 /* New, with each row padded to a multiple of elements. */

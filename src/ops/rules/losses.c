@@ -86,8 +86,8 @@ static Value regression_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1), *target = arg_tensor(call, 2);
     DType dtype = tensor_result_type(cx, TENSORS(self, target, grad));
 
-    return tensor_value(written_to(cx, new_contiguous(cx, self, sizes_of(self)),
-                                   elementwise(cx, dtype, TENSORS(self, target, grad))));
+    return tensor_value(
+        written_to(cx, new_same_sizes(cx, self), elementwise(cx, dtype, TENSORS(self, target, grad))));
 }
 
 static Value huber_backward(Context *cx, const Call *call)
@@ -204,7 +204,7 @@ static Value soft_margin_backward(Context *cx, const Call *call)
 /* where(target != 1, margin - self, 0) + where(target != -1, self, 0) */
 static Value hinge_embedding(Context *cx, const Call *call)
 {
-    const Tensor *self = arg_tensor(call, 0), *zeros = new_contiguous(cx, self, sizes_of(self));
+    const Tensor *self = arg_tensor(call, 0), *zeros = new_same_sizes(cx, self);
     const Tensor *mask = mapped(cx, arg_tensor(call, 1), DTYPE_BOOL);
 
     return tensor_value(reduce_losses(cx, call, elementwise(cx, self->dtype, TENSORS(mask, self, zeros))));

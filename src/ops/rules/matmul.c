@@ -1,5 +1,6 @@
 /* Products of matrices and vectors. Their results are contiguous. */
 #include "ops/rules.h"
+#include "tensor/summary.h"
 
 void require_multipliable(Context *cx, const Tensor *a, const Tensor *b)
 {
@@ -16,6 +17,45 @@ static void require_factors(Context *cx, const Tensor *a, int a_rank, const Tens
     if (a_rank == 3)
         require_equal(cx, a->sizes[0], b->sizes[0], "batch sizes");
     require_multipliable(cx, a, b);
+}
+
+typedef struct {
+    Snapshot a, b;
+    int rank;
+} Factors;
+
+static Expr product_element(Context *cx, const void *data, const Expr *index)
+{
+    const Factors *factors = data;
+    const Layout *a = factors->a.layout, *b = factors->b.layout;
+    int batch = factors->rank - (a->rank > 1) - (b->rank > 1);
+    Expr in_a[MAX_RANK + 2], in_b[MAX_RANK + 2], sum = INT(0);
+    DType dtype = factors->a.dtype;
+
+    for (int d = 0; d < batch; d++)
+        in_a[d] = in_b[d] = index[d];
+    in_a[batch] = a->rank > 1 ? index[batch] : INT(0);
+    in_b[batch + 1] = b->rank > 1 ? index[factors->rank - 1] : INT(0);
+    for (gint64 k = 0; sum && k < expr_small(a->sizes[a->rank - 1]); k++) {
+        in_a[batch + 1] = in_b[batch] = INT(k);
+        Expr term =
+            element_apply(cx, ELEMENT_MUL, dtype, snapshot_broadcast_element(cx, &factors->a, in_a, batch + 2),
+                          snapshot_broadcast_element(cx, &factors->b, in_b, batch + MIN(b->rank, 2)));
+        sum = element_apply(cx, ELEMENT_ADD, dtype, sum, term);
+    }
+    return sum;
+}
+
+/* Only for integers, whose sum does not depend on the kernel's order. */
+static const Tensor *define_product(Context *cx, const Tensor *result, const Tensor *a, const Tensor *b)
+{
+    Expr inner = a->sizes[a->rank - 1];
+
+    if (!has_contents(a) || !has_contents(b) || !dtype_in(a->dtype, INTEGERS) || result->dtype != a->dtype ||
+        !expr_is_small(inner) || expr_small(inner) > MAX_ENUMERATED)
+        return result;
+    Factors factors = {snapshot_of(a), snapshot_of(b), result->rank};
+    return contents_define(cx, result, product_element, arena_copy(&cx->arena, &factors, sizeof factors));
 }
 
 /* A row's variant is the ranks of the factors. */
@@ -38,7 +78,7 @@ static Tensor *product(Context *cx, const Call *call, int first)
 
 static Value multiply(Context *cx, const Call *call)
 {
-    return tensor_value(product(cx, call, 0));
+    return tensor_value(define_product(cx, product(cx, call, 0), arg_tensor(call, 0), arg_tensor(call, 1)));
 }
 
 /* beta*self + alpha*(a @ b) */
@@ -84,7 +124,7 @@ const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b)
         shape_push(cx, &shape, a->sizes[a->rank - 2]);
     if (b->rank > 1)
         shape_push(cx, &shape, b->sizes[b->rank - 1]);
-    return new_contiguous(cx, a, shape_ints(&shape));
+    return define_product(cx, new_contiguous(cx, a, shape_ints(&shape)), a, b);
 }
 
 static Value matmul(Context *cx, const Call *call)
@@ -118,6 +158,7 @@ static Value linear(Context *cx, const Call *call)
     const Tensor *result = tensor_matmul(cx, input, tensor_transpose(cx, weight, 0, weight->rank - 1));
     if (!bias)
         return tensor_value(result);
+    contents_forget(cx, result);
     require_broadcasts_to(cx, sizes_of(bias), sizes_of(result), "the bias");
     /* Where the sum is fused with the product the dtypes must be the same; elsewhere it is an add_(). */
     if (bias->dtype != result->dtype &&
@@ -158,8 +199,10 @@ static Value addr(Context *cx, const Call *call)
     return tensor_value(elementwise(cx, dtype, TENSORS(self, tensor_unsqueeze(cx, a, 1), b)));
 }
 
-/* A dimension of length 1 is summed against any length. */
-static const Tensor *contract(Context *cx, const Tensor *a, const Tensor *b, Ints a_dims, Ints b_dims)
+/* A dimension of length 1 is summed against any length. On the CPU, autocast reaches only the matrix product
+ * inside, which a result of one element does without. */
+static const Tensor *contract(Context *cx, const Call *call, const Tensor *a, const Tensor *b, Ints a_dims,
+                              Ints b_dims)
 {
     DimSet of_a = wrap_dims(cx, a_dims, a->rank), of_b = wrap_dims(cx, b_dims, b->rank);
     Shape shape, rest;
@@ -177,13 +220,18 @@ static const Tensor *contract(Context *cx, const Tensor *a, const Tensor *b, Int
     reduced_shape(a, of_a, false, &shape);
     reduced_shape(b, of_b, false, &rest);
     shape_extend(cx, &shape, shape_ints(&rest));
-    return new_contiguous(cx, a, shape_ints(&shape));
+
+    const Tensor *result = new_contiguous(cx, a, shape_ints(&shape));
+    const Tensor *lowered = autocast_tensor(cx, call, result, AUTOCAST_LOWER);
+    bool lowers = lowered != result && is_on_cpu(a) &&
+                  choose(cx, CONDITION_ASSUMED, expr_ne(cx, numel_of(result), INT(1)));
+    return lowers ? lowered : result;
 }
 
 static Value tensordot(Context *cx, const Call *call)
 {
     return tensor_value(
-        contract(cx, arg_tensor(call, 0), arg_tensor(call, 1), arg_ints(call, 2), arg_ints(call, 3)));
+        contract(cx, call, arg_tensor(call, 0), arg_tensor(call, 1), arg_ints(call, 2), arg_ints(call, 3)));
 }
 
 static Value inner(Context *cx, const Call *call)
@@ -193,7 +241,7 @@ static Value inner(Context *cx, const Call *call)
     if (a->rank == 0 || b->rank == 0)
         return tensor_value(tensor_apply(cx, ELEMENT_MUL, a, b));
     require_equal(cx, a->sizes[a->rank - 1], b->sizes[b->rank - 1], "the last sizes");
-    return tensor_value(contract(cx, a, b, INTS(INT(-1)), INTS(INT(-1))));
+    return tensor_value(contract(cx, call, a, b, INTS(INT(-1)), INTS(INT(-1))));
 }
 
 /* Along one dimension of tensors that broadcast; but two vectors go to vdot. */
@@ -273,12 +321,17 @@ static Value bilinear(Context *cx, const Call *call)
 }
 
 const Row matmul_rows[] = {
-    {"mm.*", multiply, .variant = MM, LOWER},
-    {"bmm.*", multiply, .variant = BMM, LOWER},
+    {"mm", multiply, .variant = MM, LOWER},
+    {"mm.dtype", multiply, .variant = MM},
+    {"bmm", multiply, .variant = BMM, LOWER},
+    {"bmm.dtype", multiply, .variant = BMM},
     {"mv", multiply, .variant = MV, LOWER_ON_CUDA},
     {"dot vdot", multiply, .variant = DOT, WIDEST_ON_CUDA},
-    {"addmm.* _addmm_activation", multiply_and_add, .variant = MM, LOWER},
-    {"baddbmm.*", multiply_and_add, .variant = BMM, LOWER},
+    {"addmm", multiply_and_add, .variant = MM, LOWER},
+    {"addmm.dtype", multiply_and_add, .variant = MM},
+    {"_addmm_activation", multiply_and_add, .variant = MM, LOWER_ON_CPU},
+    {"baddbmm", multiply_and_add, .variant = BMM, LOWER},
+    {"baddbmm.dtype", multiply_and_add, .variant = BMM},
     {"addbmm", multiply_and_add, .variant = BMM | SUMS_BATCH, LOWER},
     {"addmv", multiply_and_add, .variant = MV, LOWER_ON_CUDA},
     {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8)},
@@ -288,8 +341,8 @@ const Row matmul_rows[] = {
     {"linear", linear, LOWER},
     {"outer ger", outer, .flags = CASTS_TO_OUT},
     {"addr", addr, .flags = CASTS_TO_OUT, LOWER_ON_CUDA},
-    {"tensordot", tensordot, LOWER},
-    {"inner", inner, LOWER},
+    {"tensordot", tensordot, WIDEST_ON_CUDA},
+    {"inner", inner, WIDEST_ON_CUDA},
     {"linalg_vecdot", vecdot, INEXACT, LOWER},
     {"cross", cross, NUMBERS, WIDEST_ON_CUDA},
     {"linalg_cross", cross, NUMBERS},

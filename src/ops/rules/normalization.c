@@ -9,7 +9,7 @@ static DType parameter_dtype(Context *cx, const Tensor *input, const Tensor *con
 
     for (int i = 0; i < n; i++) {
         first = first ? first : parameters[i];
-        if (first && input->device.type == DEVICE_CPU)
+        if (first && is_on_cpu(input))
             require_same_dtype(cx, first, parameters[i]);
     }
     if (first && first->dtype != dtype_accumulator(input->dtype))
@@ -19,7 +19,7 @@ static DType parameter_dtype(Context *cx, const Tensor *input, const Tensor *con
 
 static DType statistics_dtype(const Tensor *input, DType parameters)
 {
-    return input->device.type == DEVICE_CPU ? parameters : dtype_accumulator(input->dtype);
+    return is_on_cpu(input) ? parameters : dtype_accumulator(input->dtype);
 }
 
 static void require_per_channel(Context *cx, Expr channels, const Tensor *const *parameters, int n)
@@ -41,7 +41,7 @@ typedef struct {
 
 static const Layout *batch_norm_layout(Context *cx, const Tensor *input)
 {
-    if (input->device.type != DEVICE_CPU || input->layout->row_major)
+    if (!is_on_cpu(input) || input->layout->row_major)
         return layout_preserved(cx, input->layout);
     if (layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS) == EXPR_TRUE)
         return layout_contiguous(cx, sizes_of(input));
@@ -65,7 +65,7 @@ static void normalize_batch(Context *cx, const BatchNorm *norm, const Tensor **r
     if (!mean != !variance || (!mean && !norm->training))
         refuse(cx, "running_mean and running_var must both be given, or in training both be None");
     DType dtype = statistics_dtype(input, parameter_dtype(cx, input, norm->parameters, 4));
-    Expr saved = norm->training || input->device.type != DEVICE_CPU ? input->sizes[1] : INT(0);
+    Expr saved = norm->training || !is_on_cpu(input) ? input->sizes[1] : INT(0);
 
     results[0] = new_like(cx, input, batch_norm_layout(cx, input));
     results[1] = new_typed(cx, input, dtype, INTS(saved));
@@ -105,7 +105,7 @@ Value native_batch_norm(Context *cx, const Call *call)
     if (variant_of(call) & WITH_RESERVE)
         results[n++] = new_typed(cx, norm.input, DTYPE_UINT8, INTS(INT(0)));
     for (int i = 2; i < 4 && variant_of(call) & FUNCTIONAL; i++)
-        results[n++] = new_like(cx, norm.parameters[i], layout_preserved(cx, norm.parameters[i]->layout));
+        results[n++] = new_preserved(cx, norm.parameters[i], norm.parameters[i]->dtype);
     if (!(variant_of(call) & FUNCTIONAL))
         update_statistics(cx, &norm);
     return tensors_value(cx, results, n);
@@ -148,9 +148,9 @@ static Value batch_norm_backward(Context *cx, const Call *call)
     require_sizes(cx, grad, sizes_of(input), "the gradient");
     require_same_dtype(cx, grad, input);
     require_per_channel(cx, input->sizes[1], parameters, 3);
-    DType dtype = parameter_dtype(cx, input, parameters, input->device.type == DEVICE_CPU ? 3 : 1);
+    DType dtype = parameter_dtype(cx, input, parameters, is_on_cpu(input) ? 3 : 1);
     const Layout *layout = batch_norm_layout(cx, input);
-    if (input->device.type == DEVICE_CPU && layout != batch_norm_layout(cx, grad))
+    if (is_on_cpu(input) && layout != batch_norm_layout(cx, grad))
         layout = layout_in_format(cx, sizes_of(input), layout_suggest_format(cx, input->layout));
     return masked_results(cx, call, 9,
                           TENSORS(new_like(cx, input, layout),
@@ -184,16 +184,11 @@ static Value layer_norm(Context *cx, const Call *call)
     Shape shape;
     Ints sizes = layer_statistics(cx, input, arg_ints(call, 1), weight, bias, &shape);
     DType dtype = statistics_dtype(input, parameter_dtype(cx, input, TENSORS(weight, bias)));
-    const Tensor *output = new_contiguous(cx, input, sizes_of(input));
+    const Tensor *output = new_same_sizes(cx, input);
 
     if (call->op->schema.n_results == 1)
         return tensor_value(output);
     return tuple(cx, output, new_typed(cx, input, dtype, sizes), new_typed(cx, input, dtype, sizes));
-}
-
-static const Tensor *gradient_for(Context *cx, const Tensor *parameter)
-{
-    return parameter ? new_contiguous(cx, parameter, sizes_of(parameter)) : NULL;
 }
 
 static Value layer_norm_backward(Context *cx, const Call *call)
@@ -208,8 +203,8 @@ static Value layer_norm_backward(Context *cx, const Call *call)
     parameter_dtype(cx, input, TENSORS(weight, bias));
     for (int i = 3; i < 5; i++)
         require_equal(cx, numel_of(arg_tensor(call, i)), rows, "the numbers of statistics and of rows");
-    return masked_results(cx, call, 7,
-                          TENSORS(gradient_for(cx, input), gradient_for(cx, weight), gradient_for(cx, bias)));
+    return masked_results(
+        cx, call, 7, TENSORS(new_same_sizes(cx, input), new_same_sizes(cx, weight), new_same_sizes(cx, bias)));
 }
 
 static Value rms_norm(Context *cx, const Call *call)
@@ -231,7 +226,7 @@ static Value rms_norm_backward(Context *cx, const Call *call)
 
     layer_statistics(cx, input, arg_ints(call, 2), weight, NULL, &shape);
     require_sizes(cx, arg_tensor(call, 0), sizes_of(input), "the gradient");
-    return masked_results(cx, call, 5, TENSORS(gradient_for(cx, input), gradient_for(cx, weight)));
+    return masked_results(cx, call, 5, TENSORS(new_same_sizes(cx, input), new_same_sizes(cx, weight)));
 }
 
 /* Group normalisation */
@@ -246,8 +241,7 @@ static const Tensor *normalize_groups(Context *cx, const Tensor *input, Expr cha
     if (bias)
         require_sizes(cx, bias, INTS(channels), "the bias");
     parameter_dtype(cx, input, TENSORS(weight, bias));
-    return input->device.type == DEVICE_CPU ? new_suggested(cx, input, sizes_of(input))
-                                            : new_contiguous(cx, input, sizes_of(input));
+    return is_on_cpu(input) ? new_suggested(cx, input, sizes_of(input)) : new_same_sizes(cx, input);
 }
 
 static Value group_norm(Context *cx, const Call *call)
@@ -292,7 +286,8 @@ static Value group_norm_backward(Context *cx, const Call *call)
     for (int i = 2; i < 4; i++)
         require_equal(cx, numel_of(arg_tensor(call, i)), expr_mul(cx, arg_number(call, 5), arg_number(call, 8)),
                       "the numbers of statistics and of groups");
-    return masked_results(cx, call, 9, TENSORS(grad_input, gradient_for(cx, weight), gradient_for(cx, weight)));
+    return masked_results(cx, call, 9,
+                          TENSORS(grad_input, new_same_sizes(cx, weight), new_same_sizes(cx, weight)));
 }
 
 const Row normalization_rows[] = {

@@ -108,7 +108,7 @@ static Value renorm(Context *cx, const Call *call)
     require_within(cx, arg_number(call, 3), 0, INFINITY, "maxnorm");
     require_min_rank(cx, self, 2, "self");
     arg_dim(cx, call, 2, self);
-    return tensor_value(new_contiguous(cx, self, sizes_of(self)));
+    return tensor_value(new_same_sizes(cx, self));
 }
 
 const Row norms_rows[] = {

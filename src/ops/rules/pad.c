@@ -104,7 +104,7 @@ static const Tensor *new_padded(Context *cx, const Tensor *t, Mode mode, Ints si
 {
     if (mode != CIRCULAR)
         require_kernel(cx, t->dtype, NUMBERS);
-    if (mode != CIRCULAR && t->device.type == DEVICE_CPU && t->rank >= 4)
+    if (mode != CIRCULAR && is_on_cpu(t) && t->rank >= 4)
         return new_suggested(cx, t, sizes);
     return new_contiguous(cx, t, sizes);
 }
@@ -134,7 +134,7 @@ static Value pad(Context *cx, const Call *call)
         return tensor_value(tensor_pad(cx, self, amounts, value));
     require(cx, expr_not(cx, expr_convert(cx, value, TYPE_BOOL)), "mode \"%s\" takes no value",
             arg_string(call, 2));
-    if (self->device.type == DEVICE_CPU && mode != CIRCULAR && (mode == REPLICATE || amounts.n < 6))
+    if (is_on_cpu(self) && mode != CIRCULAR && (mode == REPLICATE || amounts.n < 6))
         self = autocast_tensor(cx, call, self, AUTOCAST_FLOAT32);
     return tensor_value(tensor_pad_by_mode(cx, self, amounts, arg_string(call, 2)));
 }

@@ -31,7 +31,7 @@ static const Tensor *divide_rounding(Context *cx, const Call *call, const Tensor
 {
     const Tensor *result = apply_row(cx, call, operands, op, common);
 
-    if (dtype_is_integral(common) && result->device.type == DEVICE_CPU && numel_of(operands[1]) == INT(1)) {
+    if (dtype_is_integral(common) && is_on_cpu(result) && numel_of(operands[1]) == INT(1)) {
         Expr divisor = element_cast(cx, tensor_peek(cx, operands[1]), common);
         if (divisor)
             require(cx, expr_or(cx, expr_ne(cx, divisor, INT(0)), expr_eq(cx, numel_of(result), INT(0))),
@@ -99,12 +99,10 @@ static const Tensor *clamp_between(Context *cx, const Call *call, const Tensor *
     bool by_numbers = (low ? low : high)->is_wrapped;
     require_kernel(cx, dtype, by_numbers || (low && high) ? REALS : ORDERED);
     const Tensor *result = new_result(cx, call, dtype, (const Tensor *[]){self, low, high}, by_numbers ? 1 : 3);
-    if (!has_contents(self))
-        return result;
-    const Tensor *raised =
-        low ? define_applied(cx, new_like(cx, result, result->layout), ELEMENT_MAX, dtype, self, low) : self;
-    return high ? define_applied(cx, result, ELEMENT_MIN, dtype, raised, high)
-                : contents_copy(cx, result, raised);
+    for (int i = 1; i <= 2 && by_numbers && dtype_is_integral(dtype) && is_on_cpu(self); i++)
+        if (arg_given(call, i))
+            require_representable(cx, call->args[i], dtype);
+    return define_clamped(cx, result, self, low, high);
 }
 
 static Value clamp(Context *cx, const Call *call)
@@ -248,7 +246,8 @@ const Row pointwise_rows[] = {
     {"trunc fix", pointwise, REALS | WIDE_UNSIGNED, UNARY, OWN_DTYPE_CHECK, ELEMENT_TRUNC},
     {"round", pointwise, REALS | WIDE_UNSIGNED, UNARY, OWN_DTYPE_CHECK, ELEMENT_ROUND},
     {"round.decimals special_round frac", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK},
-    {"gcd lcm", pointwise, INTEGERS, BINARY, POINTWISE},
+    {"gcd", pointwise, INTEGERS, BINARY, POINTWISE, ELEMENT_GCD},
+    {"lcm", pointwise, INTEGERS, BINARY, POINTWISE, ELEMENT_LCM},
     {"maximum max.other", pointwise, ORDERED, BINARY, POINTWISE, ELEMENT_MAX},
     {"minimum min.other", pointwise, ORDERED, BINARY, POINTWISE, ELEMENT_MIN},
     {"fmax fmin", pointwise, ORDERED, BINARY, POINTWISE},
@@ -290,8 +289,10 @@ const Row pointwise_rows[] = {
     {"masked_fill.*", masked_fill, .flags = MAY_OVERLAP},
 
     /* Complex numbers */
-    {"complex polar", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX,
+    {"complex", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX,
      OWN_DTYPE_CHECK},
+    {"polar", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX,
+     OWN_DTYPE_CHECK, F32_ON_CPU},
     {"angle", pointwise, INEXACT, UNARY | TO_FLOAT | TO_REAL, POINTWISE},
     {"conj_physical", conj_physical, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
     {"_conj_physical", pointwise, STANDARD | COMPLEX32, UNARY | PRESERVES, OWN_DTYPE_CHECK},

@@ -102,7 +102,7 @@ static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shap
             per_dim(cx, arg_ints(call, first + 3), i, n, "padding"),
             dilates ? per_dim(cx, arg_ints(call, first + 4), i, n, "dilation") : INT(1), ceil_mode);
     }
-    if (n == 3 && !dilates && input->device.type == DEVICE_CPU)
+    if (n == 3 && !dilates && is_on_cpu(input))
         require_kernel(cx, input->dtype, ANY_DTYPE & ~HALVES);
     if (!dilates && arg_given(call, first + 6))
         require(cx, expr_ne(cx, arg_number(call, first + 6), INT(0)), "divisor_override is 0");
@@ -117,8 +117,7 @@ static Value pool(Context *cx, const Call *call)
     Ints sizes = windowed_sizes(cx, call, 0, &shape);
 
     /* The CPU has a kernel of its own for max_pool1d. */
-    if (n == 1 && variant_of(call) & MAXIMUM && call->op->schema.n_results == 1 &&
-        input->device.type == DEVICE_CPU)
+    if (n == 1 && variant_of(call) & MAXIMUM && call->op->schema.n_results == 1 && is_on_cpu(input))
         return tensor_value(new_contiguous(cx, input, sizes));
     return with_positions(cx, call, new_pooled(cx, call, input, n, sizes));
 }

@@ -7,6 +7,9 @@ static Value matrix_power(Context *cx, const Call *call)
     const Tensor *t = a.tensor;
     Expr n = arg_number(call, 1);
 
+    /* Autocast on the CPU inverts in float32. */
+    if (is_on_cpu(t) && expr_is_constant(n) && expr_value(n) < 0)
+        t = a.tensor = autocast_tensor(cx, call, t, AUTOCAST_FLOAT32);
     if (!dtype_in(t->dtype, LAPACK))
         require(cx, expr_ge(cx, n, INT(0)), "a matrix of %s has no inverse to raise", dtype_name(t->dtype));
     if (choose(cx, CONDITION_LAYOUT, expr_eq(cx, n, INT(-1))))
@@ -15,7 +18,7 @@ static Value matrix_power(Context *cx, const Call *call)
         t = autocast_tensor(cx, call, t, AUTOCAST_LOWER);
         require_multipliable(cx, t, t);
     }
-    return tensor_value(new_contiguous(cx, t, sizes_of(t)));
+    return tensor_value(new_same_sizes(cx, t));
 }
 
 static Value matrix_exp(Context *cx, const Call *call)
@@ -26,7 +29,7 @@ static Value matrix_exp(Context *cx, const Call *call)
     /* Of a single number it is the elementwise function. */
     if (!t->layout->row_major && choose(cx, CONDITION_LAYOUT, expr_eq(cx, a.rows, INT(1))))
         return tensor_value(elementwise(cx, t->dtype, &t, 1));
-    return tensor_value(new_contiguous(cx, t, sizes_of(t)));
+    return tensor_value(new_same_sizes(cx, t));
 }
 
 static Value matrix_sqrt(Context *cx, const Call *call)

@@ -62,7 +62,7 @@ static Value draw_like(Context *cx, const Call *call)
         require(cx, number_apply(cx, ELEMENT_LE, arg_number(call, 1), arg_number(call, 2)), "from is above to");
     }
     return tensor_value(call->op->written_params ? contents_forget(cx, self)
-                                                 : new_like(cx, self, layout_preserved(cx, self->layout)));
+                                                 : new_preserved(cx, self, self->dtype));
 }
 
 static Value draw_contiguous(Context *cx, const Call *call)
@@ -109,27 +109,34 @@ static Value multinomial(Context *cx, const Call *call)
     return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, categories, INT(1))));
 }
 
+/* Only training writes the noise. */
+static void check_noise(Context *cx, const Call *call, const Tensor *noise)
+{
+    require_sizes(cx, noise, sizes_of(arg_tensor(call, 0)), "noise");
+    if (named_flag(cx, call, "training"))
+        require_same_dtype(cx, arg_tensor(call, 0), noise);
+}
+
 static Value rrelu(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *noise = arg_optional(call, 1);
     int first = noise ? 2 : 1;
 
     if (noise)
-        require_sizes(cx, contents_forget(cx, noise), sizes_of(self), "noise");
+        check_noise(cx, call, contents_forget(cx, noise));
     else if (arg_number(call, 1) && arg_number(call, 2))
         require(cx,
                 expr_float_binary(cx, EXPR_FLOAT_LE, expr_convert(cx, arg_number(call, first), TYPE_FLOAT),
                                   expr_convert(cx, arg_number(call, first + 1), TYPE_FLOAT)),
                 "lower is above upper");
-    return tensor_value(call->op->written_params & 1 ? contents_forget(cx, self)
-                                                     : new_contiguous(cx, self, sizes_of(self)));
+    return tensor_value(call->op->written_params & 1 ? contents_forget(cx, self) : new_same_sizes(cx, self));
 }
 
 static Value rrelu_functional(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *noise = arg_tensor(call, 1);
 
-    require_sizes(cx, noise, sizes_of(self), "noise");
+    check_noise(cx, call, noise);
     return tuple(cx, new_preserved(cx, self, self->dtype), new_preserved(cx, noise, noise->dtype));
 }
 
@@ -149,8 +156,8 @@ static Value dropout(Context *cx, const Call *call)
         return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, NO_INTS))));
     require_kernel(cx, input->dtype, FLOATS);
     if (!variant_of(call))
-        return tensor_value(elementwise(
-            cx, input->dtype, TENSORS(input, new_like(cx, input, layout_preserved(cx, input->layout)))));
+        return tensor_value(
+            elementwise(cx, input->dtype, TENSORS(input, new_preserved(cx, input, input->dtype))));
     require_min_rank(cx, input, 2, "the input");
     reduced_shape(input, ~(DimSet)3, true, &shape);
     return tensor_value(
@@ -163,7 +170,7 @@ static Value native_dropout(Context *cx, const Call *call)
     bool training = !arg_given(call, 2) || arg_flag(cx, call, 2);
     const Layout *layout = layout_preserved(cx, input->layout);
 
-    if (numel_of(input) == INT(0) && input->device.type == DEVICE_CPU)
+    if (numel_of(input) == INT(0) && is_on_cpu(input))
         return tuple(cx, input, new_like(cx, input, layout));
     const Tensor *mask = tensor_new(cx, DTYPE_BOOL, input->device, layout);
     if (!training)

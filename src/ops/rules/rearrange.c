@@ -89,7 +89,7 @@ static Value repeat_each(Context *cx, const Call *call)
 
 static const Tensor *tensor_flip(Context *cx, const Tensor *t, DimSet dims)
 {
-    const Tensor *result = new_like(cx, t, layout_preserved(cx, t->layout));
+    const Tensor *result = new_preserved(cx, t, t->dtype);
     Remap *remap = define_remapped(cx, result, t);
 
     for (int d = 0; remap && d < t->rank; d++) {
@@ -127,8 +127,7 @@ static Value rot90(Context *cx, const Call *call)
 /* The CPU joins the two parts with cat(), which keeps channels-last unless one is empty. */
 const Tensor *tensor_roll(Context *cx, const Tensor *t, Expr shift, int dim)
 {
-    MemoryFormat format =
-        t->device.type == DEVICE_CPU ? layout_suggest_format(cx, t->layout) : FORMAT_CONTIGUOUS;
+    MemoryFormat format = is_on_cpu(t) ? layout_suggest_format(cx, t->layout) : FORMAT_CONTIGUOUS;
 
     if (format != FORMAT_CONTIGUOUS &&
         choose(cx, CONDITION_LAYOUT, expr_eq(cx, expr_mod(cx, shift, t->sizes[dim]), INT(0))))
@@ -207,7 +206,7 @@ static Expr triangle_element(Context *cx, const void *data, const Expr *index)
 
 static Value triangle(Context *cx, const Call *call)
 {
-    const Tensor *self = arg_tensor(call, 0), *result = new_contiguous(cx, self, sizes_of(self));
+    const Tensor *self = arg_tensor(call, 0), *result = new_same_sizes(cx, self);
     Triangle data = {snapshot_of(self), arg_number(call, 1), variant_of(call)};
 
     require_min_rank(cx, self, 2, "self");

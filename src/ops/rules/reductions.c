@@ -191,6 +191,7 @@ static Value sum_to_size(Context *cx, const Call *call)
     require_broadcasts_to(cx, sizes, sizes_of(self), "size");
     if (sizes.n > 0 && choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes, sizes_of(self))))
         return call->args[0];
+    self = is_on_cpu(self) ? self : autocast_tensor(cx, call, self, AUTOCAST_FLOAT32);
     return tensor_value(new_typed(cx, self, summed_dtype(call, self), sizes));
 }
 
@@ -206,6 +207,16 @@ static Value mean(Context *cx, const Call *call)
         return tensor_value(result);
     return tensor_value(tensor_apply(cx, ELEMENT_DIV, define_folded(cx, result, reduction, FOLD_SUM, false),
                                      number_to_tensor(cx, number_value(reduced_count(cx, reduction)))));
+}
+
+/* nansum, and nanmean, whose row takes no integers. */
+static Value without_nans(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+
+    if (is_on_cpu(self) && dtype_is_complex(self->dtype))
+        refuse(cx, "the CPU has no kernel for %s", dtype_name(self->dtype));
+    return call->op->row->dtypes ? mean(cx, call) : sum_or_prod(cx, call);
 }
 
 static const Tensor *extreme_values(Context *cx, Reduction reduction, Fold fold)
@@ -275,9 +286,8 @@ static Value all_or_any(Context *cx, const Call *call)
 
     /* Unlike in other reductions, an empty list means no dimension. */
     if (dim.kind == VALUE_INTS && dim.n == 0)
-        return tensor_value(contents_copy(
-            cx, tensor_new(cx, dtype, reduction.source->device, layout_preserved(cx, reduction.source->layout)),
-            tensor_cast(cx, reduction.source, DTYPE_BOOL)));
+        return tensor_value(contents_copy(cx, new_preserved(cx, reduction.source, dtype),
+                                          tensor_cast(cx, reduction.source, DTYPE_BOOL)));
     if (has_contents(reduction.source))
         reduction.source = tensor_cast(cx, reduction.source, DTYPE_BOOL);
     return tensor_value(
@@ -374,8 +384,7 @@ static Value running_extreme(Context *cx, const Call *call)
     const Tensor *self = reduction.source;
 
     reduction.keepdim = true;
-    return tuple(cx,
-                 define_folded(cx, new_contiguous(cx, self, sizes_of(self)), reduction, variant_of(call), true),
+    return tuple(cx, define_folded(cx, new_same_sizes(cx, self), reduction, variant_of(call), true),
                  new_typed(cx, self, DTYPE_INT64, sizes_of(self)));
 }
 
@@ -386,7 +395,7 @@ static Value softmax(Context *cx, const Call *call)
     DType dtype = widens ? DTYPE_FLOAT32 : arg_dtype(call, self->dtype);
 
     arg_dim(cx, call, 1, self);
-    if (widens && (self->device.type == DEVICE_CPU || self->dtype != DTYPE_FLOAT16))
+    if (widens && (is_on_cpu(self) || self->dtype != DTYPE_FLOAT16))
         refuse(cx, "half_to_float is only for float16 on CUDA");
     if (numel_of(self) != INT(0))
         require_kernel(cx, dtype, call->op->row->dtypes);
@@ -407,14 +416,14 @@ static Value softmax_backward(Context *cx, const Call *call)
 
 const Row reductions_rows[] = {
     {"sum.*", sum_or_prod, .variant = FOLD_SUM, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},
-    {"nansum", sum_or_prod, .variant = FOLD_NONE, OUT_SETS_DTYPE},
+    {"nansum", without_nans, .variant = FOLD_NONE, OUT_SETS_DTYPE},
     {"prod.*", sum_or_prod, .variant = FOLD_PRODUCT, OUT_SETS_DTYPE,
      .autocast = {AUTOCAST_FLOAT32, AUTOCAST_FLOAT32_DTYPE}},
     {"count_nonzero.*", count_nonzero_rule},
     {"sum_to_size", sum_to_size},
     {"trace", trace, NUMBERS, F32_ON_CPU},
     {"mean.*", mean, .variant = FOLD_SUM, OUT_SETS_DTYPE},
-    {"nanmean", mean, INEXACT, .flags = OUT_SETS_DTYPE},
+    {"nanmean", without_nans, INEXACT, .flags = OUT_SETS_DTYPE},
     {"max max.dim amax", extreme, ORDERED, FOLD_MAX},
     {"min min.dim amin", extreme, ORDERED, FOLD_MIN},
     {"median.dim nanmedian.dim", extreme, REALS, FOLD_NONE},
@@ -429,7 +438,8 @@ const Row reductions_rows[] = {
     {"std.* var.* std_mean.* var_mean.*", spread, INEXACT, .flags = CASTS_TO_OUT},
     {"logsumexp special_logsumexp", logsumexp, .flags = CASTS_TO_OUT, F32_ON_CUDA},
     {"linalg_vector_norm", linalg_vector_norm, F32_DTYPE_ON_CUDA},
-    {"norm.*", norm, F32_ON_CUDA},
+    {"norm.Scalar norm.ScalarOpt_dim", norm, F32_ON_CUDA},
+    {"norm.*", norm},
     {"hash_tensor", hash_tensor, ORDERED},
     {"cumsum", running, .variant = FOLD_SUM, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},
     {"cumprod", running, .variant = FOLD_PRODUCT, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},

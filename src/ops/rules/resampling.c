@@ -88,8 +88,7 @@ static Value grid_sampler_backward(Context *cx, const Call *call)
     require_sizes(cx, arg_tensor(call, 0), sampled_sizes(cx, call, 1, &shape), "the gradient");
     require_same_dtype(cx, arg_tensor(call, 0), input);
     bool wants_input = call->args[6].n > 0 && value_flag(cx, call->args[6].items[0]);
-    return tuple(cx, wants_input ? new_contiguous(cx, input, sizes_of(input)) : NULL,
-                 new_contiguous(cx, grid, sizes_of(grid)));
+    return tuple(cx, wants_input ? new_same_sizes(cx, input) : NULL, new_same_sizes(cx, grid));
 }
 
 /* [N, C, ...] -> [N, ..., n] */
@@ -127,15 +126,13 @@ static Value affine_grid_backward(Context *cx, const Call *call)
 
 enum { PIXELS = FLOATS | DTYPE_BIT(DTYPE_UINT8) };
 
-#define SAMPLING .autocast = {AUTOCAST_FLOAT32, AUTOCAST_WIDEST}
-
 const Row resampling_rows[] = {
     {"upsample_nearest1d.* _upsample_nearest_exact1d.*", upsample, PIXELS, 1, F32_ON_CUDA},
     {"upsample_linear1d.*", upsample, FLOATS, 1, F32_ON_CUDA},
     {"upsample_nearest2d.* _upsample_nearest_exact2d.* upsample_bilinear2d.* upsample_bicubic2d.* "
-     "_upsample_bilinear2d_aa.* "
-     "_upsample_bicubic2d_aa.* _upsample_lanczos2d_aa.*",
+     "_upsample_bilinear2d_aa.* _upsample_bicubic2d_aa.*",
      upsample, PIXELS, 2, F32_ON_CUDA},
+    {"_upsample_lanczos2d_aa.*", upsample, PIXELS, 2},
     {"upsample_nearest3d.* _upsample_nearest_exact3d.*", upsample, PIXELS, 3, F32_ON_CUDA},
     {"upsample_trilinear3d.*", upsample, FLOATS, 3, F32_ON_CUDA},
     {"upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward",
@@ -147,9 +144,9 @@ const Row resampling_rows[] = {
     {"upsample_bicubic2d_backward _upsample_lanczos2d_aa_backward", upsample_backward, FLOATS, 2},
     {"upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward, FLOATS, 3},
     {"upsample_trilinear3d_backward", upsample_backward, FLOATS, 3 | FOLLOWS_FORMAT},
-    {"grid_sampler", grid_sampler, FLOATS, 0, SAMPLING},
-    {"grid_sampler_2d", grid_sampler, FLOATS, 2, SAMPLING},
-    {"grid_sampler_3d", grid_sampler, FLOATS, 3, SAMPLING},
+    {"grid_sampler", grid_sampler, FLOATS, 0, .autocast = {AUTOCAST_FLOAT32, AUTOCAST_WIDEST}},
+    {"grid_sampler_2d", grid_sampler, FLOATS, 2, F32_ON_CPU},
+    {"grid_sampler_3d", grid_sampler, FLOATS, 3, F32_ON_CPU},
     {"grid_sampler_2d_backward", grid_sampler_backward, FLOATS, 2},
     {"grid_sampler_3d_backward", grid_sampler_backward, FLOATS, 3},
     {"affine_grid_generator", affine_grid, FLOATS},

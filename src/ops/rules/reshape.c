@@ -59,6 +59,12 @@ const Tensor *tensor_reshape(Context *cx, const Tensor *t, Ints wanted)
     return result;
 }
 
+const Tensor *flat_copy(Context *cx, const Tensor *t)
+{
+    const Tensor *copy = tensor_clone(cx, t, FORMAT_CONTIGUOUS);
+    return tensor_view(cx, copy, layout_contiguous(cx, INTS(numel_of(t))), INT(0));
+}
+
 const Tensor *tensor_flatten(Context *cx, const Tensor *t, int first, int last)
 {
     Shape shape;

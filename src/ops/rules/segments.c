@@ -15,7 +15,7 @@ static BagMode bag_mode(Context *cx, const Call *call)
 /* The CPU's fastest kernel sums dense rows, none of them padding, and does not note each index's bag. */
 static bool skips_bag_numbers(Context *cx, const Tensor *weight, const Tensor *scales, Expr pads)
 {
-    if (weight->device.type != DEVICE_CPU || weight->dtype == DTYPE_FLOAT64)
+    if (!is_on_cpu(weight) || weight->dtype == DTYPE_FLOAT64)
         return false;
     Expr dense = expr_and(cx, expr_eq(cx, weight->strides[1], INT(1)),
                           scales ? expr_eq(cx, scales->strides[0], INT(1)) : EXPR_TRUE);
@@ -62,7 +62,7 @@ static Value embedding_bag(Context *cx, const Call *call)
     Expr bags = expr_sub(cx, offsets->sizes[0], INT(arg_flag(cx, call, 7))), pads = has_padding(cx, call);
     require_at_least(cx, bags, INT(0), "the number of bags");
 
-    bool on_cpu = weight->device.type == DEVICE_CPU;
+    bool on_cpu = is_on_cpu(weight);
     Expr numbered = mode == BAG_SUM && skips_bag_numbers(cx, weight, scales, pads) ? INT(0) : indices->sizes[0];
     Expr sized = on_cpu && (mode != BAG_SUM || variant_of(call) == FOR_BACKWARD) ? bags : offsets->sizes[0];
     Ints sizes = INTS(bags, weight->sizes[1]);
@@ -146,7 +146,7 @@ static Value segment_reduce_backward(Context *cx, const Call *call)
 
     require_same_dtype(cx, grad, data);
     require_sizes(cx, grad, segmented_sizes(cx, call, data, &shape), "the gradient");
-    return tensor_value(new_contiguous(cx, data, sizes_of(data)));
+    return tensor_value(new_same_sizes(cx, data));
 }
 
 const Row segments_rows[] = {

@@ -256,7 +256,7 @@ static Value tensor_split(Context *cx, const Call *call)
                                    : split_at(cx, self, dim, arg_ints(call, 1));
     require_dtype(cx, cuts, DTYPE_BIT(DTYPE_INT64), "the tensor of indices");
     require_rank_between(cx, cuts, 0, 1, "the tensor of indices");
-    if (cuts->device.type != DEVICE_CPU)
+    if (!is_on_cpu(cuts))
         refuse(cx, "the tensor of indices must be on the CPU");
     if (cuts->rank == 0) {
         Expr sections = tensor_read(cx, cuts);

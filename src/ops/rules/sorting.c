@@ -1,6 +1,6 @@
 /* Sorting, and searching in what is sorted. */
 #include "ops/bind.h"
-#include "ops/rules.h"
+#include "ops/rules/positions.h"
 #include "tensor/summary.h"
 
 /* Symbolic elements are sorted by a network of comparisons, whose formulas double with each element. */
@@ -90,8 +90,8 @@ static Value sort(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0);
     Value dim_arg = arg_role(call, ROLE_DIM);
     int dim = dim_arg.kind == VALUE_NONE ? 0 : wrap_dim(cx, dim_arg.number, self->rank);
-    bool descending = value_flag(cx, arg_named(call, "descending"));
-    bool stable = self->device.type == DEVICE_CPU || value_flag(cx, arg_named(call, "stable"));
+    bool descending = named_flag(cx, call, "descending");
+    bool stable = is_on_cpu(self) || named_flag(cx, call, "stable");
     const Layout *layout = layout_preserved(cx, self->layout);
     const Tensor *values = sorted_values(cx, self, layout, dim, descending);
     const Tensor *positions = sorted_positions(cx, self, layout, dim, descending, stable);
@@ -122,7 +122,8 @@ static const Tensor *tensor_or_number(Context *cx, Value value)
     return value.kind == VALUE_TENSOR ? value.tensor : number_to_tensor(cx, value);
 }
 
-static Value insertion_points(Context *cx, const Call *call, const Tensor *boundaries, const Tensor *values)
+static Value insertion_points(Context *cx, const Call *call, const Tensor *boundaries, const Tensor *values,
+                              bool right)
 {
     require_min_rank(cx, boundaries, 1, "the sorted sequence");
     require_kernel(cx, tensor_result_type(cx, TENSORS(boundaries, values)), REALS);
@@ -134,27 +135,31 @@ static Value insertion_points(Context *cx, const Call *call, const Tensor *bound
                 sizes_of(boundaries), sizes_of(values));
     const Tensor *result =
         new_typed(cx, boundaries, arg_flag(cx, call, 2) ? DTYPE_INT32 : DTYPE_INT64, sizes_of(values));
+    define_bisected(cx, result, boundaries, values, right);
     return tensor_value(contents_bound(cx, result, INT(0), boundaries->sizes[boundaries->rank - 1]));
 }
 
 static Value searchsorted(Context *cx, const Call *call)
 {
     const Tensor *boundaries = arg_tensor(call, 0), *sorter = arg_optional(call, 5);
+    bool right = arg_given(call, 4) ? require_choice(cx, arg_string(call, 4), "left right", "side")
+                                    : arg_flag(cx, call, 3);
 
-    if (arg_given(call, 4) && !require_choice(cx, arg_string(call, 4), "left right", "side") &&
-        arg_flag(cx, call, 3))
+    if (!right && arg_flag(cx, call, 3))
         refuse(cx, "side is \"left\", but right is True");
     if (sorter) {
         require_dtype(cx, sorter, DTYPE_BIT(DTYPE_INT64), "sorter");
         require_sizes(cx, sorter, sizes_of(boundaries), "sorter");
+        boundaries = tensor_gather(cx, boundaries, MAX(boundaries->rank - 1, 0), sorter);
     }
-    return insertion_points(cx, call, boundaries, tensor_or_number(cx, call->args[1]));
+    return insertion_points(cx, call, boundaries, tensor_or_number(cx, call->args[1]), right);
 }
 
 static Value bucketize(Context *cx, const Call *call)
 {
     require_rank(cx, arg_tensor(call, 1), 1, "boundaries");
-    return insertion_points(cx, call, arg_tensor(call, 1), tensor_or_number(cx, call->args[0]));
+    return insertion_points(cx, call, arg_tensor(call, 1), tensor_or_number(cx, call->args[0]),
+                            arg_flag(cx, call, 3));
 }
 
 static Value isin(Context *cx, const Call *call)
@@ -198,6 +203,6 @@ const Row sorting_rows[] = {
     {"searchsorted.*", searchsorted},
     {"bucketize.*", bucketize},
     {"isin.*", isin},
-    {"quantile.* nanquantile.*", quantile, FULL_FLOATS, F32_ON_CPU},
+    {"quantile.* nanquantile.*", quantile, FULL_FLOATS, .flags = OUT_IS_CONTIGUOUS, F32_ON_CPU},
     {NULL},
 };

@@ -19,7 +19,7 @@ static Value histc(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
 
-    require_kernel(cx, self->dtype, self->device.type == DEVICE_CPU ? FLOATS : INTEGERS | FULL_FLOATS);
+    require_kernel(cx, self->dtype, is_on_cpu(self) ? FLOATS : INTEGERS | FULL_FLOATS);
     require_at_least(cx, arg_number(call, 1), INT(1), "the number of bins");
     require_range(cx, arg_number(call, 2), arg_number(call, 3));
     return tensor_value(new_contiguous(cx, self, INTS(arg_number(call, 1))));

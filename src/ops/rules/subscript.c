@@ -12,11 +12,6 @@ typedef struct {
     int masked;    /* how many more dimensions than entries the masks so far cover */
 } Walk;
 
-static bool is_mask(const Tensor *t)
-{
-    return dtype_in(t->dtype, BOOLS | DTYPE_BIT(DTYPE_UINT8));
-}
-
 /* A list of ints or bools indexes like a tensor. */
 static Value list_as_tensor(Context *cx, Value list)
 {
@@ -130,10 +125,11 @@ static Value assign(Context *cx, const Call *call)
     } else if (walk.n_indices == 0) {
         tensor_copy_into(cx, walk.view, without_leading_ones(cx, values, walk.view->rank));
     } else {
-        check_index_put(
-            cx, walk.view, (Tensors){walk.indices, walk.n_indices},
-            without_leading_ones(cx, values, values->rank > 0 && values->sizes[0] == INT(1) ? 1 : MAX_RANK));
-        contents_forget(cx, walk.view);
+        values =
+            without_leading_ones(cx, values, values->rank > 0 && values->sizes[0] == INT(1) ? 1 : MAX_RANK);
+        contents_copy(
+            cx, walk.view,
+            tensor_index_put(cx, walk.view, (Tensors){walk.indices, walk.n_indices}, values, ELEMENT_SAME));
     }
     return NONE;
 }

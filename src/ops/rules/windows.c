@@ -48,7 +48,7 @@ static const Tensor *frames_of(Context *cx, const Call *call, const Framing *fra
     Expr half = expr_floordiv(cx, framing->n_fft, INT(2)), reach = framing->n_fft;
     int last = t->rank - 1;
 
-    if (value_flag(cx, arg_named(call, "center"))) {
+    if (named_flag(cx, call, "center")) {
         if (aligned.kind != VALUE_NONE)
             refuse(cx, "align_to_window is only for center=False");
         t = tensor_pad_by_mode(cx, tensor_unsqueeze(cx, t, 0), INTS(half, half),
@@ -59,7 +59,7 @@ static const Tensor *frames_of(Context *cx, const Call *call, const Framing *fra
     require_at_least(cx, length, framing->n_fft, "the signal's length");
     if (value_flag(cx, aligned)) {
         reach = framing->window_length;
-        t = new_contiguous(cx, t, sizes_of(t));
+        t = new_same_sizes(cx, t);
     }
 
     Expr count = expr_add(cx, expr_floordiv(cx, expr_sub(cx, length, reach), framing->hop), INT(1));
