@@ -1,5 +1,5 @@
-/* Operators that graphs hold and a plain torch does not register: Python's, torchvision's, and the spellings of
- * older versions. Sorted bytewise. */
+/* Operators that graphs hold and a plain torch does not register: Python's, those of torchvision and transformers,
+ * and the spellings of older versions. Sorted bytewise. */
 "higher_order::cond(Any predicate, Any then, Any otherwise, Any[] operands=[]) -> Any[]",
 "higher_order::enter_autocast(str device_type, ScalarType? dtype=None, bool enabled=True, bool? cache_enabled=None) -> Any",
 "higher_order::exit_autocast(Any outside) -> ()",
@@ -69,3 +69,5 @@
 "torchvision::ps_roi_pool(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width) -> (Tensor, Tensor)",
 "torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width, int sampling_ratio, bool aligned) -> Tensor",
 "torchvision::roi_pool(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width) -> (Tensor, Tensor)",
+"transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
+"transformers::grouped_mm_fallback_backward(Tensor input, Tensor weight, Tensor offs, Tensor grad_output) -> (Tensor, Tensor)",

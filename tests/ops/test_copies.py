@@ -41,3 +41,15 @@ def test_a_filled_diagonal_is_known():
 )
 def test_copies_that_do_not_fit_are_refused(inputs, call, cause):
     assert cause in assert_refused(inputs, call)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "aten.stack.out([x, x], out=out)",
+        "aten.select_scatter.out(x, x[0], 0, 0, out=out)",
+        "aten.quantile.out(x, x[0, 0, 0], 1, out=out)",
+    ],
+)
+def test_some_kernels_leave_a_resized_out_contiguous(call):
+    assert_agrees("x: f32[2, 3, 4, 5][60, 1, 15, 3]; out: f32[0]", call)

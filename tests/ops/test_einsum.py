@@ -72,3 +72,8 @@ def test_attention_scores_have_no_condition_on_the_batch():
 )
 def test_equations_that_do_not_fit_are_refused(equation, cause):
     assert cause in assert_refused("x: f32[2, 3]; y: f32[4, 5]", f"aten.einsum.default('{equation}', [x, y])")
+
+
+def test_sizes_of_one_that_tip_the_order_of_a_product_are_a_layout_condition():
+    call = "aten.einsum.default('daec,be->aebdc', [x, y.t()])"
+    assert_agrees("x: f32[d, a, e, c]; y: f32[e, b]", call, values=(1, 3), count=32)

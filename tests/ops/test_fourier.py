@@ -53,3 +53,8 @@ def test_a_round_trip_keeps_only_an_even_length():
 )
 def test_transforms_that_do_not_exist_are_refused(inputs, call, cause):
     assert cause in assert_refused(inputs, call)
+
+
+@pytest.mark.parametrize("dims", [[0], [1], [3], [0, 1], [0, 3]])
+def test_expanded_dimensions_of_the_batch_come_in_the_kernel_s_order(dims):
+    assert_agrees("x: c64[1]", f"aten._fft_c2c.default(x.expand(2, 3, 4, 5), {dims}, 0, True)")

@@ -34,3 +34,8 @@ def test_a_maximum_keeps_channels_last_without_a_batch():
 )
 def test_windows_that_do_not_fit_are_refused(inputs, call, cause):
     assert cause in assert_refused(inputs, call)
+
+
+def test_a_volume_without_a_batch_must_not_look_like_a_channels_last_image():
+    call = "aten.max_pool3d.default(x, [1, 1, 1])"
+    assert "channels-last" in assert_refused("x: f32[2, 3, 6, 5][90, 1, 15, 3]", call)

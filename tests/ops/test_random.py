@@ -38,3 +38,9 @@ def test_a_permutation_is_a_valid_index():
 )
 def test_impossible_dropout_is_refused(call, message):
     assert message in assert_refused("x: f32[2]", f"aten.{call}")
+
+
+def test_training_writes_noise_of_the_input_s_dtype():
+    call = "aten.rrelu_with_noise.default(x, noise, 0.1, 0.2, {})"
+    assert_agrees("x: f32[n]; noise: f64[n]", call.format(False))
+    assert "float64" in assert_refused("x: f32[2]; noise: f64[2]", call.format(True))

@@ -34,3 +34,8 @@ def test_reductions_and_sorts_agree_with_the_kernels(call):
 )
 def test_what_the_kernels_refuse_is_refused(call):
     assert_refused("x: f32[2, 3]", call)
+
+
+@pytest.mark.parametrize("name", ["nansum", "nanmean"])
+def test_the_cpu_skips_no_complex_nans(name):
+    assert "complex64" in assert_refused("x: c64[3]", f"aten.{name}.default(x)")

@@ -34,17 +34,39 @@ static int append_by_stride(Context *cx, const Tensor *t, DimSet set, int *order
     return n;
 }
 
+/* Appends the expanded dimensions of the batch, whose strides give them no order. The kernel leaves them as
+ * its partition does, which fills each early transformed place from the batch's far end. */
+static int append_expanded(const Tensor *t, DimSet *batch, int *order, int n)
+{
+    int places[MAX_RANK], n_places = 0;
+
+    for (int d = 0, last = t->rank - 1; d <= last; d++) {
+        while (last > d && !dim_in(d, *batch) && !dim_in(last, *batch))
+            last--;
+        if (dim_in(d, *batch) || last > d)
+            places[n_places++] = dim_in(d, *batch) ? d : last--;
+    }
+    while (n_places-- > 0) {
+        if (t->strides[places[n_places]] == INT(0)) {
+            order[n++] = places[n_places];
+            *batch &= ~((DimSet)1 << places[n_places]);
+        }
+    }
+    return n;
+}
+
 /* The result is dense, with the transformed dimensions inside the others, and within each of those groups in
  * the input's order. The dimension `halved` is innermost of all; -1 for none. */
 static const Tensor *transformed(Context *cx, const Tensor *t, DimSet dims, int halved, DType dtype, Ints sizes)
 {
-    DimSet first = halved < 0 ? 0 : (DimSet)1 << halved;
+    DimSet first = halved < 0 ? 0 : (DimSet)1 << halved, batch = ~dims;
     int order[MAX_RANK], n = append_by_stride(cx, t, first, order, 0);
 
     require_kernel(cx, dtype_to_real(t->dtype), FULL_FLOATS | (is_on_cpu(t) ? 0 : DTYPE_BIT(DTYPE_FLOAT16)));
     require_nonempty(cx, t, 0, "the signal");
     n = append_by_stride(cx, t, dims & ~first, order, n);
-    append_by_stride(cx, t, ~dims, order, n);
+    n = append_expanded(t, &batch, order, n);
+    append_by_stride(cx, t, batch, order, n);
     return tensor_new(cx, dtype, t->device, layout_ordered(cx, sizes, order));
 }
 

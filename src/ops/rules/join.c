@@ -246,7 +246,7 @@ static Value pad_sequence(Context *cx, const Call *call)
 
 const Row join_rows[] = {
     {"cat concat concatenate", cat, .flags = CASTS_TO_OUT, WIDEST_ON_CPU},
-    {"stack _stack", stack, .flags = CASTS_TO_OUT, WIDEST_ON_CPU},
+    {"stack _stack", stack, .flags = COPIES_TO_OUT, WIDEST_ON_CPU},
     {"vstack row_stack", stack_along, .variant = VERTICAL, CASTS_TO_OUT},
     {"hstack", stack_along, .variant = HORIZONTAL, CASTS_TO_OUT},
     {"dstack", stack_along, .variant = DEPTH, CASTS_TO_OUT},

@@ -294,7 +294,7 @@ const Row normalization_rows[] = {
     {"batch_norm", batch_norm},
     {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats "
      "_native_batch_norm_legit_no_training",
-     native_batch_norm},
+     native_batch_norm, .flags = OUT_IS_CONTIGUOUS},
     {"_native_batch_norm_legit_functional", native_batch_norm, .variant = FUNCTIONAL},
     {"_batch_norm_no_update", native_batch_norm, .variant = WITH_RESERVE},
     {"_batch_norm_with_update", native_batch_norm, .variant = TRAINS | WITH_RESERVE},

@@ -143,6 +143,23 @@ static Value scaled_grouped_mm(Context *cx, const Call *call)
     return result;
 }
 
+/* [tokens, k] @ [experts, k, n], by a loop over the experts that transformers registers as an operator. Its
+ * backward operator takes the result's gradient as well. */
+static Value grouped_loop(Context *cx, const Call *call)
+{
+    const Tensor *input = arg_tensor(call, 0), *weight = arg_tensor(call, 1), *grad = arg_optional(call, 3);
+
+    require_rank(cx, input, 2, "the input");
+    require_rank(cx, weight, 3, "the weight");
+    require_sizes(cx, arg_tensor(call, 2), INTS(weight->sizes[0]), "offs");
+    require_dtype(cx, arg_tensor(call, 2), INDICES, "offs");
+    const Tensor *result = tensor_matmul(cx, input, tensor_select(cx, weight, 0, INT(0)));
+    if (!grad)
+        return tensor_value(contents_forget(cx, result));
+    require_sizes(cx, grad, sizes_of(result), "the gradient");
+    return tuple(cx, new_preserved(cx, input, input->dtype), new_preserved(cx, weight, weight->dtype));
+}
+
 /* Integer weights: [m, k] @ [n, k].T */
 
 static const Tensor *activations_of(Context *cx, const Call *call, int weight_rank, DType weight_dtype)
@@ -232,6 +249,7 @@ const Row packed_matmul_rows[] = {
     {"_scaled_mm_v2", scaled_product, FLOAT8S},
     {"_grouped_mm", grouped_mm, UP_TO_FLOAT32},
     {"_scaled_grouped_mm _scaled_grouped_mm_v2", scaled_grouped_mm, FLOAT8S},
+    {"transformers::grouped_mm_fallback transformers::grouped_mm_fallback_backward", grouped_loop},
     {"_weight_int8pack_mm", int8_mm, UP_TO_FLOAT32},
     {"_convert_weight_to_int4pack_for_cpu", pack_int4_for_cpu, DTYPE_BIT(DTYPE_INT32)},
     {"_weight_int4pack_mm_for_cpu", int4_mm_for_cpu, UP_TO_FLOAT32},

@@ -81,6 +81,18 @@ Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padd
     return expr_add(cx, steps, INT(1));
 }
 
+/* The CPU's kernel takes a volume without a batch for an image, and has no case for a channels-last one. */
+static void require_volume_format(Context *cx, const Tensor *volume)
+{
+    if (volume->layout->row_major)
+        return;
+    MemoryFormat format = layout_suggest_format(cx, volume->layout);
+    conditions_promote(cx, cx->doubts);
+    if (format == FORMAT_CHANNELS_LAST)
+        refuse(cx, "a volume without a batch cannot have the channels-last strides %I",
+               layout_strides(volume->layout));
+}
+
 /* The input is the argument at `first`; the kernel, stride, padding, a maximum's dilation and ceil_mode follow.
  */
 static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shape)
@@ -102,6 +114,8 @@ static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shap
             per_dim(cx, arg_ints(call, first + 3), i, n, "padding"),
             dilates ? per_dim(cx, arg_ints(call, first + 4), i, n, "dilation") : INT(1), ceil_mode);
     }
+    if (n == 3 && dilates && input->rank == 4 && is_on_cpu(input))
+        require_volume_format(cx, input);
     if (n == 3 && !dilates && is_on_cpu(input))
         require_kernel(cx, input->dtype, ANY_DTYPE & ~HALVES);
     if (!dilates && arg_given(call, first + 6))

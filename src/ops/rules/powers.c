@@ -63,7 +63,7 @@ static Value vander(Context *cx, const Call *call)
 }
 
 const Row powers_rows[] = {
-    {"matrix_power linalg_matrix_power", matrix_power},
+    {"matrix_power linalg_matrix_power", matrix_power, .flags = OUT_IS_CONTIGUOUS},
     {"matrix_exp linalg_matrix_exp", matrix_exp, INEXACT},
     {"linalg_matrix_sqrth", matrix_sqrt, LAPACK, F32_ON_BOTH},
     {"linalg_vander", batched_vander, INTEGERS | LAPACK},

@@ -92,6 +92,9 @@ static Value normal(Context *cx, const Call *call)
     for (int i = 0; i < 2; i++)
         if (arg_optional(call, i))
             broadcast_into(cx, &shape, sizes_of(arg_tensor(call, i)));
+    /* Given a number for std, the kernel broadcasts the mean with `out` too. */
+    if (!deviation && call->destination)
+        broadcast_into(cx, &shape, sizes_of(call->destination));
     return tensor_value(new_contiguous(cx, mean ? mean : deviation, shape_ints(&shape)));
 }
 

@@ -102,6 +102,8 @@ static Value histogramdd(Context *cx, const Call *call)
         fail_on_rank(cx);
 
     const Tensor **results = count_points(cx, call, (int)n);
+    for (int i = 0; bins.kind == VALUE_LIST && i < n; i++)
+        results[i + 1] = bins.items[i].tensor;
     Value both[] = {tensor_value(results[0]), tensors_value(cx, results + 1, (int)n)};
     return variant_of(call) == (COUNTS | EDGES) ? list_value(arena_copy(&cx->arena, both, sizeof both), 2)
                                                 : both[variant_of(call) == EDGES];

@@ -1,5 +1,5 @@
 /* Views that rearrange, add or repeat dimensions. */
-#include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 /* A view under construction. */
 typedef struct {
@@ -417,9 +417,13 @@ static Value view_as_complex(Context *cx, const Call *call)
     require_min_rank(cx, self, 1, "self");
     require_equal(cx, self->sizes[self->rank - 1], INT(2), "the last size and 2");
     geometry_init(cx, &geometry, self, 0);
-    for (int d = 0; d < self->rank - 1; d++)
-        if (self->sizes[d] == INT(1))
-            geometry.strides[d] = expr_mul(cx, expr_floordiv(cx, self->strides[d], INT(2)), INT(2));
+    for (int d = 0; d < self->rank - 1; d++) {
+        geometry.strides[d] = expr_mul(cx, expr_floordiv(cx, self->strides[d], INT(2)), INT(2));
+        Expr fits = expr_or(cx, expr_eq(cx, geometry.strides[d], self->strides[d]),
+                            expr_eq(cx, self->sizes[d], INT(1)));
+        if (!proves(cx, fits))
+            require_strides(cx, self, fits, "self", "strided by whole pairs");
+    }
     const Tensor *pairs = reinterpret(cx, self, &geometry, dtype_to_complex(self->dtype));
     return tensor_value(tensor_drop_dims(cx, pairs, (DimSet)1 << (self->rank - 1)));
 }
