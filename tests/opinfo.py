@@ -2,7 +2,8 @@
 
     opinfo.py OUTPUT ENTRIES SAMPLES
 
-It takes at most that many entries of the database and samples of each, and prints each entry that it could not finish.
+It takes at most that many entries of the database and samples of each, and prints the entries that it could not
+finish.
 
 This is a program of its own because importing the database changes torch's global state, and because a kernel
 that is handed sizes it does not check may crash.
@@ -34,7 +35,9 @@ TRUSTING = re.compile(r"backward|embedding_bag|segment_reduce|ctc_loss|batch_nor
 # Errors that the elements cause: of any tensor, and of one that holds indices or a mask.
 SINGULAR = re.compile(r"\] is zero|ldl_factor: Unknown error")
 MISPLACED = re.compile(
-    r"out of (bounds|range)|index|indices|target|class values|zerodivision|ones in mask|exceeds dimension", re.I
+    r"out of (bounds|range)|index|indices|target|class values|zerodivision|ones in mask|exceeds dimension"
+    r"|allocated size does not match",
+    re.I,
 )
 
 
@@ -173,7 +176,7 @@ def cases_of(op, call, rng):
         # The strides of a dimension of length 1 do not tell where it would lie if it were longer.
         unambiguous = all(n > 1 for t in tensors for n in t.shape)
         yield case_of(op, copied(call, reordered), reordered if unambiguous else None, rng)
-    elif tensors:
+    elif tensors and all(t.numel() for t in tensors):
         yield case_of(op, copied(call, with_gaps), None, rng)
 
 

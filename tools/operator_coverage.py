@@ -1,4 +1,7 @@
-"""Prints the table of docs/operators.md: how many overloads have a rule. Usage: operator_coverage.py [SYMSHAPE]"""
+"""Prints the table of docs/operators.md: how many overloads have a rule.
+
+Usage: operator_coverage.py [SYMSHAPE]
+"""
 
 import subprocess
 import sys

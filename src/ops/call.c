@@ -97,9 +97,7 @@ static Value write_out(Context *cx, const Row *row, Value result, const Tensor *
     if (result.kind != VALUE_TENSOR)
         return tensor_value(contents_forget(cx, out));
     const Tensor *t = result.tensor;
-    /* An empty `out` is there to be resized. */
-    if (!(numel_of(out) == INT(0) ? choose : choose_usual)(cx, CONDITION_LAYOUT,
-                                                           same_sizes(cx, sizes_of(out), sizes_of(t)))) {
+    if (!choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(out), sizes_of(t)))) {
         const Tensor *resized =
             tensor_resize(cx, out,
                           row->flags & OUT_IS_CONTIGUOUS ? layout_contiguous(cx, sizes_of(t))

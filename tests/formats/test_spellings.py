@@ -13,7 +13,8 @@ ATTENTION = "q: f32[n, b, 8]; k: f32[s, b, 8]; w: f32[24, 8]; c: f32[24]; mask: 
 ATTEND = "F.multi_head_attention_forward({}, 8, 2, w, c, None, None, False, 0.0, w[:8], c[:8], False{})"
 CALLS = [
     *((IMAGES, call) for call in [
-        "F.relu(x + 0, True) + F.silu(x, inplace=False) + F.hardtanh(x, 0.0, 0.5, False) + F.leaky_relu(x, 0.1)",
+        "F.relu(x + 0, True) + F.silu(x, inplace=False) + F.hardtanh(x, 0.0, 0.5, False) + "
+        "F.leaky_relu(x, 0.1)",
         "F.logsigmoid(x) + F.softsign(x) + F.tanhshrink(x) + F.threshold(x, 0.5, 2.0) + F.elu(x, 2.0)",
         "F.softmax(x) + F.softmin(x, -1) + F.log_softmax(x, 2, _stacklevel=5) + F.gelu(x, approximate='tanh')",
         "F.dropout(x, 0.5, False, False) + F.dropout2d(x, 0.5, False) + F.dropout3d(x, 0.5, False)",
@@ -21,16 +22,20 @@ CALLS = [
         "F.max_pool2d(x, 3, 2, 1, 1, ceil_mode=False, return_indices=False)",
         "F.max_pool2d(x, 2, return_indices=True)",
         "F.avg_pool2d(x, 2, None, 0, True, True, None)",
-        "F.adaptive_avg_pool2d(x, (None, 2)), F.adaptive_max_pool2d(x, 1), F.adaptive_max_pool1d(x[0], 2, True)",
+        "F.adaptive_avg_pool2d(x, (None, 2)), F.adaptive_max_pool2d(x, 1), "
+        "F.adaptive_max_pool1d(x[0], 2, True)",
         "F.fold(F.unfold(x, 2, padding=1), (x.size(2), 6), 2, padding=1)",
-        "F.grid_sample(x, F.affine_grid(x[:, :2, 0, :3], (x.size(0), 4, 3, 5), False), 'nearest', 'border', True)",
+        "F.grid_sample(x, F.affine_grid(x[:, :2, 0, :3], (x.size(0), 4, 3, 5), False), "
+        "'nearest', 'border', True)",
         "F.interpolate(x, None, 2.0, 'nearest', None, recompute_scale_factor=None)",
         "F.interpolate(x, scale_factor=(1.5, 0.7), mode='bilinear', align_corners=True)",
         "F.interpolate(x, size=5, mode='bicubic', antialias=True)",
         "F.interpolate(x[0], scale_factor=0.4, mode='area'), F.interpolate(x[None], 3, mode='nearest-exact')",
-        "F.batch_norm(x, c, c + 1, c, None, False, 0.1, 1e-05) + F.instance_norm(x) + F.group_norm(x, 2, c, c, 1e-05)",
+        "F.batch_norm(x, c, c + 1, c, None, False, 0.1, 1e-05) + F.instance_norm(x) + "
+        "F.group_norm(x, 2, c, c, 1e-05)",
         "F.batch_norm(x[..., 0], None, None, training=True)",
-        "F.layer_norm(x, (6,), None, None, 1e-05) + F.rms_norm(x, (6,)) + F.normalize(x) + F.local_response_norm(x, 3)",
+        "F.layer_norm(x, (6,), None, None, 1e-05) + F.rms_norm(x, (6,)) + F.normalize(x) + "
+        "F.local_response_norm(x, 3)",
         "F.pad(x, (1, 2), 'constant', None), F.pad(x, (1, 1, 0, 0), mode='reflect')",
         "torch.functional.einsum('nchw,c->nhw', x, c), torch.einsum('c,c', [c, c])",
         "torch.functional.split(x, [1, 3], 1) + x.split(2, dim=-1)",
@@ -42,11 +47,14 @@ CALLS = [
     *((ROWS, call) for call in [
         "F.embedding(labels, x, 0, None, 2.0, False, False), F.embedding_bag(labels[None], x, mode='sum')",
         "F.cross_entropy(x, labels, None, None, -100, None, 'none', 0.1), F.nll_loss(x, labels, reduce=False)",
-        "F.mse_loss(x, y) + F.l1_loss(x, y, reduction='sum') + F.smooth_l1_loss(x, y, beta=0.5) + F.huber_loss(x, y)",
+        "F.mse_loss(x, y) + F.l1_loss(x, y, reduction='sum') + F.smooth_l1_loss(x, y, beta=0.5) + "
+        "F.huber_loss(x, y)",
         "F.binary_cross_entropy(x, y) + F.binary_cross_entropy_with_logits(x, y, pos_weight=y[0])",
-        "F.kl_div(x, y, reduction='batchmean') + F.soft_margin_loss(x, y) + F.multilabel_soft_margin_loss(x, y)",
+        "F.kl_div(x, y, reduction='batchmean') + F.soft_margin_loss(x, y) + "
+        "F.multilabel_soft_margin_loss(x, y)",
         "F.triplet_margin_loss(x, y, x * y) + F.multi_margin_loss(x, labels) + F.poisson_nll_loss(x, y)",
-        "torch.unique(x, return_counts=True) + (labels.unique_consecutive(),) + torch.nonzero(x > 0.5, as_tuple=True)",
+        "torch.unique(x, return_counts=True) + (labels.unique_consecutive(),) + "
+        "torch.nonzero(x > 0.5, as_tuple=True)",
     ]),
     (ATTENTION, ATTEND.format("q, k, k", ", padding")),
     (ATTENTION, ATTEND.format("q, k, k", ", need_weights=False, attn_mask=mask.triu(1)") + "[0]"),

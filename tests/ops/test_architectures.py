@@ -182,7 +182,8 @@ ARCHITECTURES = {
     "rwkv": (transformer("RwkvModel", SPACE), tokens(first=(2, 4), second=(3, 4)), [exported]),
     "mamba": (transformer("MambaModel", SPACE), tokens(first=(2, 4), second=(3, 4)), [exported]),
     "mamba2": (
-        transformer("Mamba2Model", SPACE, num_hidden_layers=1, num_heads=4, head_dim=8, n_groups=1, chunk_size=4),
+        transformer("Mamba2Model", SPACE, num_hidden_layers=1, num_heads=4, head_dim=8, n_groups=1,
+                    chunk_size=4),
         tokens(second=(3, 9)),
         [exported, training],
     ),
@@ -209,7 +210,8 @@ ARCHITECTURES = {
     "bart": (transformer("BartModel", BOTH_SIDES, vocab_size=64), PAIRS, [exported, training]),
     "bloom": (transformer("BloomModel", SPACE, num_hidden_layers=1, n_head=2), tokens(), [decomposed, dynamo]),
     "deberta_v2": (
-        transformer("DebertaV2Model", TEXT, relative_attention=True, position_buckets=8, pos_att_type=["p2c", "c2p"]),
+        transformer("DebertaV2Model", TEXT, relative_attention=True, position_buckets=8,
+                    pos_att_type=["p2c", "c2p"]),
         tokens(),
         [exported],
     ),

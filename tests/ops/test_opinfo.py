@@ -27,7 +27,7 @@ KNOWN_DIFFERENCES = [
     ("as_strided", "out of bounds for storage", "an input's annotation does not tell how large its storage is"),
     ("_scaled_mm_v2", "expected scale_", "the scales are not checked"),
     ("fft_ihfft[2n].out", "item0", "over one dimension the kernel empties `out` again"),
-    ("fft_ifft.out", "strides", "for a real signal a resized `out` has the strides of an inner step"),
+    ("(fft_ifft|diff|linalg_lstsq).out", "strides", "a resized `out` can have the strides of an inner step"),
     (
         "conv_transpose3d|convolution",
         "strides",

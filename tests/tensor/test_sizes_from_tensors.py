@@ -58,12 +58,14 @@ from oracle import assert_agrees, torch
         "t.masked_select(torch.tensor([False, True]))[0] + t[torch.tensor([True, False])][0]",
         "torch.cat([t, t.new_tensor([9])])[torch.cat([t, t.new_tensor([9])]) > 3][0]",
         "torch.tensor([1, 3, 1]).bincount()[1] + t.bincount()[1]",
-        "t.repeat_interleave(torch.tensor([2, 3]))[2] + t.repeat_interleave(t)[1] + t.repeat_interleave(t[0])[1]",
+        "t.repeat_interleave(torch.tensor([2, 3]))[2] + t.repeat_interleave(t)[1]",
+        "t.repeat_interleave(t[0])[1]",
         "torch.repeat_interleave(t)[1] + F.one_hot(t % 3, 3)[1, 2]",
         "torch.searchsorted(torch.tensor([1, 2, 2, 4]), t)[0] + torch.bucketize(t, t[:1], right=True)[1]",
         "torch.searchsorted(torch.tensor([4, 1, 3]), t, side='right', sorter=torch.tensor([1, 2, 0]))[1]",
         "torch.searchsorted(torch.tensor([[4, 1, 3], [0, 7, 2]]), t[:, None]).sum()",
-        "t.unique()[0] + t.unique()[-1] + t.unique(return_counts=True)[1][0] + t.unique(return_inverse=True)[1][0]",
+        "t.unique()[0] + t.unique()[-1]",
+        "t.unique(return_counts=True)[1][0] + t.unique(return_inverse=True)[1][0]",
         "torch.tensor([5, 5, 2, 5]).unique_consecutive(return_counts=True)[1][0] + t.unique_consecutive()[-1]",
         "F.hardtanh(t, 2, 4)[0] + F.relu6(t - 2)[1] + F.hardtanh(t / 2, 1.0, 2.5).long()[1]",
         "torch.gcd(torch.tensor(-12), torch.tensor(18)) + torch.lcm(torch.tensor(4), torch.tensor(-6))",
@@ -93,7 +95,12 @@ def test_a_size_that_follows_from_the_inputs_is_a_formula(number):
     ],
 )
 def test_a_write_is_seen_through_every_view(write):
-    body = f"t = torch.tensor([x.size(0), x.size(1)])\nview = t[None]\n{write}\nx.new_empty([view[0, 0], view[0, 1]])"
+    body = f"""
+        t = torch.tensor([x.size(0), x.size(1)])
+        view = t[None]
+        {write}
+        x.new_empty([view[0, 0], view[0, 1]])
+    """
     assert not data_symbols(assert_agrees("x: f32[n, m]", body))
 
 

@@ -91,6 +91,8 @@ static Ints copied_sizes(Context *cx, const Tensor *t, Ints amounts, Mode mode, 
             require(cx, expr_le(cx, amounts.at[i + side], most),
                     "a dimension of %E can be padded by at most %E, not by %E", t->sizes[d], most,
                     amounts.at[i + side]);
+        if (mode == REPLICATE)
+            require_at_least(cx, sizes.at[d], INT(1), "a side that is padded by replication");
         any_left = expr_or(cx, any_left, expr_gt(cx, sizes.at[d], INT(0)));
     }
     require_valid_sizes(cx, sizes);
