@@ -202,7 +202,10 @@ static const Tensor *contract_pair(Context *cx, const Call *call, const Tensor *
     a = autocast_tensor(cx, call, a, AUTOCAST_LOWER);
     b = autocast_tensor(cx, call, b, AUTOCAST_LOWER);
     require_multipliable(cx, a, b);
-    reduced_shape(tensor_combine(cx, a, b), free, true, &shape);
+    shape_set(cx, &shape, sizes_of(a));
+    broadcast_into(cx, &shape, sizes_of(b));
+    for (int axis = 0; axis < shape.n; axis++)
+        shape.at[axis] = dim_in(axis, free) ? INT(1) : shape.at[axis];
     return new_like(cx, a, product_layout(cx, a, b, in_a & in_b, shape_ints(&shape)));
 }
 
