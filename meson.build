@@ -23,10 +23,43 @@ add_project_arguments(
 )
 
 subdir('src')
+subdir('tools/symshape')
 
+# The CUDA runtime is linked statically, so the module loads on any machine and then asks for a driver.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+has_toolkit = nvcc.found()
+if has_toolkit
+  toolkit = import('fs').parent(import('fs').parent(nvcc.full_path()))
+  toolkit_headers = declare_dependency(compile_args: toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include'])
+  cudart = cc.find_library(
+    'cudart_static',
+    dirs: [toolkit / 'lib64', toolkit / 'lib'],
+    required: get_option('cuda'),
+  )
+  has_nvtx = cc.has_header('nvtx3/nvToolsExt.h', dependencies: toolkit_headers, required: get_option('cuda'))
+  has_toolkit = cudart.found() and has_nvtx
+endif
+
+module_folder = get_option('libdir') / 'symshape'
 if get_option('package_only') or get_option('python') != ''
   subdir('src/python/symshape')
 endif
+
+if has_toolkit
+  shared_module(
+    'symshape-cuda',
+    'src/exec/cuda/toolkit.c',
+    name_prefix: '',
+    include_directories: 'src',
+    dependencies: [toolkit_headers, cudart, dependency('threads'), dependency('dl'), cc.find_library('rt')],
+    link_args: ['-Wl,--no-undefined', '-Wl,--exclude-libs,ALL'],
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['b_sanitize=none'],
+    install: true,
+    install_dir: module_folder,
+  )
+endif
+
 if get_option('package_only')
   subdir_done()
 endif
@@ -34,20 +67,7 @@ endif
 public_include = include_directories('include')
 subdir('src/api')
 
-symshape = executable(
-  'symshape',
-  files(
-    'tools/symshape/bench.c',
-    'tools/symshape/command.c',
-    'tools/symshape/fold.c',
-    'tools/symshape/main.c',
-    'tools/symshape/ops.c',
-    'tools/symshape/run.c',
-    'tools/symshape/shapes.c',
-  ),
-  dependencies: engine_dep,
-  install: true,
-)
+symshape = executable('symshape', 'tools/symshape/main.c', dependencies: commands_dep, install: true)
 
 # The back end is the only C++, and is left out where there is no libtorch.
 libtorch = dependency('libtorch', fallback: 'libtorch', required: get_option('execution'))
@@ -62,7 +82,7 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
     gnu_symbol_visibility: 'hidden',
     override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false', 'optimization=1'],
     install: true,
-    install_dir: get_option('libdir') / 'symshape',
+    install_dir: module_folder,
     install_rpath: libtorch.get_variable('libdir'),
   )
 endif
@@ -70,3 +90,4 @@ endif
 subdir('tests')
 
 summary('symshape run', libtorch.found(), bool_yn: true)
+summary('CUDA Toolkit', has_toolkit, bool_yn: true)

@@ -22,6 +22,7 @@ foreach name : [
   'expr/test_simplify',
   'expr/test_z3',
   'interp/test_contexts',
+  'minify/test_reducer',
   'ops/test_table',
   'passes/test_rewrite',
   'tensor/test_contents',
@@ -35,3 +36,11 @@ foreach name : [
   )
   test(name, program, timeout: 600)
 endforeach
+
+api_test = executable(
+  'api_test_api',
+  'api/test_api.c',
+  dependencies: [symshape_dep, cmocka, dependency('glib-2.0')],
+  build_by_default: false,
+)
+test('api/test_api', api_test)

@@ -42,6 +42,7 @@ PyObject *set_exception(GError *error);
 PyObject *program_object(Program *program, PyObject *rules);
 PyObject *load_programs(PyObject *module, PyObject *args);
 PyObject *parse_programs(PyObject *module, PyObject *args);
+PyObject *check_files(PyObject *module, PyObject *args);
 
 /* convert.c */
 
@@ -53,12 +54,15 @@ Value from_python(TracerObject *self, PyObject *object, bool as_values);
 /* A number alone. NULL if the object is none. */
 Expr number_from_python(Context *cx, PyObject *object);
 
+/* Steals the item. If that is NULL, the list is dropped. */
+void set_item(PyObject **list, int i, PyObject *item);
+
 /* A value of the tracer's context, where `operand` is the same tree of operands. */
 PyObject *to_python(TracerObject *self, Value value, Value operand);
 
 /* (name, operator, args, kwargs, source), where nodes[i] stands for a reference to node i. An
  * input's operator is None. */
-PyObject *node_to_python(const Node *node, PyObject *nodes);
+PyObject *node_to_python(const Node *all, int index, PyObject *nodes);
 PyObject *operand_to_python(Value operand, PyObject *nodes);
 
 /* rules.c: Tracer.register(schema, function) */
