@@ -59,6 +59,9 @@ static Sort item_sort(Builder *builder, Value sequence, Value index)
         source->n_unpacked = MAX(source->n_unpacked, (int)position + 1);
     if (index.kind == VALUE_SLICE)
         return sort;
+    if (source && source->op && node_is(source, "python::identity") && source->args[0].kind == VALUE_LIST &&
+        position >= 0 && position < source->args[0].n)
+        return builder_sort(builder, source->args[0].items[position]);
     if (source && source->op && source->op->form == FORM_HIGHER_ORDER)
         return region_item_sort(source, position);
     if (source && source->op && source->op->schema.n_results > MAX(position, 1) && position >= 0)

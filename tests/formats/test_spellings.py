@@ -22,7 +22,7 @@ CALLS = [
         "F.max_pool2d(x, 3, 2, 1, 1, ceil_mode=False, return_indices=False)",
         "F.max_pool2d(x, 2, return_indices=True)",
         "F.avg_pool2d(x, 2, None, 0, True, True, None)",
-        "F.adaptive_avg_pool2d(x, (None, 2)), F.adaptive_max_pool2d(x, 1), "
+        "F.adaptive_avg_pool2d(x, (None, 2)), F.adaptive_max_pool2d(x, 1)",
         "F.adaptive_max_pool1d(x[0], 2, True)",
         "F.fold(F.unfold(x, 2, padding=1), (x.size(2), 6), 2, padding=1)",
         "F.grid_sample(x, F.affine_grid(x[:, :2, 0, :3], (x.size(0), 4, 3, 5), False), "
@@ -110,3 +110,7 @@ def test_arguments_without_a_definition_are_unsupported_and_not_guessed():
         "unsupported",
         "there is no rule for F.mse_loss with these arguments",
     )
+
+
+def test_an_item_of_a_named_tuple_may_be_a_tuple_itself():
+    assert_agrees("x: f32[n, 4]", "x, x.max(1)")
