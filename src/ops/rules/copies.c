@@ -100,7 +100,7 @@ static Value copy(Context *cx, const Call *call)
 static Value fill(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *source = arg_optional(call, 1);
-    const Tensor *result = call->in_place ? self : new_like(cx, self, layout_preserved(cx, self->layout));
+    const Tensor *result = call->in_place ? self : new_preserved(cx, self, self->dtype);
     Value value = arg_given(call, 1) ? call->args[1] : number_value(INT(0));
 
     if (source) {
@@ -262,10 +262,10 @@ const Row copies_rows[] = {
     {"fill_diagonal_", fill_diagonal},
     {"resize resize_ resize_as resize_as_", resize, .flags = MIXES_DEVICES},
     {"set.source_Tensor set_.source_Tensor", set_source},
-    {"slice_scatter slice_backward", view_scatter, .variant = SLICE},
-    {"select_scatter select_backward", view_scatter, .variant = SELECT},
-    {"diagonal_scatter diagonal_backward", view_scatter, .variant = DIAGONAL},
-    {"as_strided_scatter", view_scatter, .variant = STRIDED},
+    {"slice_scatter slice_backward", view_scatter, .variant = SLICE, OUT_IS_CONTIGUOUS},
+    {"select_scatter select_backward", view_scatter, .variant = SELECT, OUT_IS_CONTIGUOUS},
+    {"diagonal_scatter diagonal_backward", view_scatter, .variant = DIAGONAL, OUT_IS_CONTIGUOUS},
+    {"as_strided_scatter", view_scatter, .variant = STRIDED, OUT_IS_CONTIGUOUS},
     {"unfold_backward", unfold_backward},
     {NULL},
 };
