@@ -40,6 +40,7 @@ symshape = executable(
     'tools/symshape/bench.c',
     'tools/symshape/check.c',
     'tools/symshape/command.c',
+    'tools/symshape/cost.c',
     'tools/symshape/fold.c',
     'tools/symshape/main.c',
     'tools/symshape/ops.c',

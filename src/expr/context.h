@@ -42,6 +42,8 @@ struct Context {
     Expr assumed;        /* what the current operator has assumed */
     Doubts doubts;       /* the layout conditions that the current operator's strides rest on */
     const void *subject; /* what new symbols and conditions are attributed to: a Node, to the interpreter */
+
+    struct Tally *tally; /* where src/ops notes FLOPs; NULL unless a pass counts them */
 };
 
 Context *context_new(void);

@@ -160,10 +160,11 @@ static void read_role(Model *model, const Json *spec, GHashTable *payloads, Inpu
     for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
         if (strcmp(spec->key, roles[i].variant) != 0)
             continue;
-        const char *entry =
-            g_hash_table_lookup(payloads, model_member(model, spec, roles[i].field, JSON_STRING)->text);
+        const char *name = model_member(model, spec, roles[i].field, JSON_STRING)->text,
+                   *entry = g_hash_table_lookup(payloads, name);
         gint64 bytes = entry ? archive_entry_size(model->archive, entry) : -1;
         input->role = roles[i].role;
+        input->module = model->modules ? model_owning_module(model, name) : 0;
         /* A model without real weights stores empty entries, which unrelated tensors share. */
         if (bytes > 0)
             input->payload = (Payload){entry, bytes};

@@ -14,9 +14,10 @@ typedef struct {
     Archive *archive;
     Program *program;
     bool reads_records;
-    const char *entry; /* models/model.json */
-    const char *place; /* the part of it that is being read */
-    GPtrArray *tables; /* kept here so that a failure frees them */
+    const char *entry;   /* models/model.json */
+    const char *place;   /* the part of it that is being read */
+    GPtrArray *tables;   /* kept here so that a failure frees them */
+    GHashTable *modules; /* path -> index; NULL unless they are asked for */
 } Model;
 
 G_NORETURN void model_fail(Model *model, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -36,6 +37,11 @@ const char *model_value_name(Model *model, const Json *argument);
 
 /* Describes each input of the top graph. Those that are literals are left for the caller to fill in. */
 Input *model_read_inputs(Model *model, const Json *root);
+
+/* The module that owns the parameter or buffer of that name, and the innermost one of an nn_module_stack, which
+ * may be NULL. Both give an index into Program.modules, and need Model.modules. */
+int model_owning_module(Model *model, const char *name);
+int model_calling_module(Model *model, const char *stack);
 
 /* Gives the nodes of a graph that has just been built what its JSON records of them. */
 void model_read_records(Model *model, const Json *graph, Node *nodes, int n_nodes, bool with_inputs);

@@ -235,6 +235,9 @@ static void read_node(Body *body, const Json *node, int index)
                              read_argument(body, json_get(input, "arg"))};
     body->builder.location =
         read_location(body, json_string(json_get(json_get(node, "metadata"), "stack_trace")));
+    if (model->modules)
+        body->builder.location.module =
+            model_calling_module(model, json_string(json_get(json_get(node, "metadata"), "nn_module_stack")));
 
     Value value = spell_function(&body->builder, target, (Arguments){arguments, inputs->n});
     const Json *single = json_get(node, "is_hop_single_tensor_return"), *name = json_get(node, "name");
@@ -289,7 +292,8 @@ static void read_model(void *data)
                                           "from_node",       "module_call_graph", NULL};
     Model *model = data;
     GError *error = NULL;
-    const Json *root = archive_load_json(model->archive, model->entry, &model->scratch, skipped, &error);
+    const Json *root = archive_load_json(model->archive, model->entry, &model->scratch,
+                                         model->modules ? skipped + 1 : skipped, &error);
 
     if (!root)
         trap_raise_error(&model->trap, error);
@@ -344,6 +348,7 @@ static void read_entry(Program *program, Archive *archive, const char *entry, co
                    .entry = entry,
                    .tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
 
+    model.modules = options->modules ? model_new_table(&model) : NULL;
     program->archive = archive_ref(archive);
     program->release_archive = (GDestroyNotify)archive_unref;
     program->model_entry = entry;

@@ -11,6 +11,7 @@ typedef struct {
     const char *const *inputs;
     int only;     /* if it is not 0, the one program to read, counted from 1 */
     bool partial; /* a program that cannot be read is returned too, with a fault and no graph */
+    bool modules; /* also read which module made each call and owns each weight, as only archives say */
 } ReadOptions;
 
 /* An empty program, prepared as the options say. */

@@ -7,6 +7,7 @@ Program *program_new(const char *path)
     program->operators = operator_table_new();
     program->path = g_strdup(path);
     program->symbols = g_array_new(FALSE, FALSE, sizeof(SymbolDecl));
+    program->modules = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Module)), &(Module){"", -1}, 1);
     return program;
 }
 
@@ -16,6 +17,7 @@ void program_free(Program *program)
         program->release_archive(program->archive);
     g_clear_error(&program->fault);
     g_array_unref(program->symbols);
+    g_array_unref(program->modules);
     g_free(program->path);
     operator_table_free(program->operators);
     arena_clear(&program->arena);

@@ -29,6 +29,7 @@ typedef struct {
 
 typedef struct {
     InputRole role;
+    int module; /* that owns it, as an index into Program.modules */
     enum { INPUT_TENSOR, INPUT_NUMBER, INPUT_LITERAL } kind;
 
     DType dtype;
@@ -56,6 +57,7 @@ typedef struct {
     const char *text;   /* the statement, if the file is text */
     const char *value;  /* what follows its =, if it assigns one line to one name */
     int line;           /* of that statement; 0 in an archive */
+    int module;         /* the innermost one that made the call, as an index into Program.modules */
     const char *origin; /* "model.py:41", if the file says which line was traced */
     const char *code;   /* that line */
 } Location;
@@ -92,6 +94,12 @@ typedef struct Graph {
     bool returns_bare; /* one value, not a tuple of one */
 } Graph;
 
+/* An nn.Module. The first is the whole program, and each other comes after its parent. */
+typedef struct {
+    const char *path; /* layers.0.mlp */
+    int parent;       /* -1 for the first */
+} Module;
+
 typedef struct Archive Archive;
 
 typedef struct {
@@ -102,6 +110,7 @@ typedef struct {
     const Graph *graph;
     GError *fault;   /* why there is no graph; see ReadOptions.partial */
     GArray *symbols; /* of SymbolDecl */
+    GArray *modules; /* of Module; see ReadOptions.modules */
 
     Archive *archive; /* what it was read from, for the weights; or NULL */
     const char *model_name, *model_entry;
@@ -121,6 +130,11 @@ int program_declare_symbol(Program *program, const char *name, ExprType type);
 static inline SymbolDecl *program_symbol(const Program *program, gint64 index)
 {
     return &g_array_index(program->symbols, SymbolDecl, index);
+}
+
+static inline const Module *program_module(const Program *program, int index)
+{
+    return &g_array_index(program->modules, Module, index);
 }
 
 /* Takes the bounds that PyTorch declares, of which the extremes of gint64 stand for none. False if the range is

@@ -43,7 +43,8 @@ typedef struct {
     int variant;     /* for the rule to tell its rows apart */
     unsigned flags;  /* RowFlags */
     ElementOp element;
-    Autocast autocast[2]; /* by DeviceType */
+    Autocast autocast[2];                                       /* by DeviceType */
+    void (*flops)(Context *cx, const Call *call, Value result); /* see flops.h */
 } Row;
 
 /* Parameters that overloads put in different places. */

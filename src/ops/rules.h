@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ops/call.h"
+#include "ops/flops.h"
 #include "ops/rules/families.h"
 #include "tensor/contents.h"
 

@@ -11,6 +11,17 @@ void describe_place(GString *out, const Program *program, const Node *node)
         g_string_append_printf(out, ":%d", location->line);
 }
 
+void describe_in_markup(GString *out, const char *text)
+{
+    g_autoptr(GString) printable = g_string_new(NULL);
+
+    text_write_printable(printable, text);
+
+    g_autofree char *escaped = g_markup_escape_text(printable->str, -1);
+
+    g_string_append(out, escaped);
+}
+
 char *describe_operator(const Operator *op)
 {
     const char *colons = strstr(op->schema.name, "::");

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-enum { REPORT_FORMAT = 1 };
-
 typedef struct {
     yajl_gen json;
     GString *scratch;

@@ -2,13 +2,19 @@
 #pragma once
 
 #include "expr/symbol.h"
-#include "interp/interp.h"
+#include "passes/survey.h"
+
+/* The `format` of every JSON report. */
+enum { REPORT_FORMAT = 1 };
 
 /* The program with annotations, then its symbols and conditions. */
 void report_text(GString *out, const Propagation *propagation);
 
 /* Where each size of the named value comes from. False if there is no such value. */
 bool report_why(GString *out, const Propagation *propagation, const char *name);
+
+/* The graph for Graphviz, with each value's sizes and where they come from. */
+void report_dot(GString *out, const Survey *survey);
 
 /* One line, for a success or a failure. */
 void report_json(GString *out, const Propagation *propagation);
@@ -34,6 +40,9 @@ void describe_maker(GString *out, const Program *program, const Node *node);
 
 /* "size 0 of x", or "from nonzero at model.py:38" */
 void describe_symbol_source(GString *out, const Propagation *propagation, const Symbol *symbol);
+
+/* Text from a file as character data, for SVG and for DOT's HTML labels. */
+void describe_in_markup(GString *out, const char *text);
 
 /* "mm" for aten.mm.default. The caller frees it. */
 char *describe_operator(const Operator *op);

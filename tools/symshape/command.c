@@ -137,6 +137,17 @@ Status show_failure(const Propagation *propagation)
     return status_of(propagation->error);
 }
 
+Status show_unread(const char *path, const GError *error, bool json)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (!json)
+        return show_error(error);
+    report_json_unread(text, path, error);
+    print_text(text);
+    return status_of(error);
+}
+
 void print_text(const GString *text)
 {
     fwrite(text->str, 1, text->len, stdout);

@@ -11,7 +11,8 @@ typedef struct {
     Status (*run)(int argc, char **argv);
 } Command;
 
-extern const Command shapes_command, run_command, fold_command, check_command, ops_command, bench_command;
+extern const Command shapes_command, run_command, fold_command, check_command, cost_command, ops_command,
+    bench_command;
 
 /* --input, --program, --dim and --dynamic, as given and as the reader and the interpreter take them. */
 typedef struct {
@@ -34,6 +35,9 @@ bool parse_flags(const Command *command, const GOptionEntry *entries, SizeFlags 
 Status complain(const Command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
 Status show_error(const GError *error);
 Status show_failure(const Propagation *propagation);
+
+/* As show_error(), or with `json` as a line of the JSON report on standard output. */
+Status show_unread(const char *path, const GError *error, bool json);
 
 Status status_of(const GError *error);
 

@@ -5,26 +5,29 @@
 
 typedef struct {
     SizeFlags sizes;
-    gboolean json, trust;
+    gboolean json, dot, trust;
     char *why;
     bool titled; /* there is more than one program to tell apart */
 } Request;
 
-static Status show_unread(const Request *request, const char *path, const GError *error)
+static Status draw_program(const Request *request, const Program *program)
 {
+    g_auto(Survey) survey = survey_program(program, &request->sizes.options);
     g_autoptr(GString) text = g_string_new(NULL);
 
-    if (!request->json)
-        return show_error(error);
-    report_json_unread(text, path, error);
+    if (survey.propagation->error)
+        return show_failure(survey.propagation);
+    report_dot(text, &survey);
     print_text(text);
-    return status_of(error);
+    return STATUS_FINE;
 }
 
 static Status show_program(const Request *request, const Program *program)
 {
     if (program->fault)
-        return show_unread(request, program->path, program->fault);
+        return show_unread(program->path, program->fault, request->json);
+    if (request->dot)
+        return draw_program(request, program);
 
     g_autoptr(Propagation) propagation = propagate(program, &request->sizes.options);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -56,7 +59,7 @@ static Status show_file(Request *request, const char *path)
     Status worst = STATUS_FINE;
 
     if (!programs)
-        return show_unread(request, path, error);
+        return show_unread(path, error, request->json);
     request->titled |= programs->len > 1;
     for (guint i = 0; i < programs->len; i++) {
         Status status = show_program(request, g_ptr_array_index(programs, i));
@@ -70,6 +73,7 @@ static Status shapes(int argc, char **argv)
     Request request = {0};
     const GOptionEntry entries[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &request.json, "Print one line of JSON for each program", NULL},
+        {"dot", 0, 0, G_OPTION_ARG_NONE, &request.dot, "Print the graph with its shapes for Graphviz", NULL},
         {"why", 0, 0, G_OPTION_ARG_STRING, &request.why, "Show where the sizes of one value come from",
          "VALUE"},
         {"trust-recorded", 0, 0, G_OPTION_ARG_NONE, &request.trust,
@@ -82,6 +86,8 @@ static Status shapes(int argc, char **argv)
         worst = STATUS_USAGE;
     } else if (request.json && request.why) {
         worst = complain(&shapes_command, "--why has no JSON form");
+    } else if (request.dot && (request.json || request.why || request.trust)) {
+        worst = complain(&shapes_command, "--dot goes with none of --json, --why and --trust-recorded");
     } else {
         request.titled = argc > 2;
         request.sizes.reading.partial = true;
@@ -102,6 +108,7 @@ const Command shapes_command = {
     "Print each value's sizes as formulas, and the conditions under which they hold",
     "  symshape shapes model.pt2\n"
     "  symshape shapes --dim h=224 --dim w=224 --json graph.py\n"
-    "  symshape shapes --why pad graph.py\n",
+    "  symshape shapes --why pad graph.py\n"
+    "  symshape shapes --dot graph.py | dot -Tsvg > graph.svg\n",
     shapes,
 };

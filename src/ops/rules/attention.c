@@ -187,7 +187,8 @@ static Value encoder_layer(Context *cx, const Call *call)
 const Row attention_rows[] = {
     {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS, LOWER},
     {"_scaled_dot_product_attention_math", attention_math, FLOATS},
-    {"_native_multi_head_attention", multi_head_attention, FLOATS, .autocast = {[DEVICE_CPU] = AUTOCAST_LOWER}},
-    {"_transformer_encoder_layer_fwd", encoder_layer, FLOATS},
+    {"_native_multi_head_attention", multi_head_attention, FLOATS, .autocast = {[DEVICE_CPU] = AUTOCAST_LOWER},
+     .flops = flops_of_self_attention},
+    {"_transformer_encoder_layer_fwd", encoder_layer, FLOATS, .flops = flops_of_self_attention},
     {NULL},
 };

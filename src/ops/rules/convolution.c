@@ -121,6 +121,8 @@ static const Tensor *convolve(Context *cx, const Convolution *conv, DTypeSet dty
     require_same_dtype(cx, conv->input, conv->weight);
     require_same_dtype(cx, conv->input, conv->bias);
     require_kernel(cx, conv->input->dtype, dtypes);
+    if (G_UNLIKELY(cx->tally))
+        flops_note_convolution(cx, conv->transposed ? sizes_of(conv->input) : sizes, conv->weight);
     return new_in(cx, conv->input, sizes, result_format(cx, conv));
 }
 
@@ -309,7 +311,7 @@ const Row convolution_rows[] = {
     {"cudnn_convolution_relu cudnn_convolution_add_relu miopen_convolution miopen_convolution_transpose "
      "miopen_convolution_relu miopen_convolution_add_relu miopen_depthwise_convolution",
      library_convolution},
-    {"convolution_backward", convolution_backward, FLOATS},
+    {"convolution_backward", convolution_backward, FLOATS, .flops = flops_of_convolution_backward},
     {"conv_tbc", conv_tbc, NUMBERS, LOWER},
     {"conv_tbc_backward", conv_tbc_backward, NUMBERS},
     {"im2col", im2col, INEXACT | BOOLS},

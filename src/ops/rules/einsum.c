@@ -202,6 +202,8 @@ static const Tensor *contract_pair(Context *cx, const Call *call, const Tensor *
     a = autocast_tensor(cx, call, a, AUTOCAST_LOWER);
     b = autocast_tensor(cx, call, b, AUTOCAST_LOWER);
     require_multipliable(cx, a, b);
+    if (G_UNLIKELY(cx->tally))
+        flops_note(cx, sizes_of(tensor_combine(cx, a, b)), NO_INTS);
     reduced_shape(tensor_combine(cx, a, b), free, true, &shape);
     return new_like(cx, a, product_layout(cx, a, b, in_a & in_b, shape_ints(&shape)));
 }

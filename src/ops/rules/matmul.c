@@ -84,6 +84,8 @@ const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b)
         shape_push(cx, &shape, a->sizes[a->rank - 2]);
     if (b->rank > 1)
         shape_push(cx, &shape, b->sizes[b->rank - 1]);
+    if (G_UNLIKELY(cx->tally))
+        flops_note(cx, shape_ints(&shape), INTS(a->sizes[a->rank - 1]));
     return new_contiguous(cx, a, shape_ints(&shape));
 }
 
@@ -273,23 +275,23 @@ static Value bilinear(Context *cx, const Call *call)
 }
 
 const Row matmul_rows[] = {
-    {"mm.*", multiply, .variant = MM, LOWER},
-    {"bmm.*", multiply, .variant = BMM, LOWER},
-    {"mv", multiply, .variant = MV, LOWER_ON_CUDA},
-    {"dot vdot", multiply, .variant = DOT, WIDEST_ON_CUDA},
-    {"addmm.* _addmm_activation", multiply_and_add, .variant = MM, LOWER},
-    {"baddbmm.*", multiply_and_add, .variant = BMM, LOWER},
-    {"addbmm", multiply_and_add, .variant = BMM | SUMS_BATCH, LOWER},
-    {"addmv", multiply_and_add, .variant = MV, LOWER_ON_CUDA},
-    {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8)},
+    {"mm.*", multiply, .variant = MM, LOWER, .flops = flops_of_product},
+    {"bmm.*", multiply, .variant = BMM, LOWER, .flops = flops_of_product},
+    {"mv", multiply, .variant = MV, LOWER_ON_CUDA, .flops = flops_of_product},
+    {"dot vdot", multiply, .variant = DOT, WIDEST_ON_CUDA, .flops = flops_of_product},
+    {"addmm.* _addmm_activation", multiply_and_add, .variant = MM, LOWER, .flops = flops_of_added_product},
+    {"baddbmm.*", multiply_and_add, .variant = BMM, LOWER, .flops = flops_of_added_product},
+    {"addbmm", multiply_and_add, .variant = BMM | SUMS_BATCH, LOWER, .flops = flops_of_added_product},
+    {"addmv", multiply_and_add, .variant = MV, LOWER_ON_CUDA, .flops = flops_of_added_product},
+    {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8), .flops = flops_of_product},
     {"matmul linalg_matmul", matmul, LOWER},
     {"linalg_multi_dot", multiply_chain, .variant = true, LOWER},
     {"chain_matmul", multiply_chain, LOWER},
     {"linear", linear, LOWER},
     {"outer ger", outer, .flags = CASTS_TO_OUT},
     {"addr", addr, .flags = CASTS_TO_OUT, LOWER_ON_CUDA},
-    {"tensordot", tensordot, LOWER},
-    {"inner", inner, LOWER},
+    {"tensordot", tensordot, LOWER, .flops = flops_of_tensordot},
+    {"inner", inner, LOWER, .flops = flops_of_tensordot},
     {"linalg_vecdot", vecdot, INEXACT, LOWER},
     {"cross", cross, NUMBERS, WIDEST_ON_CUDA},
     {"linalg_cross", cross, NUMBERS},

@@ -228,14 +228,14 @@ static Value int4_mm(Context *cx, const Call *call)
 }
 
 const Row packed_matmul_rows[] = {
-    {"_scaled_mm", scaled_mm, FLOAT8S},
-    {"_scaled_mm_v2", scaled_product, FLOAT8S},
-    {"_grouped_mm", grouped_mm, UP_TO_FLOAT32},
-    {"_scaled_grouped_mm _scaled_grouped_mm_v2", scaled_grouped_mm, FLOAT8S},
-    {"_weight_int8pack_mm", int8_mm, UP_TO_FLOAT32},
+    {"_scaled_mm", scaled_mm, FLOAT8S, .flops = flops_of_product},
+    {"_scaled_mm_v2", scaled_product, FLOAT8S, .flops = flops_of_product},
+    {"_grouped_mm", grouped_mm, UP_TO_FLOAT32, .flops = flops_of_product},
+    {"_scaled_grouped_mm _scaled_grouped_mm_v2", scaled_grouped_mm, FLOAT8S, .flops = flops_of_product},
+    {"_weight_int8pack_mm", int8_mm, UP_TO_FLOAT32, .flops = flops_of_product},
     {"_convert_weight_to_int4pack_for_cpu", pack_int4_for_cpu, DTYPE_BIT(DTYPE_INT32)},
-    {"_weight_int4pack_mm_for_cpu", int4_mm_for_cpu, UP_TO_FLOAT32},
+    {"_weight_int4pack_mm_for_cpu", int4_mm_for_cpu, UP_TO_FLOAT32, .flops = flops_of_product},
     {"_convert_weight_to_int4pack", pack_int4, DTYPE_BIT(DTYPE_UINT8)},
-    {"_weight_int4pack_mm", int4_mm, DTYPE_BIT(DTYPE_BFLOAT16)},
+    {"_weight_int4pack_mm", int4_mm, DTYPE_BIT(DTYPE_BFLOAT16), .flops = flops_of_product},
     {NULL},
 };
