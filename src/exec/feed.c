@@ -2,19 +2,19 @@
 #include "exec/exec.h"
 #include "formats/archive.h"
 #include "formats/formats.h"
-#include "formats/safetensors.h"
+#include "formats/npy.h"
 #include "ops/bind.h"
 #include "ops/rules.h"
-#include "tensor/summary.h"
 
 typedef struct {
     Run *run;
     Machine *machine;
     Context *cx;
     const Graph *graph;
-    Value *given;   /* by input; None where nothing is */
-    GBytes *bytes;  /* kept here so that a failure frees it */
-    Range integers; /* what invented integers are drawn from */
+    Value *given;  /* by input; None where nothing is */
+    GBytes *bytes; /* these two are kept here so that a failure frees them */
+    Arena unpacked;
+    Integers integers;
     Value inputs;
 } Feed;
 
@@ -72,21 +72,39 @@ static const void *load_entry(Feed *feed, const char *entry, gsize *size)
 
 /* What is given */
 
-static void take_stored(Feed *feed, const StoredTensor *stored)
+static bool is_missing(const Feed *feed, int i)
 {
-    int i = 0;
+    const Input *input = input_node(feed, i)->input;
+
+    return input->role == INPUT_USER && input->kind == INPUT_TENSOR && feed->given[i].kind == VALUE_NONE;
+}
+
+/* An array without a name of its own is for the next input that has no tensor yet. */
+static int input_for(const Feed *feed, const char *path, const StoredTensor *stored)
+{
+    for (int i = 0; i < feed->graph->n_inputs; i++)
+        if (strcmp(input_node(feed, i)->name, stored->name) == 0)
+            return i;
+    for (int i = 0; i < feed->graph->n_inputs && stored->is_unnamed; i++)
+        if (is_missing(feed, i))
+            return i;
+    context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is no input of the program", path, stored->name);
+}
+
+static void take_stored(Feed *feed, const char *path, const StoredTensor *stored)
+{
+    int i = input_for(feed, path, stored), order[MAX_RANK];
     Expr sizes[MAX_RANK];
 
-    while (i < feed->graph->n_inputs && strcmp(input_node(feed, i)->name, stored->name) != 0)
-        i++;
-    if (i == feed->graph->n_inputs)
-        context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is no input of the program",
-                     feed->run->options->inputs, stored->name);
-    for (int d = 0; d < stored->rank; d++)
+    if (feed->given[i].kind != VALUE_NONE)
+        context_fail(feed->cx, ERROR_INPUT, "%s holds %s, which is given already", path, stored->name);
+    for (int d = 0; d < stored->rank; d++) {
         sizes[d] = expr_int(feed->cx, stored->sizes[d]);
+        order[d] = stored->is_column_major ? d : stored->rank - 1 - d;
+    }
     const Tensor *flat = machine_from_bytes(feed->machine, stored->data, stored->size, stored->dtype);
     feed->given[i] = tensor_value(
-        view_storage(feed, flat, layout_contiguous(feed->cx, (Ints){sizes, stored->rank}), INT(0)));
+        view_storage(feed, flat, layout_ordered(feed->cx, (Ints){sizes, stored->rank}, order), INT(0)));
     if (input_node(feed, i)->input->kind != INPUT_TENSOR)
         feed->given[i] = machine_call(feed->machine, "aten::item", "", {"self", feed->given[i]});
 }
@@ -98,17 +116,28 @@ static void take_file(Feed *feed, const char *path)
     gsize size;
     int n;
     const void *data = keep_bytes(feed, bytes, error, &size);
-    const StoredTensor *stored = safetensors_parse(&feed->machine->scratch, path, data, size, &n, &error);
+    const StoredTensor *stored = is_numpy_file(data, size)
+                                     ? numpy_parse(&feed->unpacked, path, bytes, &n, &error)
+                                     : safetensors_parse(&feed->unpacked, path, data, size, &n, &error);
 
     if (!stored)
         trap_raise_error(&feed->cx->trap, error);
     for (int i = 0; i < n; i++)
-        take_stored(feed, &stored[i]);
-    for (int i = 0; i < feed->graph->n_inputs; i++) {
-        const Input *input = input_node(feed, i)->input;
-        if (input->role == INPUT_USER && input->kind == INPUT_TENSOR && feed->given[i].kind == VALUE_NONE)
-            context_fail(feed->cx, ERROR_INPUT, "%s lacks the input %s", path, input_node(feed, i)->name);
-    }
+        take_stored(feed, path, &stored[i]);
+    arena_clear(&feed->unpacked);
+}
+
+static void take_files(Feed *feed, const char *const *paths)
+{
+    int n = 0;
+
+    while (paths[n])
+        take_file(feed, paths[n++]);
+    for (int i = 0; i < feed->graph->n_inputs; i++)
+        if (is_missing(feed, i))
+            context_fail(feed->cx, ERROR_INPUT, "%s the input %s",
+                         n == 1 ? arena_printf(&feed->cx->arena, "%s lacks", paths[0]) : "the files lack",
+                         input_node(feed, i)->name);
 }
 
 /* The leaves of (args, kwargs) are the user's inputs in order. */
@@ -140,21 +169,13 @@ static InputSource take_given(Feed *feed)
     const RunOptions *options = feed->run->options;
 
     if (options->inputs) {
-        take_file(feed, options->inputs);
+        take_files(feed, options->inputs);
         return SOURCE_FILE;
     }
     /* An archive may have no samples, or fake ones that cannot be loaded. */
     bool sampled = feed->run->program->archive && options->sizes.n_dims == 0 &&
                    trap_run(&feed->cx->trap, unpickle_samples, feed, NULL);
     return sampled ? SOURCE_SAMPLES : SOURCE_RANDOM;
-}
-
-static bool overlaps(const Tensor *t)
-{
-    for (int d = 0; d < t->rank; d++)
-        if (t->strides[d] == INT(0) && t->sizes[d] != INT(1))
-            return true;
-    return false;
 }
 
 /* The program was traced for its declared strides, and may take views that need them. */
@@ -165,7 +186,7 @@ static const Tensor *fit_given(Feed *feed, const Tensor *given, const Tensor *de
                      dtype_table[declared->dtype].short_name, sizes_of(declared),
                      dtype_table[given->dtype].short_name, sizes_of(given));
     given = convert_like(feed, given, declared);
-    if (given->layout == declared->layout || overlaps(declared))
+    if (given->layout == declared->layout || tensor_is_expanded(declared))
         return given;
     Value fitted = machine_call(feed->machine, "aten::new_empty_strided", "", {"self", tensor_value(given)},
                                 {"size", ints_value(sizes_of(declared))},
@@ -189,48 +210,14 @@ static Expr storage_length(Context *cx, const Tensor *t)
     return numel_of(t) == INT(0) ? t->offset : extent_of(cx, t->layout, t->offset);
 }
 
-/* The same for the same seed and input. They rise, so that they also serve as offsets. */
-static gint64 invented_integer(const Feed *feed, int input, gint64 position, gint64 length)
-{
-    gint64 choices = feed->integers.max - feed->integers.min + 1;
-    guint64 noise = hash_mix(hash_mix(feed->run->options->seed + 1, (guint64)input), (guint64)position) >> 32;
-
-    return feed->integers.min + (position * choices + (gint64)(noise % (guint64)choices)) / length;
-}
-
-static void give_contents(Context *cx, const Value *inputs, void *data)
-{
-    const Feed *feed = data;
-
-    for (int i = 0; i < feed->graph->n_inputs; i++) {
-        const Tensor *t = is_invented(feed, i) ? inputs[i].tensor : NULL;
-        if (!t || dtype_category(t->dtype) != CATEGORY_INT)
-            continue;
-        gint64 n = expr_value(numel_of(t));
-        if (n > MAX_ENUMERATED || !t->layout->row_major || t->offset != INT(0)) {
-            contents_fill(cx, t, INT(feed->integers.max));
-            continue;
-        }
-        Expr *elements = arena_new(&cx->arena, Expr, n);
-        for (gint64 j = 0; j < n; j++)
-            elements[j] = INT(invented_integer(feed, i, j, n));
-        contents_list(cx, t, elements);
-    }
-}
-
-/* Integers may be sizes or indices, so the program is rehearsed with each range until one passes. */
 static void choose_integers(Feed *feed)
 {
-    static const Range ranges[] = {{1, 3}, {0, 1}, {1, 1},   {2, 2},    {0, 0},
-                                   {4, 8}, {8, 8}, {32, 32}, {128, 128}};
+    bool *invented = arena_new(&feed->cx->arena, bool, feed->graph->n_inputs);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
-        feed->integers = ranges[i];
-        g_autoptr(Propagation) rehearsal = rehearse(feed->run, give_contents, feed);
-        if (!rehearsal->error)
-            return;
-    }
-    feed->integers = ranges[0];
+    for (int i = 0; i < feed->graph->n_inputs; i++)
+        invented[i] = is_invented(feed, i);
+    feed->integers = (Integers){invented, feed->run->options->seed};
+    propagation_free(integers_choose(&feed->integers, feed->run->program, &feed->run->bound));
 }
 
 static const Tensor *invent_integers(Feed *feed, int input, gint64 length)
@@ -241,7 +228,7 @@ static const Tensor *invent_integers(Feed *feed, int input, gint64 length)
         context_fail(feed->cx, ERROR_INPUT, "there is not enough memory for %E elements",
                      expr_int(feed->cx, length));
     for (gint64 j = 0; j < length; j++)
-        elements[j] = invented_integer(feed, input, j, length);
+        elements[j] = integers_element(&feed->integers, input, j, length);
     gsize size;
     const void *data =
         keep_bytes(feed, g_bytes_new_take(elements, sizeof(gint64) * (gsize)length), NULL, &size);
@@ -297,8 +284,10 @@ static void feed_all(void *data)
     Feed *feed = data;
     Value *values = arena_new(&feed->cx->arena, Value, feed->graph->n_inputs);
 
+    feed->machine->backend->seed(feed->run->options->seed);
     feed->run->source = take_given(feed);
-    bind_symbols(feed->run, feed->given);
+    feed->run->bound = bind_symbols(&feed->cx->arena, feed->run->formulas, &feed->run->options->sizes,
+                                    feed->given, feed->run->options->seed, feed->run->bindings);
     const Value *declared = make_inputs(feed->run->running, &feed->run->bound);
     choose_integers(feed);
     for (int i = 0; i < feed->graph->n_inputs; i++) {
@@ -330,6 +319,7 @@ Value feed_inputs(Run *run)
     bool fed = trap_run(&cx->trap, feed_all, &feed, &error);
 
     g_clear_pointer(&feed.bytes, g_bytes_unref);
+    arena_clear(&feed.unpacked);
     if (!fed)
         trap_raise_error(&cx->trap, error);
     return feed.inputs;
