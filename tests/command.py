@@ -67,3 +67,16 @@ def checks(*arguments, status=None):
     return [
         json.loads(line) for line in symshape("check", "--json", *arguments, status=status).stdout.splitlines()
     ]
+
+
+def cost_of(path, *flags):
+    report = json.loads(symshape("cost", "--json", *flags, path, status=None).stdout)
+    assert report["ok"], report["error"]
+    return report
+
+
+def cost(inputs, body, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "program.py")
+        path.write_text(program(inputs, body))
+        return cost_of(path, *flags)

@@ -68,6 +68,9 @@ typedef struct {
 /* False, changing nothing, if the amount is covered by one that is there. */
 bool maximum_add(Context *cx, Maximum *maximum, Amount a);
 
+/* Drops each amount that a weighted mean of two others covers, and which is therefore never above both. */
+void maximum_thin(Context *cx, Maximum *maximum);
+
 /* One amount that is at least both. */
 Amount amount_max(Context *cx, Amount a, Amount b);
 

@@ -102,6 +102,14 @@ static void release_operand(Value operand, const Param *param, void *data)
     release->last_uses[operand.n] = -1;
 }
 
+static void hold_arguments(Walk *walk, const Frame *frame, int module)
+{
+    const Graph *graph = frame->graph;
+
+    for (int i = 0; i < graph->n_inputs; i++)
+        memory_hold(&walk->memory, frame->values[graph->inputs[i]], &graph->nodes[graph->inputs[i]], module);
+}
+
 static void release_outputs(Walk *walk, const Frame *frame)
 {
     if (frame)
@@ -142,10 +150,22 @@ static bool is_summary(const Walk *walk, const Frame *frame)
     return run && run->scope_depth > outer->scope_depth;
 }
 
+/* The loop holds what it carries until the round ends. */
+static const Amount *walk_round(Walk *walk, const Frame *frame, int module)
+{
+    hold_arguments(walk, frame, module);
+
+    const Amount *flops = walk_apart(walk, frame, module);
+
+    for (int i = 0; i < frame->graph->n_inputs; i++)
+        memory_release(&walk->memory, frame->values[frame->graph->inputs[i]]);
+    return flops;
+}
+
 static void walk_summary(Walk *walk, const Frame *frame, int module, Expr *rounds)
 {
     Context *cx = walk->cx;
-    const Amount *each = walk_apart(walk, frame, module);
+    const Amount *each = walk_round(walk, frame, module);
 
     if (!*rounds) {
         cx->subject = frame->call;
@@ -220,8 +240,7 @@ static void walk_frame(Walk *walk, const Frame *frame, int module)
     const Run *run = g_hash_table_lookup(walk->runs, frame);
     Release release = {walk, frame, graph_last_uses(graph, &walk->cx->arena)};
 
-    for (int i = 0; i < graph->n_inputs; i++)
-        memory_hold(&walk->memory, frame->values[graph->inputs[i]], &graph->nodes[graph->inputs[i]], module);
+    hold_arguments(walk, frame, module);
     for (int i = 0; i < graph->n_nodes; i++) {
         const Node *node = &graph->nodes[i];
 
@@ -259,7 +278,7 @@ static void hold_inputs(Walk *walk, const Frame *top)
 
 /* Totals */
 
-static void sum_modules(Walk *walk)
+static void finish_modules(Walk *walk)
 {
     Context *cx = walk->cx;
     ModuleCost *modules = walk->cost->modules;
@@ -268,6 +287,7 @@ static void sum_modules(Walk *walk)
         int parent = parent_of(walk, i);
 
         modules[i].flops = amount_ceiling(cx, walk->flops[i], walk->memory.met);
+        maximum_thin(cx, &modules[i].peak);
         if (parent >= 0)
             modules[parent].parameters = amount_add(cx, modules[parent].parameters, modules[i].parameters);
     }
@@ -305,7 +325,7 @@ static void walk_program(void *data)
 
     hold_inputs(walk, top);
     walk_frame(walk, top, 0);
-    sum_modules(walk);
+    finish_modules(walk);
     factor_peak(walk->cx, walk->cost);
     list_data_sizes(walk);
 }

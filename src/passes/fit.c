@@ -34,6 +34,39 @@ static const Symbol *find_input_symbol(const Context *cx, const char *name)
     return NULL;
 }
 
+/* torch.export does not save the names of its Dims, so this is what `batch` means where nothing has that name.
+ */
+static const Symbol *find_batch(const Cost *cost)
+{
+    const Frame *top = cost->propagation->top;
+
+    for (int i = 0; i < top->graph->n_inputs; i++) {
+        int node = top->graph->inputs[i];
+        Value value = top->values[node];
+
+        if (top->graph->nodes[node].input->role == INPUT_USER && value.kind == VALUE_TENSOR &&
+            value.tensor->rank > 0)
+            return expr_is(value.tensor->sizes[0], EXPR_SYMBOL) ? value.tensor->sizes[0]->symbol : NULL;
+    }
+    return NULL;
+}
+
+static const Symbol *find_varied(const Cost *cost, const char *name, GError **error)
+{
+    const Context *cx = cost->propagation->cx;
+    const Symbol *symbol = find_input_symbol(cx, name);
+    g_autoptr(GString) known = g_string_new(NULL);
+
+    if (!symbol && strcmp(name, "batch") == 0 && !g_hash_table_contains(cx->names, name))
+        symbol = find_batch(cost);
+    for (guint i = 0; i < cx->symbols->len && context_symbol(cx, i)->origin == ORIGIN_INPUT; i++)
+        g_string_append_printf(known, "%s%s", i ? ", " : "the unbound ones are ", context_symbol(cx, i)->name);
+    if (!symbol)
+        error_set(error, ERROR_INPUT, "the inputs have no size %s to vary; %s", name,
+                  known->len ? known->str : "they are all fixed, unless --dynamic frees them");
+    return symbol;
+}
+
 /* Where the conditions equate two symbols, the one that stands for both is varied, and the other follows. */
 static void prepare(void *data)
 {
@@ -170,11 +203,9 @@ static bool try_least(const Search *search, GError **error)
 bool cost_fit(const Cost *cost, const Options *options, Fit *fit, GError **error)
 {
     Context *cx = cost->propagation->cx;
-    Search search = {cost, cx, *options, find_input_symbol(cx, fit->name), .fit = fit};
+    Search search = {cost, cx, *options, find_varied(cost, fit->name, error), .fit = fit};
 
-    if (!search.varied)
-        return error_set(error, ERROR_INPUT, "the inputs have no unbound size %s to vary", fit->name);
-    if (!trap_run(&cx->trap, prepare, &search, error) || !try_least(&search, error))
+    if (!search.varied || !trap_run(&cx->trap, prepare, &search, error) || !try_least(&search, error))
         return false;
     if (fit->found)
         climb(&search);

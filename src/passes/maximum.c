@@ -5,7 +5,7 @@
  * two monomials atom by atom. So 8*n*m pays for 2*n, as m >= 1, and for 8*n*((m + 1)//2). */
 #include "passes/amount.h"
 
-enum { MAX_RATIO = 64, MAX_ATOMS = 64, MAX_PAYING_TERMS = 64 };
+enum { MAX_RATIO = 64, MAX_ATOMS = 64, MAX_PAYING_TERMS = 64, MAX_THINNED = 24 };
 
 /* debt*gives <= funds*takes, for the two monomials. `gives` is 0 where no such rate is known. */
 typedef struct {
@@ -151,6 +151,50 @@ bool maximum_add(Context *cx, Maximum *maximum, Amount a)
     maximum->at[kept] = a;
     maximum->n = kept + 1;
     return true;
+}
+
+static Amount scaled(Context *cx, Amount a, Wide factor)
+{
+    return amount_mul(cx, a, (Amount){&(AmountTerm){INT(1), factor}, 1});
+}
+
+/* For gains b - a and c - a. The weights that are tried are those that cancel a term. */
+static bool some_mean_gains(Context *cx, Amount b, Amount c)
+{
+    for (int i = 0; i < b.n; i++) {
+        for (int j = 0; j < c.n; j++) {
+            Wide up = b.terms[i].coef, down = -c.terms[j].coef;
+
+            if (b.terms[i].monomial == c.terms[j].monomial && up > 0 && down > 0 &&
+                is_never_negative(cx, amount_add(cx, scaled(cx, b, down), scaled(cx, c, up))))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool lies_between_others(Context *cx, const Maximum *maximum, int index)
+{
+    Amount gains[MAX_THINNED];
+
+    for (int i = 0; i < maximum->n; i++) {
+        gains[i] = amount_sub(cx, maximum->at[i], maximum->at[index]);
+        /* Coefficients that fit in an Expr can be multiplied. */
+        if (!amount_to_expr(cx, gains[i]))
+            return false;
+    }
+    for (int i = 0; i < maximum->n; i++)
+        for (int j = 0; j < maximum->n; j++)
+            if (some_mean_gains(cx, gains[i], gains[j]))
+                return true;
+    return false;
+}
+
+void maximum_thin(Context *cx, Maximum *maximum)
+{
+    for (int i = maximum->n - 1; i >= 0 && maximum->n > 2 && maximum->n <= MAX_THINNED; i--)
+        if (lies_between_others(cx, maximum, i))
+            memmove(maximum->at + i, maximum->at + i + 1, sizeof(Amount) * (size_t)(--maximum->n - i));
 }
 
 Amount amount_max(Context *cx, Amount a, Amount b)

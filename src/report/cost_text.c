@@ -3,7 +3,7 @@
 #include "report/cost.h"
 #include "report/report.h"
 
-enum { LABEL_WIDTH = 13, NUMBER_WIDTH = 12 };
+enum { LABEL_WIDTH = 13, NUMBER_WIDTH = 12, MAX_FORMULA = 64 };
 
 /* The value at the example sizes, or a blank. */
 static void write_cell(GString *out, const Maximum *maximum, Unit unit)
@@ -24,41 +24,62 @@ static void write_total(GString *out, const char *label, Amount amount, Unit uni
     g_string_append_c(out, '\n');
 }
 
-static void write_totals(GString *out, const Cost *cost)
+/* The cases of a long maximum get a line each. */
+static void write_peak(GString *out, const Cost *cost)
 {
     g_autofree char *separator =
         g_strdup_printf(",\n%*s", NUMBER_WIDTH + LABEL_WIDTH + (int)strlen("  max("), "");
 
+    write_cell(out, &cost->modules[0].peak, UNIT_BYTES);
+    g_string_append_printf(out, "  %-*s", LABEL_WIDTH, "peak memory");
+
+    gsize start = out->len;
+
+    describe_peak(out, cost, ", ");
+    if (out->len - start > MAX_FORMULA)
+        describe_peak(g_string_truncate(out, start), cost, separator);
+    g_string_append_c(out, '\n');
+}
+
+static void write_totals(GString *out, const Cost *cost)
+{
     write_total(out, "FLOPs", cost->modules[0].flops, UNIT_FLOPS);
     write_total(out, "parameters", cost->modules[0].parameters, UNIT_BYTES);
     if (cost->buffers.n)
         write_total(out, "buffers", cost->buffers, UNIT_BYTES);
     write_total(out, "inputs", cost->inputs, UNIT_BYTES);
-    write_cell(out, &cost->modules[0].peak, UNIT_BYTES);
-    g_string_append_printf(out, "  %-*s", LABEL_WIDTH, "peak memory");
-    describe_peak(out, cost, separator);
-    g_string_append_c(out, '\n');
+    write_peak(out, cost);
+}
+
+static void write_peak_place(GString *out, const Cost *cost, const Moment *moment)
+{
+    const Program *program = cost->propagation->program;
+
+    g_string_append_printf(out, "The peak comes with %s, ", moment->node->name);
+    if (moment->module)
+        text_write_printable(g_string_append(out, "in "), program_module(program, moment->module)->path);
+    else
+        describe_maker(out, program, moment->node);
+    g_string_append(out, ".\n");
 }
 
 static void write_example(GString *out, const Cost *cost)
 {
-    const Program *program = cost->propagation->program;
+    const Context *cx = cost->propagation->cx;
     g_autoptr(GString) example = g_string_new(NULL);
     int peak = cost_peak_moment(cost);
 
+    for (guint i = 0; i < cx->symbols->len && context_symbol(cx, i)->origin == ORIGIN_INPUT; i++) {
+        g_string_append_printf(out, "%s is ", context_symbol(cx, i)->name);
+        describe_symbol_source(out, cost->propagation, context_symbol(cx, i));
+        g_string_append(
+            out, context_symbol(cx, i)->has_hint ? ".\n" : ", and has no example; --dim gives it a value.\n");
+    }
     describe_example(example, cost);
     if (example->len)
         g_string_append_printf(out, "The numbers are at %s.\n", example->str);
-    if (peak < 0)
-        return;
-
-    const Moment *moment = cost_moment(cost, peak);
-
-    g_string_append_printf(out, "The peak comes with %s, ", moment->node->name);
-    describe_maker(out, program, moment->node);
-    if (moment->module)
-        text_write_printable(g_string_append(out, ", in "), program_module(program, moment->module)->path);
-    g_string_append(out, ".\n");
+    if (peak >= 0)
+        write_peak_place(out, cost, cost_moment(cost, peak));
 }
 
 static void write_data_size(GString *out, const Cost *cost, const DataSize *size)
@@ -72,7 +93,7 @@ static void write_data_size(GString *out, const Cost *cost, const DataSize *size
     if (size->ceiling)
         expr_print(g_string_append(out, ", and stands at its bound, "), size->ceiling);
     else
-        g_string_append(out, ", and has no bound: nor has a formula that names it");
+        g_string_append(out, ", and has no bound, so neither has a formula that names it");
     g_string_append(out, ".\n");
 }
 
@@ -134,6 +155,19 @@ static bool follows(const ModuleTable *table, int before, int after)
            are_alike(table, before, after);
 }
 
+/* A long formula would bury the table, so it is left out where there is a number. */
+static void write_flops_formula(GString *out, Amount flops)
+{
+    gsize start = out->len;
+    Wide value;
+
+    if (amount_is_constant(flops))
+        return;
+    amount_print(g_string_append(out, "  "), flops);
+    if (out->len - start > MAX_FORMULA && amount_evaluate(flops, &value))
+        g_string_truncate(out, start);
+}
+
 static void add_row(const ModuleTable *table, int first, int last, int shown, int depth)
 {
     ModuleCost cost = table->cost->modules[shown];
@@ -146,8 +180,7 @@ static void add_row(const ModuleTable *table, int first, int last, int shown, in
     write_cell(cells, &(Maximum){&cost.flops, 1}, UNIT_FLOPS);
     write_cell(cells, &(Maximum){&cost.parameters, 1}, UNIT_BYTES);
     write_cell(cells, &cost.peak, UNIT_BYTES);
-    if (!amount_is_constant(cost.flops))
-        amount_print(g_string_append(cells, "  "), cost.flops);
+    write_flops_formula(cells, cost.flops);
     g_ptr_array_add(table->labels, g_string_free(label, FALSE));
     g_ptr_array_add(table->cells, g_string_free(cells, FALSE));
 }

@@ -36,13 +36,14 @@ typedef struct {
     bool *is_used; /* by Source, for the legend */
 } Drawing;
 
-/* Graphviz expands \N and the like even in an HTML label. */
+/* Graphviz expands \N and the like even in an HTML label, and misreads a ] that stands alone between tags. */
 static void write_text(GString *out, const char *text)
 {
     g_autoptr(GString) escaped = g_string_new(NULL);
 
     describe_in_markup(escaped, text);
     g_string_replace(escaped, "\\", "\\\\", 0);
+    g_string_replace(escaped, "]", "&#93;", 0);
     g_string_append(out, escaped->len ? escaped->str : " ");
 }
 
@@ -84,28 +85,39 @@ typedef struct {
     guint64 inherited; /* the sizes that an operand has too */
 } Marking;
 
+/* Passes the marks of `given` on to the sizes that equal them. */
+static void inherit(Marking *marking, Ints given, guint64 resolved)
+{
+    Ints own = numbers_of(&marking->drawing->frame->values[marking->node]);
+
+    for (int i = 0; i < own.n; i++) {
+        for (int j = 0; j < MIN(given.n, MAX_RANK); j++) {
+            if (own.at[i] == given.at[j]) {
+                marking->inherited |= (guint64)1 << i;
+                marking->drawing->marks[marking->node].resolved |= (resolved >> j & 1) << i;
+            }
+        }
+    }
+}
+
 static void mark_from_operand(Value operand, const Param *param, void *data)
 {
     Marking *marking = data;
     const Drawing *drawing = marking->drawing;
     Mark *mark = &drawing->marks[marking->node];
 
-    if (operand.kind != VALUE_REF)
+    if (operand.kind != VALUE_REF) {
+        if (param->is_list)
+            inherit(marking,
+                    operand.kind == VALUE_INTS ? (Ints){operand.ints, operand.n} : numbers_of(&operand), 0);
         return;
+    }
 
-    const Value *value = &drawing->frame->values[operand.n];
-    Ints own = numbers_of(&drawing->frame->values[marking->node]), given = numbers_of(value);
     Source source = source_given(drawing, operand.n, marking->node);
 
     mark->reads = MAX(mark->reads, source);
-    for (int i = 0; i < own.n; i++) {
-        for (int j = 0; j < given.n && value->kind == VALUE_TENSOR && source == SOURCE_PLAIN; j++) {
-            if (own.at[i] == given.at[j]) {
-                marking->inherited |= (guint64)1 << i;
-                mark->resolved |= (drawing->marks[operand.n].resolved >> j & 1) << i;
-            }
-        }
-    }
+    if (source == SOURCE_PLAIN)
+        inherit(marking, numbers_of(&drawing->frame->values[operand.n]), drawing->marks[operand.n].resolved);
 }
 
 /* A size is resolved if an operand's resolved size is the same, or if it is new where a tensor was read. */
@@ -120,37 +132,44 @@ static void mark_node(const Drawing *drawing, int node)
 
 /* Boxes */
 
-static void write_number(const Drawing *drawing, Expr e, Source source)
+/* What follows a size takes its style, since Graphviz places each run of text by its own idea of the font. */
+static void write_size(const Drawing *drawing, const char *text, const char *after, Source source)
 {
-    g_autofree char *text = expr_to_string(e);
-
     drawing->is_used[source] = true;
     if (source != SOURCE_PLAIN)
         g_string_append_printf(drawing->out, "<font color=\"%s\"><b>", styles[source].ink);
     write_text(drawing->out, text);
+    write_text(drawing->out, after);
     g_string_append(drawing->out, source != SOURCE_PLAIN ? "</b></font>" : "");
 }
 
-/* Sizes that do not fit on one line get a line each. */
+/* f32[n, 3] or Sym(n), broken between sizes where it is long. */
 static void write_value(const Drawing *drawing, int node)
 {
+    static const char row[] = "<tr><td align=\"left\"><font face=\"Courier\">", end[] = "</font></td></tr>";
     const Value *value = &drawing->frame->values[node];
-    g_autoptr(GString) plain = g_string_new(NULL);
     Ints numbers = numbers_of(value);
     bool is_tensor = value->kind == VALUE_TENSOR;
-    const char *opening = is_tensor ? dtype_table[value->tensor->dtype].short_name : "Sym";
+    const char *name = is_tensor ? dtype_table[value->tensor->dtype].short_name : "Sym";
+    size_t indent = strlen(name) + 1, column = indent;
 
-    ints_print(plain, numbers);
-    g_string_append_printf(drawing->out, "<tr><td align=\"left\" balign=\"left\"><font face=\"Courier\">%s%s",
-                           opening, is_tensor ? "[" : "(");
+    g_string_append_printf(drawing->out, "%s%s%s", row, name, !is_tensor ? "(" : numbers.n ? "[" : "[&#93;");
     for (int i = 0; i < numbers.n; i++) {
-        if (i > 0 && plain->len > MAX_LINE)
-            g_string_append_printf(drawing->out, ",<br/>%*s", (int)strlen(opening) + 1, "");
-        else if (i > 0)
-            g_string_append(drawing->out, ", ");
-        write_number(drawing, numbers.at[i], source_of(drawing, node, i));
+        g_autofree char *text = expr_to_string(numbers.at[i]);
+
+        if (i > 0 && column + strlen(text) > MAX_LINE) {
+            g_string_append_printf(drawing->out, "%s%s", end, row);
+            for (column = 0; column < indent; column++)
+                g_string_append(drawing->out, "&#160;");
+        }
+        write_size(drawing, text,
+                   i < numbers.n - 1 ? ", "
+                   : is_tensor       ? "]"
+                                     : ")",
+                   source_of(drawing, node, i));
+        column += strlen(text) + strlen(", ");
     }
-    g_string_append_printf(drawing->out, "%s</font></td></tr>", is_tensor ? "]" : ")");
+    g_string_append(drawing->out, end);
 }
 
 /* What a box takes in. */
@@ -190,6 +209,17 @@ static void take_operand(Value operand, const Param *param, void *data)
         g_array_append_val(intake.sources, operand.n);
 }
 
+/* Work on sizes is not, nor picking an item out of a tuple, unless that is all that the box does. */
+static bool is_worth_naming(const Intake *intake, const char *name)
+{
+    bool is_own = intake->user == intake->box;
+
+    if (strcmp(name, "getitem") == 0)
+        return is_own && intake->operators->len == 0;
+    return is_own || (intake->source == SOURCE_PLAIN &&
+                      intake->drawing->frame->values[intake->user].kind != VALUE_NUMBER);
+}
+
 static void take_in(Intake intake, int node)
 {
     const Node *call = &intake.drawing->frame->graph->nodes[node];
@@ -200,11 +230,9 @@ static void take_in(Intake intake, int node)
     node_visit_operands(call, take_operand, &intake);
 
     g_autofree char *name = describe_operator(call->op);
-    bool is_plumbing = strcmp(name, "getitem") == 0
-                           ? node != intake.box || intake.operators->len > 0
-                           : node != intake.box && intake.drawing->frame->values[node].kind == VALUE_NUMBER;
 
-    if (!is_plumbing && !g_ptr_array_find_with_equal_func(intake.operators, name, g_str_equal, NULL))
+    if (is_worth_naming(&intake, name) &&
+        !g_ptr_array_find_with_equal_func(intake.operators, name, g_str_equal, NULL))
         g_ptr_array_add(intake.operators, g_steal_pointer(&name));
 }
 

@@ -1,5 +1,6 @@
 /* Live memory along a program, as SVG. What is there from the start is left out of the curve, since a large
  * model's weights would flatten it. The peak's largest storages are bands, each as long as it lives. */
+#include "expr/print.h"
 #include "report/cost.h"
 #include "report/report.h"
 
@@ -267,6 +268,21 @@ static int draw_entry(const Plot *plot, int row, const char *colour, Wide bytes,
     return y;
 }
 
+static void describe_at_example(GString *text, const Tensor *t)
+{
+    g_string_append_printf(text, "%s[", dtype_table[t->dtype].short_name);
+    for (int d = 0; d < t->rank; d++) {
+        Number size;
+
+        g_string_append(text, d ? ", " : "");
+        if (!expr_has(t->sizes[d], HAS_UNHINTED) && expr_evaluate(t->sizes[d], NULL, &size))
+            wide_print(text, size.integer);
+        else
+            expr_print(text, t->sizes[d]);
+    }
+    g_string_append_c(text, ']');
+}
+
 static void draw_legend(const Plot *plot, GString *text)
 {
     Wide rest = plot->live[plot->peak];
@@ -277,11 +293,11 @@ static void draw_legend(const Plot *plot, GString *text)
         int y = draw_entry(plot, i, band_colours[i], value_of(block->bytes), text);
 
         rest -= value_of(block->bytes);
-        draw_text(plot, 128, y, "", g_string_append(text, block->name), 22);
-        tensor_print(text, block->tensor, false);
-        draw_text(plot, 296, y, "", text, 34);
+        draw_text(plot, 128, y, "", g_string_append(text, block->name), 20);
+        describe_at_example(text, block->tensor);
+        draw_text(plot, 276, y, "", text, 30);
         g_string_append(text, program_module(plot->cost->propagation->program, block->module)->path);
-        draw_text(plot, 540, y, FAINT, text, 48);
+        draw_text(plot, 476, y, FAINT, text, 60);
     }
     if (plot->n_others) {
         int y = draw_entry(plot, plot->n_bands, REST_COLOUR, MAX(rest, 0), text);
