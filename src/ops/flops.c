@@ -72,7 +72,7 @@ void flops_of_tensordot(Context *cx, const Call *call, Value result)
 
     if (!has_dims && (a->rank == 0 || b->rank == 0))
         return;
-    for (int i = 0; i < of_a.n; i++)
+    for (int i = 0; i < MIN(of_a.n, of_b.n); i++)
         shape_push(cx, &contracted,
                    expr_min(cx, a->sizes[wrap_dim(cx, of_a.at[i], a->rank)],
                             b->sizes[wrap_dim(cx, of_b.at[i], b->rank)]));

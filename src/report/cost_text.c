@@ -210,8 +210,9 @@ static void add_children(const ModuleTable *table, int parent, int depth)
 static void write_modules(GString *out, const Cost *cost)
 {
     const Program *program = cost->propagation->program;
-    g_autofree int *first_child = g_new0(int, program->modules->len);
-    g_autofree int *next_sibling = g_new0(int, program->modules->len);
+    g_auto(Arena) arena = {0};
+    int *first_child = arena_new0(&arena, int, program->modules->len);
+    int *next_sibling = arena_new0(&arena, int, program->modules->len);
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free),
                          cells = g_ptr_array_new_with_free_func(g_free);
     int width = (int)strlen("module");

@@ -328,7 +328,8 @@ static void draw(const Plot *plot)
 
 bool report_cost_plot(GString *out, const Cost *cost, GError **error)
 {
-    g_autofree Wide *live = g_new(Wide, cost->moments->len);
+    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(Wide));
+    Wide *live = (Wide *)g_array_set_size(values, cost->moments->len)->data;
     Plot plot = {out,
                  cost,
                  live,

@@ -65,7 +65,7 @@ def bert(attention):
     config = transformers.BertConfig(
         attn_implementation=attention, **({} if FULL_SIZE else {**small, "vocab_size": 100})
     )
-    return First(transformers.BertModel(config)).eval(), torch.randint(100, (1, 256) if FULL_SIZE else (4, 96))
+    return First(transformers.BertModel(config)).eval(), torch.randint(100, (4, 512 if FULL_SIZE else 96))
 
 
 MODELS = {"resnet": resnet, "bert": lambda: bert("eager"), "bert-fused": lambda: bert("sdpa")}

@@ -5,6 +5,7 @@ commands = static_library(
     'bench.c',
     'check.c',
     'command.c',
+    'cost.c',
     'dispatch.c',
     'fold.c',
     'minify.c',
