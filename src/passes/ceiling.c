@@ -141,13 +141,16 @@ static Amount term_ceiling(Context *cx, AmountTerm term)
 
 Amount amount_ceiling(Context *cx, Amount a, GPtrArray *met)
 {
-    Amount result = a;
+    AmountTerm *plain = arena_new(&cx->arena, AmountTerm, a.n);
+    Amount bounded = {0};
+    int n = 0;
 
     for (int i = 0; i < a.n; i++) {
-        if (!expr_has(a.terms[i].monomial, HAS_DATA))
-            continue;
         meet_symbols(a.terms[i].monomial, met);
-        result = amount_add(cx, amount_sub(cx, result, (Amount){&a.terms[i], 1}), term_ceiling(cx, a.terms[i]));
+        if (expr_has(a.terms[i].monomial, HAS_DATA))
+            bounded = amount_add(cx, bounded, term_ceiling(cx, a.terms[i]));
+        else
+            plain[n++] = a.terms[i];
     }
-    return result;
+    return amount_add(cx, (Amount){plain, n}, bounded);
 }

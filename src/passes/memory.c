@@ -6,6 +6,7 @@ typedef struct {
     int holders;
     int block;     /* its latest; -1 for an input */
     Expr extent;   /* in bytes */
+    Amount bytes;  /* the most that the extent can be */
     bool is_named; /* by a name from the file */
 } Use;
 
@@ -24,13 +25,22 @@ static Expr extent_in_bytes(Context *cx, const Tensor *t)
     return expr_current(cx, expr_mul(cx, elements, INT(dtype_bytes(t->dtype))));
 }
 
+static void set_extent(Memory *memory, Use *use, Expr extent)
+{
+    Context *cx = memory->cost->propagation->cx;
+
+    use->extent = extent;
+    use->bytes = amount_ceiling(cx, amount_of(cx, extent), memory->met);
+}
+
 static Use *use_of(Memory *memory, const Tensor *t)
 {
     Context *cx = memory->cost->propagation->cx;
     Use *use = g_hash_table_lookup(memory->storages, t->storage);
 
     if (!use) {
-        use = arena_copy(&cx->arena, &(Use){0, -1, extent_in_bytes(cx, t->storage->base)}, sizeof *use);
+        use = arena_copy(&cx->arena, &(Use){.block = -1}, sizeof *use);
+        set_extent(memory, use, extent_in_bytes(cx, t->storage->base));
         g_hash_table_insert(memory->storages, t->storage, use);
     }
     return use;
@@ -44,11 +54,12 @@ static void grow(Memory *memory, Use *use, const Tensor *t)
 
     if (extent == use->extent || !proves(cx, expr_ge(cx, extent, use->extent)))
         return;
-    memory->live = amount_add(cx, memory->live, amount_of(cx, expr_sub(cx, extent, use->extent)));
-    use->extent = extent;
+    memory->live = amount_sub(cx, memory->live, use->bytes);
+    set_extent(memory, use, extent);
+    memory->live = amount_add(cx, memory->live, use->bytes);
     if (use->block >= 0) {
         block_at(memory, use->block)->tensor = t;
-        block_at(memory, use->block)->bytes = amount_ceiling(cx, amount_of(cx, extent), memory->met);
+        block_at(memory, use->block)->bytes = use->bytes;
     }
 }
 
@@ -63,7 +74,7 @@ Amount memory_hold_input(Memory *memory, Value value)
     Use *use = use_of(memory, value.tensor);
 
     if (use->holders++ == 0)
-        memory->live = amount_add(cx, memory->live, amount_of(cx, use->extent));
+        memory->live = amount_add(cx, memory->live, use->bytes);
     grow(memory, use, value.tensor);
     return amount_sub(cx, memory->live, before);
 }
@@ -71,12 +82,9 @@ Amount memory_hold_input(Memory *memory, Value value)
 static void allocate(Memory *memory, Use *use, const Tensor *t, const Node *node, int module)
 {
     Context *cx = memory->cost->propagation->cx;
-    Amount bytes = amount_of(cx, use->extent);
-    Block block = {
-        node->name, t, module, amount_ceiling(cx, bytes, memory->met), (int)memory->cost->moments->len,
-        G_MAXINT};
+    Block block = {node->name, t, module, use->bytes, (int)memory->cost->moments->len, G_MAXINT};
 
-    memory->live = amount_add(cx, memory->live, bytes);
+    memory->live = amount_add(cx, memory->live, use->bytes);
     use->block = (int)memory->cost->blocks->len;
     g_array_append_val(memory->cost->blocks, block);
 }
@@ -113,7 +121,7 @@ void memory_release(Memory *memory, Value value)
 
     if (--use->holders > 0)
         return;
-    memory->live = amount_sub(cx, memory->live, amount_of(cx, use->extent));
+    memory->live = amount_sub(cx, memory->live, use->bytes);
     block_at(memory, use->block)->died = (int)memory->cost->moments->len;
 }
 
@@ -121,7 +129,7 @@ void memory_mark(Memory *memory, const Node *node, int module)
 {
     Cost *cost = memory->cost;
     Context *cx = cost->propagation->cx;
-    Moment moment = {node, module, amount_ceiling(cx, memory->live, memory->met)};
+    Moment moment = {node, module, memory->live};
 
     g_array_append_val(cost->moments, moment);
     /* What covers it in a module has been offered to the ancestors. */
