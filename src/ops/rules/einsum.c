@@ -202,6 +202,8 @@ static const Tensor *contract_pair(Context *cx, const Call *call, const Tensor *
     a = autocast_tensor(cx, call, a, AUTOCAST_LOWER);
     b = autocast_tensor(cx, call, b, AUTOCAST_LOWER);
     require_multipliable(cx, a, b);
+    if (G_UNLIKELY(cx->tally))
+        flops_note(cx, sizes_of(tensor_combine(cx, a, b)), NO_INTS);
     shape_set(cx, &shape, sizes_of(a));
     broadcast_into(cx, &shape, sizes_of(b));
     for (int axis = 0; axis < shape.n; axis++)
