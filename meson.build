@@ -45,8 +45,9 @@ if get_option('package_only') or get_option('python') != ''
   subdir('src/python/symshape')
 endif
 
+toolkit_module = []
 if has_toolkit
-  shared_module(
+  toolkit_module = shared_module(
     'symshape-cuda',
     'src/exec/cuda/toolkit.c',
     name_prefix: '',
@@ -86,6 +87,8 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
     install_rpath: libtorch.get_variable('libdir'),
   )
 endif
+
+alias_target('command', [symshape, backend, toolkit_module])
 
 subdir('tests')
 

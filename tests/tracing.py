@@ -1,7 +1,6 @@
 """What the tests of the tracer share."""
 
 import pytest
-
 import symshape
 
 torch = pytest.importorskip("torch")

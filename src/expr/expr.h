@@ -104,6 +104,7 @@ Expr expr_truncdiv(Context *cx, Expr a, Expr b); /* rounded toward zero, as C's 
 Expr expr_abs(Context *cx, Expr a);
 Expr expr_pow(Context *cx, Expr base, Expr exponent); /* exponent >= 0 */
 Expr expr_bitwise(Context *cx, ExprKind kind, Expr a, Expr b);
+Expr expr_sum(Context *cx, Ints terms);
 Expr expr_product(Context *cx, Ints factors);
 
 /* `then if condition else otherwise`, for two expressions of any one type. */

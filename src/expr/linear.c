@@ -4,61 +4,89 @@
 
 #include "base/integers.h"
 
+#define FOR_EACH_VARIABLE(set) \
+    for (guint32 rest = (set), v; rest && (v = __builtin_ctz(rest), true); rest &= rest - 1)
+
 typedef struct {
-    int n_rows, n_variables;
+    int n_rows;
     bool contradictory;
-    Row rows[MAX_ROWS];
+    Row *rows[MAX_ROWS];
 } System;
 
-static bool parallel(const Row *a, const Row *b, int n_variables)
+/* Rows are not moved. Those of an eliminated variable come back for reuse. */
+typedef struct {
+    int n_fresh, n_freed;
+    Row fresh[2 * MAX_ROWS + 1], *freed[2 * MAX_ROWS + 1];
+} Pool;
+
+static Row *pool_take(Pool *pool)
 {
-    for (int v = 0; v < n_variables; v++)
+    return pool->n_freed > 0 ? pool->freed[--pool->n_freed] : &pool->fresh[pool->n_fresh++];
+}
+
+static void pool_return(Pool *pool, Row *row)
+{
+    pool->freed[pool->n_freed++] = row;
+}
+
+static bool parallel(const Row *a, const Row *b)
+{
+    if (a->variables != b->variables)
+        return false;
+    FOR_EACH_VARIABLE (a->variables)
         if (a->coefs[v] != b->coefs[v])
             return false;
     return true;
 }
 
-static void insert(System *system, const Row *row)
+/* Tightens the row, and returns whether the system has taken it. */
+static bool insert(System *system, Row *new)
 {
-    Row *tight = &system->rows[system->n_rows];
     gint64 content = 0;
 
-    for (int v = 0; v < system->n_variables && content != 1; v++)
-        content = row->coefs[v] ? gcd(row->coefs[v], content) : content;
-    system->contradictory |= content == 0 && row->constant < 0;
+    FOR_EACH_VARIABLE (new->variables)
+        content = content == 1 ? 1 : gcd(new->coefs[v], content);
+    system->contradictory |= content == 0 && new->constant < 0;
     if (content == 0 || system->n_rows == MAX_ROWS)
-        return;
-    tight->constant = content == 1 ? row->constant : floor_div(row->constant, content);
-    for (int v = 0; v < system->n_variables; v++)
-        tight->coefs[v] = content == 1 ? row->coefs[v] : row->coefs[v] / content;
-    for (Row *other = system->rows; other < tight; other++) {
-        if (parallel(other, tight, system->n_variables)) {
-            other->constant = MIN(other->constant, tight->constant);
-            return;
+        return false;
+    if (content != 1) {
+        new->constant = floor_div(new->constant, content);
+        FOR_EACH_VARIABLE (new->variables)
+            new->coefs[v] /= content;
+    }
+    for (int r = 0; r < system->n_rows; r++) {
+        if (parallel(system->rows[r], new)) {
+            system->rows[r]->constant = MIN(system->rows[r]->constant, new->constant);
+            return false;
         }
     }
-    system->n_rows++;
+    system->rows[system->n_rows++] = new;
+    return true;
 }
 
 /* The variable that makes the fewest new rows, preferring one whose elimination is exact over the integers
  * because all its lower bounds, or all its upper bounds, have a unit coefficient. -1 if none is left. */
 static int best_variable(const System *system)
 {
+    guint8 bounds[2][MAX_VARIABLES] = {0};
+    guint32 present = 0, scaled[2] = {0};
     int best = -1, best_cost = G_MAXINT;
 
-    for (int v = 0; v < system->n_variables; v++) {
-        int lower = 0, upper = 0;
-        bool unit_lower = true, unit_upper = true;
-        for (int r = 0; r < system->n_rows; r++) {
-            gint64 coef = system->rows[r].coefs[v];
-            lower += coef > 0;
-            upper += coef < 0;
-            unit_lower &= coef <= 1;
-            unit_upper &= coef >= -1;
+    for (int r = 0; r < system->n_rows; r++) {
+        present |= system->rows[r]->variables;
+        FOR_EACH_VARIABLE (system->rows[r]->variables) {
+            gint64 coef = system->rows[r]->coefs[v];
+
+            bounds[coef < 0][v]++;
+            scaled[coef < 0] |= (guint32)(coef > 1 || coef < -1) << v;
         }
-        int cost = lower * upper - lower - upper + (unit_lower || unit_upper ? 0 : MAX_ROWS * MAX_ROWS);
-        if (lower + upper > 0 && cost < best_cost) {
-            best = v;
+    }
+    FOR_EACH_VARIABLE (present) {
+        int lower = bounds[0][v], upper = bounds[1][v];
+        int cost = lower * upper - lower - upper + ((scaled[0] & scaled[1]) >> v & 1 ? MAX_ROWS * MAX_ROWS : 0);
+
+        if (cost < best_cost) {
+            best = (int)v;
             best_cost = cost;
         }
     }
@@ -66,53 +94,67 @@ static int best_variable(const System *system)
 }
 
 /* The combination of a lower and an upper bound on a variable in which it cancels. */
-static bool combine(const Row *lower, const Row *upper, int variable, int n_variables, Row *sum)
+static bool combine(const Row *lower, const Row *upper, int variable, Row *sum)
 {
     __int128 a = -(__int128)upper->coefs[variable], b = lower->coefs[variable];
 
-    if (__builtin_add_overflow(a * lower->constant, b * upper->constant, &sum->constant))
-        return false;
-    for (int v = 0; v < n_variables; v++)
-        if (__builtin_add_overflow(a * lower->coefs[v], b * upper->coefs[v], &sum->coefs[v]))
+    sum->variables = 0;
+    FOR_EACH_VARIABLE (lower->variables | upper->variables) {
+        if (__builtin_add_overflow(a * row_coefficient(lower, v), b * row_coefficient(upper, v),
+                                   &sum->coefs[v]))
             return false;
-    return true;
+        sum->variables |= (guint32)(sum->coefs[v] != 0) << v;
+    }
+    return !__builtin_add_overflow(a * lower->constant, b * upper->constant, &sum->constant);
 }
 
-static void eliminate(const System *from, int variable, System *to, int *budget)
+static void eliminate(System *system, int variable, Pool *pool, int *budget)
 {
-    to->n_rows = 0;
-    for (const Row *row = from->rows; row < from->rows + from->n_rows; row++)
-        if (row->coefs[variable] == 0)
-            to->rows[to->n_rows++] = *row;
-    for (const Row *lower = from->rows; lower < from->rows + from->n_rows; lower++) {
-        if (lower->coefs[variable] <= 0)
-            continue;
-        for (const Row *upper = from->rows; upper < from->rows + from->n_rows && !to->contradictory; upper++) {
-            Row sum;
-            if (upper->coefs[variable] < 0 && --*budget > 0 &&
-                combine(lower, upper, variable, from->n_variables, &sum))
-                insert(to, &sum);
+    Row *bounds[2][MAX_ROWS];
+    int n[2] = {0}, n_rows = system->n_rows;
+
+    system->n_rows = 0;
+    for (int r = 0; r < n_rows; r++) {
+        gint64 coef = row_coefficient(system->rows[r], variable);
+
+        if (coef == 0)
+            system->rows[system->n_rows++] = system->rows[r];
+        else
+            bounds[coef < 0][n[coef < 0]++] = system->rows[r];
+    }
+    for (int i = 0; i < n[0]; i++) {
+        for (int j = 0; j < n[1] && !system->contradictory && --*budget > 0; j++) {
+            Row *sum = pool_take(pool);
+
+            if (!combine(bounds[0][i], bounds[1][j], variable, sum) || !insert(system, sum))
+                pool_return(pool, sum);
         }
     }
+    for (int side = 0; side < 2; side++)
+        for (int i = 0; i < n[side]; i++)
+            pool_return(pool, bounds[side][i]);
 }
 
-bool linear_infeasible(const Row *rows, int n_rows, int n_variables, int *budget)
+bool linear_infeasible(const Row *rows, int n_rows, int *budget)
 {
-    System systems[2];
-    int current = 0;
+    System system;
+    Pool pool;
 
-    for (int i = 0; i < 2; i++) {
-        systems[i].n_rows = 0;
-        systems[i].n_variables = n_variables;
-        systems[i].contradictory = false;
+    system.contradictory = false;
+    system.n_rows = pool.n_fresh = pool.n_freed = 0;
+    for (int r = 0; r < n_rows; r++) {
+        Row *copy = pool_take(&pool);
+
+        *copy = rows[r];
+        if (!insert(&system, copy))
+            pool_return(&pool, copy);
     }
-    for (int r = 0; r < n_rows; r++)
-        insert(&systems[current], &rows[r]);
-    for (*budget -= n_rows; !systems[current].contradictory && *budget > 0; current = !current) {
-        int variable = best_variable(&systems[current]);
+    for (*budget -= n_rows; !system.contradictory && *budget > 0;) {
+        int variable = best_variable(&system);
+
         if (variable < 0)
             return false;
-        eliminate(&systems[current], variable, &systems[!current], budget);
+        eliminate(&system, variable, &pool, budget);
     }
-    return systems[current].contradictory;
+    return system.contradictory;
 }

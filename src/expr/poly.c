@@ -98,11 +98,13 @@ void poly_init(Poly *poly, gint64 constant)
     poly->coefs = poly->inline_coefs;
 }
 
-static void poly_grow(Context *cx, Poly *poly)
+static void poly_reserve(Context *cx, Poly *poly, int n)
 {
-    if (poly->n >= MAX_TERMS)
+    if (n <= poly->capacity)
+        return;
+    if (n > MAX_TERMS)
         context_fail(cx, ERROR_UNSUPPORTED, "a size is a sum of more than %d terms", MAX_TERMS);
-    poly->capacity *= 2;
+    poly->capacity = MAX(2 * poly->capacity, n + POLY_INLINE_TERMS);
     poly->monomials =
         memcpy(arena_new(&cx->arena, Expr, poly->capacity), poly->monomials, sizeof(Expr) * (size_t)poly->n);
     poly->coefs =
@@ -129,8 +131,7 @@ static void poly_add_term(Context *cx, Poly *poly, Expr monomial, gint64 a, gint
         poly->n--;
         return;
     }
-    if (poly->n == poly->capacity)
-        poly_grow(cx, poly);
+    poly_reserve(cx, poly, poly->n + 1);
     for (int i = poly->n++; i > place; i--) {
         poly->monomials[i] = poly->monomials[i - 1];
         poly->coefs[i] = poly->coefs[i - 1];
@@ -144,8 +145,18 @@ void poly_add(Context *cx, Poly *poly, Expr e, gint64 scale)
     Terms terms = terms_of(&e);
 
     poly->constant = multiply_add(cx, poly->constant, terms.constant, scale);
-    for (int i = 0; i < terms.n; i++)
-        poly_add_term(cx, poly, terms.monomials[i], terms.coefs[i], scale);
+    if (poly->n > 0 || scale == 0) {
+        for (int i = 0; i < terms.n; i++)
+            poly_add_term(cx, poly, terms.monomials[i], terms.coefs[i], scale);
+        return;
+    }
+    /* The terms are in order already. */
+    poly_reserve(cx, poly, terms.n);
+    for (int i = 0; i < terms.n; i++) {
+        poly->monomials[i] = terms.monomials[i];
+        poly->coefs[i] = multiply_add(cx, 0, terms.coefs[i], scale);
+    }
+    poly->n = terms.n;
 }
 
 Expr poly_finish(Context *cx, const Poly *poly)
@@ -204,14 +215,26 @@ Expr symbolic_mul(Context *cx, Expr a, Expr b)
     Terms x = terms_of(&a), y = terms_of(&b);
     Poly product;
     poly_init(&product, 0);
-    for (int i = 0; i < x.n; i++) {
+    for (int i = 0; i < x.n && y.n > 0; i++) {
         for (int j = 0; j < y.n; j++)
             poly_add_term(cx, &product, monomial_multiply(cx, x.monomials[i], y.monomials[j]), x.coefs[i],
                           y.coefs[j]);
         poly_add_term(cx, &product, x.monomials[i], x.coefs[i], y.constant);
     }
-    poly_add(cx, &product, b, x.constant);
+    poly_add(cx, &product, y.n > 0 ? b : a, y.n > 0 ? x.constant : y.constant);
     return memo_put(cx, MEMO_MUL, a, b, poly_finish(cx, &product));
+}
+
+Expr expr_sum(Context *cx, Ints terms)
+{
+    Poly sum;
+
+    if (terms.n == 2)
+        return expr_add(cx, terms.at[0], terms.at[1]);
+    poly_init(&sum, 0);
+    for (int i = 0; i < terms.n; i++)
+        poly_add(cx, &sum, terms.at[i], 1);
+    return poly_merge_halves(cx, poly_finish(cx, &sum));
 }
 
 Expr expr_product(Context *cx, Ints factors)

@@ -99,6 +99,17 @@ static void print_remainder(GString *out, Expr quotient)
     print_at(out, quotient->args[1], LEVEL_POWER);
 }
 
+/* A report is mostly small integers, for which printf() is slow. */
+static void print_digits(GString *out, guint64 number)
+{
+    char digits[20], *first = digits + sizeof digits;
+
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    g_string_append_len(out, first, digits + sizeof digits - first);
+}
+
 /* One term of a sum that began at offset `start`. A NULL monomial is the constant term. */
 static void print_term(GString *out, gsize start, bool negative, guint64 coef, Expr monomial)
 {
@@ -106,7 +117,9 @@ static void print_term(GString *out, gsize start, bool negative, guint64 coef, E
 
     g_string_append(out, first ? (negative ? "-" : "") : (negative ? " - " : " + "));
     if (coef != 1 || !monomial)
-        g_string_append_printf(out, "%" G_GUINT64_FORMAT "%s", coef, monomial ? "*" : "");
+        print_digits(out, coef);
+    if (coef != 1 && monomial)
+        g_string_append_c(out, '*');
     if (monomial)
         print_at(out, monomial, coef != 1 || (first && negative) ? LEVEL_PRODUCT : LEVEL_QUOTIENT);
 }
@@ -186,7 +199,8 @@ static void print_bare(GString *out, Expr e)
 {
     if (expr_is_constant(e)) {
         if (expr_type(e) == TYPE_INT)
-            g_string_append_printf(out, "%" G_GINT64_FORMAT, expr_value(e));
+            print_term(out, out->len, expr_value(e) < 0,
+                       expr_value(e) < 0 ? -(guint64)expr_value(e) : (guint64)expr_value(e), NULL);
         else if (expr_type(e) == TYPE_FLOAT)
             print_real(out, e->real);
         else

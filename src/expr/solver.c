@@ -36,11 +36,6 @@ static int variable_of(Problem *problem, Expr monomial)
     return problem->n.variables++;
 }
 
-static bool accumulate(gint64 *sum, gint64 a, gint64 b)
-{
-    return !__builtin_add_overflow((__int128)a * b, *sum, sum);
-}
-
 typedef struct {
     gint64 scale;
     Expr e;
@@ -52,14 +47,15 @@ static void add_row(Problem *problem, const Part *parts, size_t n_parts)
     if (problem->n.rows == MAX_STATED_ROWS)
         return;
     Row *row = &problem->rows[problem->n.rows];
-    *row = (Row){0};
+    row->variables = 0;
+    row->constant = 0;
     for (const Part *part = parts; part < parts + n_parts; part++) {
         Terms terms = terms_of(&part->e);
-        if (!accumulate(&row->constant, terms.constant, part->scale))
+        if (__builtin_add_overflow((__int128)terms.constant * part->scale, row->constant, &row->constant))
             return;
         for (int i = 0; i < terms.n; i++) {
             int v = variable_of(problem, terms.monomials[i]);
-            if (v < 0 || !accumulate(&row->coefs[v], terms.coefs[i], part->scale))
+            if (v < 0 || !row_add_term(row, (guint32)v, terms.coefs[i], part->scale))
                 return;
         }
     }
@@ -220,7 +216,7 @@ static bool refute(Problem *problem, int next)
 {
     while (problem->n.defined < problem->n.variables)
         define(problem, problem->variables[problem->n.defined++]);
-    if (linear_infeasible(problem->rows, problem->n.rows, problem->n.variables, &problem->budget))
+    if (linear_infeasible(problem->rows, problem->n.rows, &problem->budget))
         return true;
     if (next == problem->n.splits || problem->budget <= 0)
         return false;

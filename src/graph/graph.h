@@ -110,6 +110,7 @@ typedef struct {
     const Graph *graph;
     GError *fault;   /* why there is no graph; see ReadOptions.partial */
     GArray *symbols; /* of SymbolDecl */
+    bool reads_meta; /* as in Context */
     GArray *modules; /* of Module; see ReadOptions.modules */
 
     Archive *archive; /* what it was read from, for the weights; or NULL */

@@ -11,6 +11,7 @@ Propagation *propagation_new(const Program *program)
 
     propagation->program = program;
     propagation->cx = cx;
+    cx->reads_meta = program->reads_meta;
     return propagation;
 }
 

@@ -120,7 +120,7 @@ Value tensor_to_number(Context *cx, const Tensor *t)
 
     require(cx, expr_eq(cx, numel_of(t), INT(1)), "a tensor with sizes %I cannot be read as one number",
             sizes_of(t));
-    if (t->device.type == DEVICE_META)
+    if (t->device.type == DEVICE_META && !cx->reads_meta)
         context_fail(cx, ERROR_SHAPE, "a tensor on the meta device has no value to read");
     /* No size follows from a complex number, so only its type matters. */
     if (dtype_is_complex(t->dtype))

@@ -401,6 +401,7 @@ static PyObject *tracer_create(PyTypeObject *type, PyObject *args, PyObject *kwa
     self->cx = context_new();
     self->cx->examples_run = self->owns_context = true;
     self->tracer = tracer_new(self->cx, true);
+    self->tracer->program->reads_meta = self->cx->reads_meta = true;
     self->unwrap = Py_NewRef(Py_None);
     self->rules = PyList_New(0);
     if (!self->rules)

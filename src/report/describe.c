@@ -103,9 +103,19 @@ Range symbol_reported_range(const Context *cx, const Symbol *symbol)
     return range;
 }
 
-static void visit_symbols(Expr e, GHashTable *seen, GPtrArray *symbols)
+/* `seen` has a flag for each node id. Returns whether this node is new. */
+static bool see(GArray *seen, Expr node)
 {
-    if (!expr_is_node(e) || !g_hash_table_add(seen, e))
+    if (node->id >= seen->len)
+        g_array_set_size(seen, node->id + 1);
+    if (g_array_index(seen, bool, node->id))
+        return false;
+    return g_array_index(seen, bool, node->id) = true;
+}
+
+static void visit_symbols(Expr e, GArray *seen, GPtrArray *symbols)
+{
+    if (!expr_is_node(e) || !see(seen, e))
         return;
     if (e->kind == EXPR_SYMBOL) {
         g_ptr_array_add(symbols, e->symbol);
@@ -116,7 +126,7 @@ static void visit_symbols(Expr e, GHashTable *seen, GPtrArray *symbols)
         visit_symbols(e->args[i], seen, symbols);
 }
 
-static void visit_value(Value value, GHashTable *seen, GPtrArray *symbols)
+static void visit_value(Value value, GArray *seen, GPtrArray *symbols)
 {
     if (value.kind == VALUE_NUMBER)
         visit_symbols(value.number, seen, symbols);
@@ -131,17 +141,17 @@ static void visit_value(Value value, GHashTable *seen, GPtrArray *symbols)
 
 void collect_symbols(GPtrArray *symbols, Value value)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) seen = g_array_new(FALSE, TRUE, sizeof(bool));
 
     for (guint i = 0; i < symbols->len; i++)
-        g_hash_table_add(seen, ((Symbol *)g_ptr_array_index(symbols, i))->expr);
+        see(seen, ((Symbol *)g_ptr_array_index(symbols, i))->expr);
     visit_value(value, seen, symbols);
 }
 
 GPtrArray *reported_symbols(const Propagation *propagation)
 {
     const Context *cx = propagation->cx;
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) seen = g_array_new(FALSE, TRUE, sizeof(bool));
     GPtrArray *symbols = g_ptr_array_new();
 
     for (const Frame *frame = propagation->frames; frame && cx->n_data_symbols > 0; frame = frame->older)
@@ -152,7 +162,7 @@ GPtrArray *reported_symbols(const Propagation *propagation)
     g_ptr_array_set_size(symbols, 0);
     for (guint i = 0; i < cx->symbols->len; i++) {
         const Symbol *symbol = context_symbol(cx, i);
-        if (symbol->origin == ORIGIN_INPUT || g_hash_table_contains(seen, symbol->expr))
+        if (symbol->origin == ORIGIN_INPUT || !see(seen, symbol->expr))
             g_ptr_array_add(symbols, (Symbol *)symbol);
     }
     return symbols;

@@ -6,6 +6,8 @@ if libtorch.found()
     'meta_kernels.cpp',
     dependencies: libtorch,
     override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false'],
+    # conda's libtorch finds a newer C++ library at run time than the linker does.
+    link_args: '-Wl,--allow-shlib-undefined',
     build_by_default: false,
   )
   scripts += {'meta_kernels': [meta_kernels], 'running': []}

@@ -4,10 +4,9 @@ import functools
 
 import fake_tensors
 import models
+import symshape
 import torch
 from measuring import Table, least_seconds, propagation_seconds
-
-import symshape
 
 for symbolic in (True, False):
     table = Table(

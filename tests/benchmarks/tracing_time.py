@@ -1,10 +1,9 @@
 """symshape.trace, up to its fx.GraphModule, beside torch.export.export with the same dynamic sizes."""
 
 import models
+import symshape
 import torch
 from measuring import Table, least_seconds
-
-import symshape
 
 
 def compare(table, name):

@@ -3,9 +3,9 @@ import sys
 from pathlib import Path
 
 import pytest
-
 import symshape
 from symshape._backend import backend
+
 from tracing import images, pad_together, reads, torch
 
 max_size = torch.tensor([800, 1216])

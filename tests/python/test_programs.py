@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 import pytest
-
 import symshape
+
 from command import ROOT, program, report_of
 from command import symshape as command
 

@@ -2,8 +2,8 @@ import json
 import math
 
 import pytest
-
 import symshape
+
 from command import symshape as command
 from tracing import IMAGE_SIZES, images, pad_together, torch
 

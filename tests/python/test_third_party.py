@@ -3,8 +3,8 @@
 import copy
 
 import pytest
-
 import symshape
+
 from tracing import IMAGE_SIZES, assert_traces, from_data, images, reads, torch
 
 pytestmark = pytest.mark.slow

@@ -3,8 +3,8 @@ import copy
 import threading
 
 import pytest
-
 import symshape
+
 from tracing import IMAGE_SIZES, assert_traces, conditions, from_data, images, pad_together, reads, torch
 
 nn, F = torch.nn, torch.nn.functional
@@ -204,6 +204,20 @@ def test_a_model_on_the_meta_device():
         report = symshape.trace(nn.Linear(1 << 20, 1 << 20), (torch.empty(4, 1 << 20),), N).report
     result = report["values"][report["outputs"][0]]
     assert (result["sizes"], result["device"]) == (["n", 1 << 20], "meta")
+
+
+def test_on_the_meta_device_sizes_are_read_but_data_is_not():
+    def function(x):
+        return x.new_zeros(torch.arange(x.shape[0], device=x.device).max() + 3)
+
+    report = symshape.trace(function, (torch.empty(4, device="meta"),), N).report
+    assert report["values"][report["outputs"][0]]["sizes"] == ["n + 2"]
+    with pytest.raises(symshape.UnsupportedError, match=r"test_trace.py:\d+: this depends on data"):
+        symshape.trace(lambda x: x if x.sum() > 0 else -x, (torch.empty(4, device="meta"),))
+
+
+def test_libraries_can_tell_that_they_are_traced():
+    assert symshape.trace(lambda: torch.compiler.is_compiling(), ())() and not torch.compiler.is_compiling()
 
 
 @torch.library.custom_op("symshape_tests::positives", mutates_args=())

@@ -10,7 +10,7 @@ const Layout *layout_like(Context *cx, const Tensor *t, MemoryFormat format)
 
 static const Tensor *copy_to(Context *cx, const Tensor *t, DType dtype, Device device, MemoryFormat format)
 {
-    if (t->device.type == DEVICE_META && device.type != DEVICE_META)
+    if (t->device.type == DEVICE_META && device.type != DEVICE_META && !cx->reads_meta)
         refuse(cx, "a tensor on the meta device has no data to copy");
     const Layout *layout = layout_like(cx, t, format);
     return contents_copy(cx, tensor_new(cx, dtype, device, layout), t);

@@ -76,7 +76,7 @@ const Tensor *tensor_cat(Context *cx, Tensors tensors, Expr dim_arg)
             model = tensors.at[i];
     }
     int dim = model->rank == 1 && model->sizes[0] == INT(0) ? 0 : wrap_dim(cx, dim_arg, model->rank);
-    Expr total = INT(0);
+    Expr *lengths = arena_new(&cx->arena, Expr, tensors.n);
     for (int i = 0; i < tensors.n; i++) {
         const Tensor *t = tensors.at[i];
         Expr fits = t->rank == model->rank ? EXPR_TRUE
@@ -85,8 +85,9 @@ const Tensor *tensor_cat(Context *cx, Tensors tensors, Expr dim_arg)
         for (int d = 0; d < t->rank && t->rank == model->rank; d++)
             fits = d == dim ? fits : expr_and(cx, fits, expr_eq(cx, t->sizes[d], model->sizes[d]));
         require(cx, fits, "sizes %I and %I differ outside dimension %d", sizes_of(model), sizes_of(t), dim);
-        total = t->rank == model->rank ? expr_add(cx, total, t->sizes[dim]) : total;
+        lengths[i] = t->rank == model->rank ? t->sizes[dim] : INT(0);
     }
+    Expr total = expr_sum(cx, (Ints){lengths, tensors.n});
     Shape shape;
     const Layout *layout =
         layout_in_format(cx, with_size(model, dim, total, &shape), common_format(cx, tensors));

@@ -1,6 +1,7 @@
 """Tracing: a session that records, and that can ask the real example where Python branches on data."""
 
 import contextlib
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -136,6 +137,10 @@ class Recorder(Session):
         if self.offers_stand_ins and (frame := self.user_frame()):
             _builtins.check_line(frame)
         for symbol in self.engine.unobserved(value):
+            if any(getattr(example, "is_meta", False) for example in self.examples):
+                raise UnsupportedError(
+                    f"{self.source()}: this depends on data, which the meta device does not have"
+                )
             self.engine.observe(symbol, self.real_value(self.engine.node_of(symbol)))
 
     def real_value(self, index: int) -> Any:
@@ -230,6 +235,28 @@ class Recorder(Session):
             torch.set_rng_state(self.random_state)
 
 
+class Compiling:
+    """While any thread traces, torch.compiler.is_compiling() says so. Libraries then skip their shortcuts on data."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_traces, self.before = threading.Lock(), 0, False
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.n_traces == 0:
+                self.before, torch.compiler._is_compiling_flag = torch.compiler._is_compiling_flag, True
+            self.n_traces += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.n_traces -= 1
+            if self.n_traces == 0:
+                torch.compiler._is_compiling_flag = self.before
+
+
+COMPILING = Compiling()
+
+
 def record(function: Callable[..., Any], signature: Signature, examples: list[Any]) -> Recording:
     """Starts again when the program turns out to need autograd or a stand-in for a builtin. If it fails, it is
     tried with the example's special cases, and then without stand-ins."""
@@ -238,7 +265,7 @@ def record(function: Callable[..., Any], signature: Signature, examples: list[An
     with_autograd, offers_stand_ins, generalises = False, True, True
     stand_ins: list[tuple[dict[str, Any], str]] = []
     while True:
-        with contextlib.ExitStack() as undo:
+        with COMPILING, contextlib.ExitStack() as undo:
             for scope, name in stand_ins:
                 scope[name] = _builtins.STAND_INS[name]
                 undo.callback(scope.pop, name)
