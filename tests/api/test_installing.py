@@ -96,7 +96,8 @@ def test_it_works_as_a_subproject(tmp_path):
     (tmp_path / "subprojects" / "symshape").symlink_to(ROOT)
     (tmp_path / "tracer.c").write_text(EXAMPLE.read_text())
     (tmp_path / "meson.build").write_text(
-        "project('user', 'c')\nexecutable('tracer', 'tracer.c', dependencies: dependency('symshape', fallback: 'symshape'))\n"
+        "project('user', 'c')\n"
+        "executable('tracer', 'tracer.c', dependencies: dependency('symshape', fallback: 'symshape'))\n"
     )
     output_of("meson", "setup", "--buildtype=plain", tmp_path / "build", tmp_path)
     output_of("ninja", "-C", tmp_path / "build", "tracer")

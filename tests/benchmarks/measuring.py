@@ -1,4 +1,4 @@
-"""What the benchmarks share. Each prints a table of ratios that were taken in one run, and none can fail on a time."""
+"""What the benchmarks share. Each prints a table of ratios that were taken in one run."""
 
 import os
 import re

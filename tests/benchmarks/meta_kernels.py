@@ -1,4 +1,4 @@
-"""Static propagation beside libtorch's Meta kernels, on the same calls. The argument is meta_kernels.cpp, built."""
+"""Static propagation beside libtorch's Meta kernels, on the same calls. The argument times those."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""The overhead of `symshape run` beside ExportedProgram.module(), on tensors so small that little else counts."""
+"""The overhead of `symshape run` beside ExportedProgram.module(), on tiny tensors."""
 
 import re
 import subprocess

@@ -80,7 +80,8 @@ def test_branches_of_other_dtypes_are_refused(write):
 
 
 def loop(write, test, step):
-    body = "last = torch.ops.higher_order.while_loop(self.test, self.step, (torch.tensor(0), x), ()); result = last[1]"
+    loop = "torch.ops.higher_order.while_loop(self.test, self.step, (torch.tensor(0), x), ())"
+    body = f"last = {loop}; result = last[1]"
     return write(
         'x: "f32[n, 3]"',
         body + "; return (result,)",

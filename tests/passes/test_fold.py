@@ -87,7 +87,14 @@ def test_resolved_reads_become_arithmetic(tmp_path, body, said):
 
 
 def test_a_size_tensor_that_is_still_used_stays_with_its_writes(tmp_path):
-    body = "t = torch.tensor(x.shape)\nrow = t[:1]\nrow.add_(1)\ny = x.new_ones([t[0]])\nrow.add_(1)\nreturn (y, t)"
+    body = """
+        t = torch.tensor(x.shape)
+        row = t[:1]
+        row.add_(1)
+        y = x.new_ones([t[0]])
+        row.add_(1)
+        return (y, t)
+    """
     assert assert_folds(tmp_path, "x: f32[n, m]", body, "removed 1 read").count("add_.") == 2
 
 

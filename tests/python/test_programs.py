@@ -12,7 +12,8 @@ EXAMPLE = ROOT / "examples" / "pad.py"
 
 
 def test_a_path_gives_the_commands_report_without_torch():
-    script = f"import json, sys, symshape; print(json.dumps([symshape.propagate({str(EXAMPLE)!r}), 'torch' in sys.modules]))"
+    results = f"[symshape.propagate({str(EXAMPLE)!r}), 'torch' in sys.modules]"
+    script = f"import json, sys, symshape; print(json.dumps({results}))"
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT / "build" / "src" / "python")
     assert json.loads(output) == [report_of(EXAMPLE), False]
 

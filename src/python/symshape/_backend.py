@@ -22,7 +22,7 @@ log = logging.getLogger("symshape")
 def _rebuild(
     module: fx.GraphModule, program: _engine.Program, statements: list[str | None], n_before: Counter[int]
 ) -> fx.Graph:
-    """A statement that folding has left whole keeps its own node, and with it all that the engine passes over."""
+    """A statement that folding has left whole keeps its own node, with all that the engine passes over."""
     origins, old = program.origins(), {node.name: node for node in module.graph.nodes}
     whole = Counter(line for _, line, source in origins if source >= 0)
     graph, nodes, copies = fx.Graph(), list[Any](), dict[fx.Node, Any]()
@@ -77,7 +77,7 @@ def fold_graph(module: fx.GraphModule) -> fx.GraphModule:
 def backend(
     module: fx.GraphModule, example_inputs: list[Any], options: dict[str, Any] | None = None
 ) -> Callable[..., Any]:
-    """torch.compile(f, backend="symshape", options={"backend": "inductor"}); the inner one is eager by default."""
+    """For torch.compile. Its options={"backend": ...} names the inner one, which is eager by default."""
     from torch._dynamo.backends.registry import lookup_backend
 
     inner: Callable[..., Any] = lookup_backend((options or {}).get("backend", "eager"))

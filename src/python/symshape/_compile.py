@@ -39,7 +39,7 @@ def _host_nodes(graph: fx.Graph) -> set[fx.Node]:
 def _split(graph: fx.Graph) -> Callable[..., Any]:
     """Takes from the graph the asserts that are checked before the call, and the float32 arithmetic, which
     PyTorch's own formulas cannot hold. Returns a function of the arguments that gives the results of that."""
-    host, rounded = _host_nodes(graph), set()
+    host, rounded = _host_nodes(graph), set[fx.Node]()
     for node in list(graph.nodes):
         if node in host and node.target is aten._assert_scalar.default:
             graph.erase_node(node)

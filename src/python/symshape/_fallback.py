@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from . import _engine
 from ._errors import UnsupportedError
+from ._symbolic import node_of
 
 if TYPE_CHECKING:
     from ._session import Session
@@ -45,7 +46,7 @@ def _on_meta(func: OpOverload, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if isinstance(arg, torch.Tensor):
             sizes, strides = [int(n) for n in arg.shape], [int(n) for n in arg.stride()]
             return torch.empty_strided(sizes, strides, dtype=arg.dtype, device="meta")
-        return arg.node.guard_int() if isinstance(arg, torch.SymInt | torch.SymFloat) else arg
+        return node_of(arg).guard_int() if isinstance(arg, torch.SymInt | torch.SymFloat) else arg
 
     with without_modes():
         try:
@@ -63,7 +64,7 @@ def rule_for(func: OpOverload, make_session: type[Session]) -> Callable[[_engine
             given = list(zip(func._schema.arguments, session.wrap(values), strict=True))
             args = [value for param, value in given if not param.kwarg_only]
             kwargs = {param.name: value for param, value in given if param.kwarg_only}
-            with torch._library.fake_impl.set_ctx_getter(lambda: Context(session)):  # type: ignore[no-untyped-call]
+            with torch._library.fake_impl.set_ctx_getter(lambda: Context(session)):
                 result = implementation(*args, **kwargs) if implementation else _on_meta(func, args, kwargs)
             devices = [arg.device for arg in tree_leaves(args) if isinstance(arg, torch.Tensor)]
 

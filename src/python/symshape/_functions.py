@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from . import _indexing
 from ._errors import UnsupportedError
-from ._symbolic import SYMBOLIC
+from ._symbolic import SYMBOLIC, node_of
 
 if TYPE_CHECKING:
     from ._session import Session
@@ -76,7 +76,7 @@ def _literal(session: Session, make: Callable[..., Tensor], data: Any, *args: An
     def stand_in(leaf: Any) -> Any:
         if isinstance(leaf, Tensor):
             return torch.zeros((), dtype=leaf.dtype)
-        return (0, False, 0.0)[leaf.node.kind] if isinstance(leaf, SYMBOLIC) else leaf
+        return (0, False, 0.0)[node_of(leaf).kind] if isinstance(leaf, SYMBOLIC) else leaf
 
     from ._session import without_modes
 
@@ -86,7 +86,10 @@ def _literal(session: Session, make: Callable[..., Tensor], data: Any, *args: An
     device, requires_grad = kwargs.pop("device", None), kwargs.pop("requires_grad", False)
     with without_modes():
         model = make(tree_map(stand_in, nested(data)), *args, **kwargs)
-    options = {"dtype": model.dtype, "device": model.device if device is None else torch.device(device)}
+    options: dict[str, Any] = {
+        "dtype": model.dtype,
+        "device": model.device if device is None else torch.device(device),
+    }
     elements = [
         leaf.detach().reshape(()).to(**options)
         if isinstance(leaf, Tensor)
@@ -169,7 +172,7 @@ def _with_autograd(func: Callable[..., Any], only_if_enabled: bool = False) -> C
 
 for _function in (Tensor.register_hook, Tensor.retain_grad):
     OVERRIDES[_function] = _with_autograd(_function)
-for _getter in (Tensor.requires_grad.__get__, Tensor.grad_fn.__get__):  # type: ignore[attr-defined]
+for _getter in (getattr(Tensor, name).__get__ for name in ("requires_grad", "grad_fn")):
     OVERRIDES[_getter] = _with_autograd(_getter, only_if_enabled=True)
 
 
@@ -246,7 +249,7 @@ def _opened(func: FunctionType) -> FunctionType | None:
 
 
 def call(session: Session, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """PyTorch's parser wants a constant wherever a schema says `int`, so symbolic numbers go past it if they can."""
+    """PyTorch's parser wants a constant wherever a schema says `int`, so symbolic numbers go past it."""
     if override := OVERRIDES.get(func):
         return override(session, *args, **kwargs)
     if type(func) is FunctionType and not torch._C._len_torch_function_stack() and (opened := _opened(func)):
@@ -268,7 +271,7 @@ def call(session: Session, func: Any, args: tuple[Any, ...], kwargs: dict[str, A
 def _settle(session: Session, *numbers: Any) -> None:
     for number in numbers:
         if isinstance(number, SYMBOLIC) and session.engine.unobserved(number):
-            session.pin(number.node.value)
+            session.pin(node_of(number).value)
 
 
 def _settle_split(session: Session, t: Tensor, size: Any, dim: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""t[index] and t[index] = value as ATen calls that ask nothing about sizes, where PyTorch's own take shortcuts."""
+"""t[index] and t[index] = value as ATen calls. PyTorch's own take shortcuts, which ask about sizes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _normalised(session: Session, index: Any) -> list[Any]:
     )
     items = []
     for item in index if isinstance(index, tuple) or spreads else [index]:
-        if isinstance(item, bool | torch.SymBool | list | tuple | range) or getattr(item, "ndim", 0):
+        if isinstance(item, bool | torch.SymBool | list | tuple | range) or getattr(item, "ndim", 0) > 0:
             with session.function_mode:
                 item = torch.as_tensor(
                     list(item) if isinstance(item, range) else item,

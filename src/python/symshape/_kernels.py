@@ -104,8 +104,8 @@ def schemas() -> str:
 
 
 def count_gpus() -> int:
-    return torch.cuda.device_count() if torch.backends.cuda.is_built() else -1  # type: ignore[no-untyped-call]
+    return torch.cuda.device_count() if torch.backends.cuda.is_built() else -1
 
 
 def set_stream(gpu: int, stream: int) -> None:
-    torch.cuda.set_stream(torch.cuda.ExternalStream(stream, gpu) if stream else torch.cuda.default_stream(gpu))  # type: ignore[no-untyped-call]
+    torch.cuda.set_stream(torch.cuda.ExternalStream(stream, gpu) if stream else torch.cuda.default_stream(gpu))

@@ -236,7 +236,7 @@ class Recorder(Session):
 
 
 class Compiling:
-    """While any thread traces, torch.compiler.is_compiling() says so. Libraries then skip their shortcuts on data."""
+    """Makes torch.compiler.is_compiling() true while any thread traces. Libraries then ask less of data."""
 
     def __init__(self) -> None:
         self.lock, self.n_traces, self.before = threading.Lock(), 0, False

@@ -48,7 +48,7 @@ class Records:
         self.known: dict[Any, dict[str, Any]] = {}
 
     def _opaque(self, text: str, stands_alone: bool) -> str:
-        """PyTorch's loader wants to find each unbacked symbol alone in a result, so the others get another letter."""
+        """PyTorch's loader wants to find each `u` symbol alone in a result, so the others get another name."""
         name = self.unbacked.setdefault(text, f"{'u' if stands_alone else 'opaque'}{len(self.unbacked)}")
         return f"Symbol('{name}', integer=True)"
 

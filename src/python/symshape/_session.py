@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from . import _engine, _fallback, _functions
 from ._errors import ShapeError, UnsupportedError
-from ._symbolic import SYMBOLIC, Node
+from ._symbolic import SYMBOLIC, Node, node_of
 
 aten = torch.ops.aten
 LIBRARIES = (f"{Path(torch.__file__).parent}/", f"{Path(__file__).parent}/", contextlib.__file__)
@@ -26,7 +26,7 @@ class Fake(torch.Tensor):
     value: _engine.Value
     layout_key: int
     is_detached: bool
-    __torch_function__ = torch._C._disabled_torch_function_impl
+    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
     @classmethod
     def __torch_dispatch__(cls, func: OpOverload, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
@@ -107,7 +107,7 @@ class Session:
     def number(self, value: Any) -> Any:
         if type(value) is not _engine.Value:
             return value
-        node = Node(self, value)
+        node: Any = Node(self, value)
         return SYMBOLIC[node.kind](node)
 
     def before_guard(self, value: Any) -> None:
@@ -146,7 +146,7 @@ class Session:
         if type(thing) is Fake:
             return thing.value
         if isinstance(thing, SYMBOLIC):
-            return thing.node.value
+            return node_of(thing).value
         return self.adopt(thing) if isinstance(thing, torch.Tensor) else None
 
     def adopt(self, real: torch.Tensor) -> Any:
@@ -195,7 +195,7 @@ class Session:
         return self.engine.call(path, args, kwargs, self.source())
 
     def op(self, func: OpOverload, *args: Any, **kwargs: Any) -> Any:
-        """func(*args, **kwargs), past PyTorch's parser where that may be, since it makes constants of some numbers."""
+        """Calls func, if possible past PyTorch's parser, which makes constants of some numbers."""
         if self.with_autograd or torch._C._is_any_autocast_enabled():
             return func(*args, **kwargs)
         return self.dispatch(func, args, kwargs)

@@ -40,6 +40,7 @@ def model_names(suite: str) -> Iterator[str]:
             root = root.parent
         sys.path.insert(0, str(root))
         suite = ".".join(path.relative_to(root).with_suffix("").parts)
+    module: Any
     try:
         module = importlib.import_module(suite)
     except Exception:
@@ -47,7 +48,7 @@ def model_names(suite: str) -> Iterator[str]:
     if not hasattr(module, "__path__") or hasattr(module, "Model") or hasattr(module, "get_module"):
         yield suite
     else:
-        yield from (f"{suite}.{each.name}" for each in pkgutil.iter_modules(module.__path__))  # type: ignore[union-attr]
+        yield from (f"{suite}.{each.name}" for each in pkgutil.iter_modules(module.__path__))
 
 
 def _load(name: str, mode: str, device: str) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -111,10 +112,8 @@ class Verifier(fx.Interpreter):
         if "sizes" in inferred:
             same_kind = real.dtype == getattr(torch, inferred["dtype"]) and real.dim() == len(inferred["sizes"])
             if not same_kind or not all(map(self._agrees, inferred["sizes"], real.shape)):
-                raise Verdict(
-                    "failed",
-                    f"{n.name} is {real.dtype}{list(real.shape)}, but is inferred as {inferred['dtype']}{inferred['sizes']}",
-                )
+                found, expected = f"{real.dtype}{list(real.shape)}", f"{inferred['dtype']}{inferred['sizes']}"
+                raise Verdict("failed", f"{n.name} is {found}, but is inferred as {expected}")
             self.n_verified += 1
         return real
 
@@ -156,7 +155,7 @@ def check_model(name: str, mode: str, device: str) -> str:
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         "python -m symshape check",
-        description="Import and run models that offer TorchBench's get_module(), and hold their traces against that.",
+        description="Run models that offer TorchBench's get_module(), and hold their traces against that.",
     )
     parser.add_argument(
         "suite", nargs="+", help="a model's file, or a package of models by its folder or its name"

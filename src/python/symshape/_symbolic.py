@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 import torch.fx.experimental.sym_node  # It gives torch.SymInt its operators.
@@ -139,3 +139,7 @@ class Node:
     is_channels_last_strides_2d = _layout_question(SUGGESTS, CHANNELS_LAST)
     is_channels_last_strides_3d = _layout_question(SUGGESTS, CHANNELS_LAST_3D)
     is_non_overlapping_and_dense = _layout_question(DENSE, ROW_MAJOR)
+
+
+def node_of(number: torch.SymInt | torch.SymBool | torch.SymFloat) -> Node:
+    return cast(Node, number.node)

@@ -46,7 +46,7 @@ class Traced:
         graph, holder, program = fx.Graph(), torch.nn.Module(), self._recording.program
         placeholders = [(each, graph.placeholder(each.name)) for each in self._signature.inputs]
         given = (placeholder for each, placeholder in placeholders if each.is_traced)
-        weights, nodes = iter(self._recording.inputs), []
+        weights, nodes = iter(self._recording.inputs), list[Any]()
         for i in range(len(program)):
             name, label, *call = program.node(i, nodes)
             if label:
@@ -66,7 +66,7 @@ class Traced:
 
     @functools.cached_property
     def graph_module(self) -> fx.GraphModule:
-        """An ordinary module of ATen calls. It takes the original's arguments, and gives the tensors of its result."""
+        """An ordinary module of ATen calls, from the original's arguments to the tensors of its result."""
         holder, graph = self._build()
         output, structure = graph.output_node(), self._signature.structure
         results = pytree.tree_leaves(output.args[0])[: self._recording.leaves.count(TRACED)]
