@@ -131,6 +131,7 @@ engine_sources = files(
   'interp/control.c',
   'interp/inputs.c',
   'interp/interp.c',
+  'interp/quota.c',
   'interp/records.c',
   'passes/agreement.c',
   'passes/arithmetic.c',

@@ -10,6 +10,10 @@ struct ArenaChunk {
 void arena_grow(Arena *arena, size_t size)
 {
     size_t capacity = size + CLAMP(arena->reserved, (size_t)SMALLEST_CHUNK, (size_t)LARGEST_CHUNK);
+
+    if (arena->over_quota && (size > arena->quota || arena->reserved + capacity > arena->quota))
+        arena->over_quota(arena);
+
     ArenaChunk *chunk = g_malloc(sizeof *chunk + capacity);
 
     chunk->previous = arena->chunks;
@@ -48,7 +52,13 @@ char *arena_printf(Arena *arena, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
+    size_t size = (size_t)g_vsnprintf(NULL, 0, format, args) + 1;
     va_end(args);
-    return arena_strdup(arena, text);
+
+    char *text = arena_alloc(arena, size);
+
+    va_start(args, format);
+    g_vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
 }

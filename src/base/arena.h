@@ -1,17 +1,23 @@
 /* Bump allocation. Everything in an arena is freed together, so nothing in it needs a destructor. */
 #pragma once
 
+#include "base/limits.h"
+
 #include <glib.h>
 #include <string.h>
 
 typedef struct ArenaChunk ArenaChunk;
 
 /* A zeroed Arena is empty and ready for use. */
-typedef struct {
+typedef struct Arena {
     char *next;
     size_t left;
     size_t reserved;
     ArenaChunk *chunks;
+
+    /* If it is set, this is called before the arena would hold more than `quota`, and may raise. */
+    void (*over_quota)(struct Arena *arena);
+    size_t quota;
 } Arena;
 
 void arena_clear(Arena *arena);

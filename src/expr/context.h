@@ -21,6 +21,7 @@ struct Context {
     Trap trap;
 
     Table exprs;
+    guint32 heaviest;        /* the greatest weight among them */
     Table layouts, elements; /* interned by src/tensor */
     guint32 element_nesting; /* how deep src/tensor is in computing an element */
     MemoEntry memo[MEMO_SIZE];

@@ -2,9 +2,6 @@
 
 #include "base/integers.h"
 
-/* Every recursion over an expression is bounded by these. */
-enum { MAX_DEPTH = 400, MAX_WEIGHT = 200000 };
-
 static bool node_matches(const void *record, const void *data)
 {
     const struct ExprNode *node = record;
@@ -49,9 +46,10 @@ static Expr node_new(Context *cx, const NodeKey *key)
             node->flags |= flag_if_large(expr_small(arg));
         }
     }
-    if (node->depth > MAX_DEPTH || node->weight > MAX_WEIGHT)
+    if (node->depth > MAX_EXPR_DEPTH || node->weight > MAX_EXPR_WEIGHT)
         context_fail(cx, ERROR_UNSUPPORTED, "a size formula is more than %d deep or has more than %d parts",
-                     MAX_DEPTH, MAX_WEIGHT);
+                     MAX_EXPR_DEPTH, MAX_EXPR_WEIGHT);
+    cx->heaviest = MAX(cx->heaviest, node->weight);
     return node;
 }
 

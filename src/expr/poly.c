@@ -1,7 +1,7 @@
 /* Addition, multiplication and exact division of polynomials. */
 #include "expr/poly.h"
 
-enum { MAX_TERMS = 20000, MAX_DEGREE = 128, MAX_DIVISION_STEPS = 256 };
+enum { MAX_DIVISION_STEPS = 256 };
 
 G_NORETURN static void overflow(Context *cx)
 {
@@ -109,32 +109,46 @@ static void poly_grow(Context *cx, Poly *poly)
         memcpy(arena_new(&cx->arena, gint64, poly->capacity), poly->coefs, sizeof(gint64) * (size_t)poly->n);
 }
 
-/* Adds a*b*monomial. Terms mostly arrive in order, so the search starts at the end. */
+/* The first term that the monomial precedes. Terms mostly arrive in order, so the last one is tried first. */
+static int place_of(const Poly *poly, Expr monomial)
+{
+    int low = 0, high = poly->n;
+
+    for (int probe = high - 1; low < high; probe = (low + high) / 2) {
+        if (monomial_precedes(monomial, poly->monomials[probe]))
+            high = probe;
+        else
+            low = probe + 1;
+    }
+    return low;
+}
+
+static void move_terms(Poly *poly, int from, int to)
+{
+    if (from < poly->n) {
+        memmove(poly->monomials + to, poly->monomials + from, sizeof(Expr) * (size_t)(poly->n - from));
+        memmove(poly->coefs + to, poly->coefs + from, sizeof(gint64) * (size_t)(poly->n - from));
+    }
+    poly->n += to - from;
+}
+
+/* Adds a*b*monomial. */
 static void poly_add_term(Context *cx, Poly *poly, Expr monomial, gint64 a, gint64 b)
 {
-    int place = poly->n;
-
     if (a == 0 || b == 0)
         return;
-    while (place > 0 && monomial_precedes(monomial, poly->monomials[place - 1]))
-        place--;
+
+    int place = place_of(poly, monomial);
+
     if (place > 0 && poly->monomials[place - 1] == monomial) {
         poly->coefs[place - 1] = multiply_add(cx, poly->coefs[place - 1], a, b);
-        if (poly->coefs[place - 1] != 0)
-            return;
-        for (int i = place; i < poly->n; i++) {
-            poly->monomials[i - 1] = poly->monomials[i];
-            poly->coefs[i - 1] = poly->coefs[i];
-        }
-        poly->n--;
+        if (poly->coefs[place - 1] == 0)
+            move_terms(poly, place, place - 1);
         return;
     }
     if (poly->n == poly->capacity)
         poly_grow(cx, poly);
-    for (int i = poly->n++; i > place; i--) {
-        poly->monomials[i] = poly->monomials[i - 1];
-        poly->coefs[i] = poly->coefs[i - 1];
-    }
+    move_terms(poly, place, place + 1);
     poly->monomials[place] = monomial;
     poly->coefs[place] = multiply_add(cx, 0, a, b);
 }
@@ -203,6 +217,9 @@ Expr symbolic_mul(Context *cx, Expr a, Expr b)
         return known;
     Terms x = terms_of(&a), y = terms_of(&b);
     Poly product;
+    if (x.n * y.n > MAX_TERM_PAIRS)
+        context_fail(cx, ERROR_UNSUPPORTED, "a size is a product of sums with more than %d pairs of terms",
+                     MAX_TERM_PAIRS);
     poly_init(&product, 0);
     for (int i = 0; i < x.n; i++) {
         for (int j = 0; j < y.n; j++)

@@ -46,13 +46,15 @@ static Expr rebuild(Context *cx, Expr e, const Expr *args)
     return result;
 }
 
-/* A NULL `part` stands for the replaced symbols. */
-static Expr rewrite_args(Context *cx, Expr e, Expr part, Expr value)
+static Expr current_at(Context *cx, Expr e, int depth);
+
+/* A NULL `part` stands for the replaced symbols, in which the search is `depth` deep. */
+static Expr rewrite_args(Context *cx, Expr e, Expr part, Expr value, int depth)
 {
     Expr *args = NULL;
 
     for (int i = 0; i < e->n; i++) {
-        Expr arg = part ? expr_substitute(cx, e->args[i], part, value) : expr_current(cx, e->args[i]);
+        Expr arg = part ? expr_substitute(cx, e->args[i], part, value) : current_at(cx, e->args[i], depth + 1);
         if (arg != e->args[i] && !args)
             args = arena_copy(&cx->arena, e->args, sizeof(Expr) * e->n);
         if (args)
@@ -65,13 +67,23 @@ Expr expr_substitute(Context *cx, Expr e, Expr part, Expr value)
 {
     if (e == part)
         return value;
-    return expr_is_node(e) && e->id > part->id ? rewrite_args(cx, e, part, value) : e;
+    return expr_is_node(e) && e->id > part->id ? rewrite_args(cx, e, part, value, 0) : e;
+}
+
+static Expr current_at(Context *cx, Expr e, int depth)
+{
+    if (!expr_is_node(e))
+        return e;
+    if (depth > MAX_REPLACEMENT_DEPTH)
+        context_fail(cx, ERROR_UNSUPPORTED, "equations between sizes form a chain more than %d deep",
+                     MAX_REPLACEMENT_DEPTH);
+    if (e->kind == EXPR_SYMBOL)
+        return e->symbol->replacement ? current_at(cx, e->symbol->replacement, depth + 1) : e;
+    Expr known = memo_get(cx, MEMO_CURRENT, e, NULL);
+    return known ? known : memo_put(cx, MEMO_CURRENT, e, NULL, rewrite_args(cx, e, NULL, NULL, depth));
 }
 
 Expr symbolic_current(Context *cx, Expr e)
 {
-    if (e->kind == EXPR_SYMBOL)
-        return e->symbol->replacement ? expr_current(cx, e->symbol->replacement) : e;
-    Expr known = memo_get(cx, MEMO_CURRENT, e, NULL);
-    return known ? known : memo_put(cx, MEMO_CURRENT, e, NULL, rewrite_args(cx, e, NULL, NULL));
+    return current_at(cx, e, 0);
 }

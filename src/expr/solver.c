@@ -8,7 +8,7 @@
 #include "expr/linear.h"
 #include "expr/poly.h"
 
-enum { BUDGET = 6000, MAX_SPLITS = 24, MAX_FACTS = 48, MAX_STATED_ROWS = MAX_ROWS * 2 / 3 };
+enum { MAX_SPLITS = 24, MAX_FACTS = 48, MAX_STATED_ROWS = MAX_ROWS * 2 / 3 };
 
 /* How much of a Problem is filled, which is all that backtracking has to restore. */
 typedef struct {
@@ -242,7 +242,7 @@ bool solver_refutes(Context *cx, Expr statement)
     if (!expr_is_node(statement))
         return statement == EXPR_FALSE;
     problem.cx = cx;
-    problem.budget = BUDGET;
+    problem.budget = MAX_PROOF_STEPS;
     problem.n = (Extent){0};
     add_statement(&problem, statement);
     return refute(&problem, 0);

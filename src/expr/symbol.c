@@ -10,6 +10,9 @@ static gint64 general_value(guint32 index, Range range)
 
 static Symbol *symbol_new(Context *cx, const char *name, SymbolOrigin origin, ExprType type, Range range)
 {
+    if (g_hash_table_size(cx->names) >= MAX_SYMBOLS)
+        context_fail(cx, ERROR_UNSUPPORTED, "there would be more than %d symbols", MAX_SYMBOLS);
+
     Symbol *symbol = arena_new(&cx->arena, Symbol, 1);
     guint32 index = cx->symbols->len;
     gint64 general = general_value(index, range);

@@ -2,8 +2,12 @@
 
 #include <zip.h>
 
-/* PyTorch stores its entries as they are, so a vast ratio is no model. */
-enum { MAX_COMPRESSION_RATIO = 1100 };
+/* How much of one kind of entry has been unpacked. Entries may share their packed bytes, so only the sum says
+ * whether an archive is a bomb. An entry counts once, however often it is loaded. */
+typedef struct {
+    guint64 grace, used;
+    bool *is_counted; /* by index */
+} Account;
 
 struct Archive {
     char *path;
@@ -11,6 +15,7 @@ struct Archive {
     zip_t *zip;
     char *root; /* with its slash */
     GPtrArray *entries;
+    Account json, tensors;
     GMutex lock; /* libzip is not thread-safe */
 };
 
@@ -23,6 +28,8 @@ static void archive_clear(void *data)
     g_mutex_clear(&archive->lock);
     g_ptr_array_unref(archive->entries);
     g_bytes_unref(archive->bytes);
+    g_free(archive->json.is_counted);
+    g_free(archive->tensors.is_counted);
     g_free(archive->root);
     g_free(archive->path);
 }
@@ -41,6 +48,8 @@ static void list_entries(Archive *archive)
 {
     zip_int64_t n = zip_get_num_entries(archive->zip, 0);
 
+    archive->json = (Account){MAX_UNPACKED_JSON_BYTES, 0, g_new0(bool, n)};
+    archive->tensors = (Account){MAX_UNPACKED_TENSOR_BYTES, 0, g_new0(bool, n)};
     for (zip_int64_t i = 0; i < n && !archive->root; i++) {
         const char *name = zip_get_name(archive->zip, (zip_uint64_t)i, ZIP_FL_ENC_RAW);
         if (name && (strcmp(name, "archive_format") == 0 || g_str_has_suffix(name, "/archive_format")))
@@ -104,18 +113,33 @@ gint64 archive_entry_size(Archive *archive, const char *entry)
     return find_entry(archive, entry, &status) ? (gint64)MIN(status.size, (zip_uint64_t)G_MAXINT64) : -1;
 }
 
-static GBytes *load_entry(Archive *archive, const char *entry, const char **cause)
+/* Finds an entry that is about to be unpacked. */
+static bool admit_entry(Archive *archive, Account *account, const char *entry, zip_stat_t *status,
+                        GError **error)
 {
-    zip_stat_t status;
+    guint64 allowed = account->grace + MAX_UNPACKED_RATIO * (guint64)g_bytes_get_size(archive->bytes);
 
-    if (!find_entry(archive, entry, &status)) {
-        *cause = "the archive has no such entry";
-        return NULL;
-    }
-    bool plausible = status.size / MAX_COMPRESSION_RATIO <= g_bytes_get_size(archive->bytes);
-    g_autofree char *data = plausible ? g_try_malloc(status.size + 1) : NULL;
+    if (!find_entry(archive, entry, status))
+        return error_set(error, ERROR_INPUT, "%s: %s: the archive has no such entry", archive->path, entry);
+    if (account->is_counted[status->index])
+        return true;
+    if (status->size > allowed - account->used)
+        return error_set(error, ERROR_INPUT,
+                         "%s: %s: the archive unpacks to more than %d MiB and %d times its own size",
+                         archive->path, entry, (int)(account->grace / MIB), MAX_UNPACKED_RATIO);
+    if (account == &archive->json && status->size > MAX_JSON_BYTES)
+        return error_set(error, ERROR_INPUT, "%s: %s: the JSON is longer than %d MiB", archive->path, entry,
+                         (int)(MAX_JSON_BYTES / MIB));
+    account->used += status->size;
+    return account->is_counted[status->index] = true;
+}
+
+static GBytes *unpack(Archive *archive, zip_stat_t status, const char **cause)
+{
+    g_autofree char *data = g_try_malloc(status.size + 1);
+
     if (!data) {
-        *cause = plausible ? "there is not enough memory for it" : "its recorded size is impossible";
+        *cause = "there is not enough memory for it";
         return NULL;
     }
     zip_file_t *file = zip_fopen_index(archive->zip, status.index, 0);
@@ -131,21 +155,31 @@ static GBytes *load_entry(Archive *archive, const char *entry, const char **caus
     return whole ? g_bytes_new_take(g_steal_pointer(&data), status.size) : NULL;
 }
 
-GBytes *archive_load(Archive *archive, const char *entry, GError **error)
+static GBytes *load_entry(Archive *archive, Account *account, const char *entry, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
     const char *cause = NULL;
-    GBytes *bytes = load_entry(archive, entry, &cause);
+    zip_stat_t status;
+
+    if (!admit_entry(archive, account, entry, &status, error))
+        return NULL;
+
+    GBytes *bytes = unpack(archive, status, &cause);
 
     if (!bytes)
         error_set(error, ERROR_INPUT, "%s: %s: %s", archive->path, entry, cause);
     return bytes;
 }
 
+GBytes *archive_load(Archive *archive, const char *entry, GError **error)
+{
+    return load_entry(archive, &archive->tensors, entry, error);
+}
+
 Json *archive_load_json(Archive *archive, const char *entry, Arena *arena, const char *const *skipped,
                         GError **error)
 {
-    g_autoptr(GBytes) bytes = archive_load(archive, entry, error);
+    g_autoptr(GBytes) bytes = load_entry(archive, &archive->json, entry, error);
     Json *json = bytes
                      ? json_parse(arena, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), skipped, error)
                      : NULL;
@@ -177,14 +211,19 @@ static zip_source_t *entry_source(zip_t *into, zip_t *from, zip_uint64_t index)
 bool archive_save_with(Archive *archive, const char *path, const char *entry, GBytes *contents, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
+    zip_stat_t status;
     int code = 0;
+
+    for (const char *const *each = archive_entries(archive); *each; each++)
+        if (!admit_entry(archive, &archive->tensors, *each, &status, error))
+            return false;
+
     /* libzip writes to a temporary file and renames it when it is closed. */
     zip_t *zip = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, &code);
     bool ok = zip;
 
     for (const char *const *each = archive_entries(archive); *each && ok; each++) {
         g_autofree char *name = g_strconcat(archive->root, *each, NULL);
-        zip_stat_t status;
         ok = find_entry(archive, *each, &status) &&
              add_entry(zip, name,
                        strcmp(*each, entry) == 0 ? zip_source_buffer(zip, g_bytes_get_data(contents, NULL),

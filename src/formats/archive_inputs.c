@@ -40,7 +40,9 @@ static void read_tensor(Model *model, const Json *meta, Input *input)
         trap_raise(&model->trap, ERROR_UNSUPPORTED,
                    g_strdup_printf("%s: %s is sparse, and only strided tensors are supported",
                                    model->program->path, model->place));
-    if (sizes->n > MAX_RANK || strides->n != sizes->n)
+    if (sizes->n > MAX_RANK)
+        model_fail(model, "a tensor has more than %d dimensions", MAX_RANK);
+    if (strides->n != sizes->n)
         model_fail(model, "it has %d sizes and %d strides", sizes->n, strides->n);
     input->kind = INPUT_TENSOR;
     input->dtype = model_dtype(model, json_get(meta, "dtype"));
@@ -99,7 +101,8 @@ static void read_elements(Model *model, Input *input)
     gint64 numel = count_few_elements(input), width = dtype_bytes(input->dtype);
     GError *error = NULL;
 
-    if (numel <= 0 || !dtype_in(input->dtype, INTEGERS | BOOLS | FULL_FLOATS))
+    if (numel <= 0 || (guint64)input->payload.bytes > MAX_CONSTANT_BYTES ||
+        !dtype_in(input->dtype, INTEGERS | BOOLS | FULL_FLOATS))
         return;
     GBytes *bytes = archive_load(model->archive, input->payload.entry, &error);
     if (!bytes)

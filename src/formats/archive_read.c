@@ -75,6 +75,8 @@ Device model_device(Model *model, const Json *json)
 
 static const char *checked_name(Model *model, const Json *json)
 {
+    if (json_string(json) && strlen(json->text) > MAX_NAME_LENGTH)
+        model_fail(model, "a name is longer than %d characters", MAX_NAME_LENGTH);
     if (!json_string(json) || !python_is_name(json->text))
         model_fail(model, "a name is no Python identifier");
     return json->text;
@@ -104,8 +106,15 @@ static Arena *arena_of(Body *body)
     return &body->model->program->arena;
 }
 
+static void limit_nodes(Model *model)
+{
+    if (program_has_too_many_nodes(model->program))
+        model_fail(model, "the file has more than %d nodes", MAX_NODES);
+}
+
 static void bind_name(Body *body, const char *name, Value value)
 {
+    limit_nodes(body->model);
     name = arena_strdup(arena_of(body), name);
     g_hash_table_insert(body->scope, (char *)name,
                         GINT_TO_POINTER(builder_name(&body->builder, value, name).n + 1));
@@ -274,6 +283,7 @@ static const Graph *read_graph(Model *model, const Json *json, const char *name,
     FOR_EACH_ITEM (node, model_member(model, json, "nodes", JSON_ARRAY)) {
         model->place = arena_printf(&model->scratch, "node %d of %s", index, name);
         read_node(&body, node, index++);
+        limit_nodes(model);
     }
     if (model->reads_records)
         model_read_records(model, json, body.builder.nodes, body.builder.n_nodes, !inputs);

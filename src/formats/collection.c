@@ -7,13 +7,18 @@ Collection collection_new(const char *path, const ReadOptions *options)
 
 Program *collection_next(Collection *collection)
 {
-    if (++collection->count != collection->options->only && collection->options->only)
+    GPtrArray *programs = collection->programs;
+    int only = collection->options->only;
+
+    if (++collection->count > MAX_PROGRAMS || (only && collection->count != only))
         return NULL;
 
     Program *program = program_for(collection->path, collection->options);
+    const Program *last = programs->len ? programs->pdata[programs->len - 1] : NULL;
 
     program->number = collection->count;
-    g_ptr_array_add(collection->programs, program);
+    program->n_before = last ? last->n_before + last->n_built : 0;
+    g_ptr_array_add(programs, program);
     return program;
 }
 
@@ -23,6 +28,10 @@ GPtrArray *collection_finish(Collection *collection, const char *why_none, GErro
 
     if (collection->count == 0) {
         error_set(error, ERROR_INPUT, "%s: %s", collection->path, why_none);
+        return NULL;
+    }
+    if (collection->count > MAX_PROGRAMS) {
+        error_set(error, ERROR_INPUT, "%s: it holds more than %d programs", collection->path, MAX_PROGRAMS);
         return NULL;
     }
     if (programs->len == 0) {

@@ -5,12 +5,38 @@
 #include <errno.h>
 #include <glib/gstdio.h>
 
+static void fail_on_length(const char *path, const char *what, GError **error)
+{
+    error_set(error, ERROR_INPUT, "%s: %s may not be longer than %d MiB", path, what,
+              (int)(MAX_TEXT_BYTES / MIB));
+}
+
+/* A pipe or a device may never end. */
+static GBytes *read_stream(const char *path, GError **error)
+{
+    g_autoptr(GByteArray) contents = g_byte_array_new();
+    FILE *stream = fopen(path, "rbe");
+    guint8 block[1 << 14];
+    size_t length = 0;
+
+    while (stream && (length = fread(block, 1, sizeof block, stream)) > 0 &&
+           contents->len + length <= MAX_TEXT_BYTES)
+        g_byte_array_append(contents, block, (guint)length);
+
+    bool failed = !stream || ferror(stream);
+
+    if (failed)
+        error_set(error, ERROR_INPUT, "%s: %s", path, g_strerror(errno));
+    else if (length > 0)
+        fail_on_length(path, "a file that cannot be mapped", error);
+    if (stream)
+        fclose(stream);
+    return failed || length > 0 ? NULL : g_byte_array_free_to_bytes(g_steal_pointer(&contents));
+}
+
 GBytes *file_read(const char *path, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
     GStatBuf status;
-    char *contents;
-    gsize length;
 
     if (g_stat(path, &status) != 0 || S_ISDIR(status.st_mode)) {
         error_set(error, ERROR_INPUT, "%s: %s", path,
@@ -19,12 +45,7 @@ GBytes *file_read(const char *path, GError **error)
     }
     g_autoptr(GMappedFile) mapped =
         S_ISREG(status.st_mode) && status.st_size > 0 ? g_mapped_file_new(path, FALSE, NULL) : NULL;
-    if (mapped)
-        return g_mapped_file_get_bytes(mapped);
-    if (g_file_get_contents(path, &contents, &length, &cause))
-        return g_bytes_new_take(contents, length);
-    error_set(error, ERROR_INPUT, "%s: %s", path, cause->message);
-    return NULL;
+    return mapped ? g_mapped_file_get_bytes(mapped) : read_stream(path, error);
 }
 
 bool file_write(const char *path, const GString *contents, GError **error)
@@ -66,7 +87,13 @@ static const char *why_not_text(const char *data, size_t length)
 static GPtrArray *read_text(const char *path, const char *data, size_t length, const ReadOptions *options,
                             GError **error)
 {
-    bool is_utf16 = length >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
+    if (length > MAX_TEXT_BYTES && !memchr(data, '\0', MIB)) {
+        fail_on_length(path, "FX text", error);
+        return NULL;
+    }
+
+    bool is_utf16 = length <= MAX_TEXT_BYTES && length >= 2 &&
+                    (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
     g_autofree char *converted =
         is_utf16 ? g_convert(data, (gssize)length, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
 
@@ -81,16 +108,20 @@ static GPtrArray *read_text(const char *path, const char *data, size_t length, c
     return text_read(path, converted, strlen(converted), options, error);
 }
 
-GPtrArray *programs_read(const char *path, const ReadOptions *options, GError **error)
+GPtrArray *programs_parse(const char *path, GBytes *bytes, const ReadOptions *options, GError **error)
 {
-    g_autoptr(GBytes) bytes = file_read(path, error);
     gsize length;
-
-    if (!bytes)
-        return NULL;
     const char *data = g_bytes_get_data(bytes, &length);
+
     if (length < 4 || memcmp(data, "PK\3\4", 4) != 0)
         return read_text(path, data, length, options, error);
     g_autoptr(Archive) archive = archive_open(path, bytes, error);
     return archive ? archive_read(archive, options, error) : NULL;
+}
+
+GPtrArray *programs_read(const char *path, const ReadOptions *options, GError **error)
+{
+    g_autoptr(GBytes) bytes = file_read(path, error);
+
+    return bytes ? programs_parse(path, bytes, options, error) : NULL;
 }

@@ -19,6 +19,9 @@ Program *program_for(const char *path, const ReadOptions *options);
 /* Recognises the format by the file's content. */
 GPtrArray *programs_read(const char *path, const ReadOptions *options, GError **error);
 
+/* The same for a file that is in memory. */
+GPtrArray *programs_parse(const char *path, GBytes *bytes, const ReadOptions *options, GError **error);
+
 /* `path` is only for messages. The text is valid UTF-8 without NUL. */
 GPtrArray *text_read(const char *path, const char *text, size_t length, const ReadOptions *options,
                      GError **error);

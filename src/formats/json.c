@@ -4,15 +4,13 @@
 
 #include <yajl/yajl_parse.h>
 
-enum { MAX_DEPTH = 120 };
-
 typedef struct {
     Arena *arena;
     const char *const *skipped;
     Json *root;
     struct {
         Json *container, *last;
-    } open[MAX_DEPTH];
+    } open[MAX_JSON_DEPTH];
     int depth;
     const char *key;
     int skipping; /* 1 before a skipped value, and one more for each bracket that is open inside it */
@@ -77,7 +75,7 @@ static int on_open(TreeBuilder *builder, JsonKind kind)
 {
     if (builder->skipping > 0)
         return ++builder->skipping;
-    if (builder->depth == MAX_DEPTH)
+    if (builder->depth == MAX_JSON_DEPTH)
         return false;
     Json *container = add(builder, kind);
     builder->open[builder->depth].container = container;
@@ -119,7 +117,8 @@ Json *json_parse(Arena *arena, const char *text, size_t length, const char *cons
     if (status == yajl_status_ok)
         status = yajl_complete_parse(parser);
     if (status == yajl_status_client_canceled) {
-        error_set(error, ERROR_INPUT, "the JSON is nested more than %d deep at byte %zu", MAX_DEPTH, position);
+        error_set(error, ERROR_INPUT, "the JSON is nested more than %d deep at byte %zu", MAX_JSON_DEPTH,
+                  position);
     } else if (status != yajl_status_ok) {
         unsigned char *cause = yajl_get_error(parser, false, NULL, 0);
         error_set(error, ERROR_INPUT, "the JSON is broken at byte %zu: %s", position,
@@ -182,9 +181,27 @@ void json_filter(Json *object, bool (*keep)(const Json *member, void *data), voi
     }
 }
 
+static void append_escape(GString *out, gunichar code)
+{
+    if (code > 0xffff)
+        g_string_append_printf(out, "\\u%04x\\u%04x", 0xd7c0 + (code >> 10), 0xdc00 + (code & 0x3ff));
+    else
+        g_string_append_printf(out, "\\u%04x", code);
+}
+
+/* yajl escapes only what JSON forbids, and leaves in the other controls that a terminal obeys. It hands over
+ * whole characters. */
 static void append_output(void *out, const char *text, size_t length)
 {
-    g_string_append_len(out, text, (gssize)length);
+    const char *end = text + length;
+
+    for (const char *c = text; c < end; c = g_utf8_next_char(c)) {
+        if ((guchar)*c <= '~' || g_unichar_isprint(g_utf8_get_char(c)))
+            continue;
+        append_escape(g_string_append_len(out, text, c - text), g_utf8_get_char(c));
+        text = g_utf8_next_char(c);
+    }
+    g_string_append_len(out, text, end - text);
 }
 
 yajl_gen json_generator(GString *out)

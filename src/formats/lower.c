@@ -170,12 +170,20 @@ static Value lower_conditional(const Lowering *lowering, const Ast *ast)
                           ARGUMENTS({NULL, condition}, {NULL, then}, {NULL, otherwise}));
 }
 
+void limit_nodes(const Lowering *lowering)
+{
+    if (program_has_too_many_nodes(lowering->builder->program))
+        parser_fail(lowering->parser, lowering->parser->at, "the file has more than %d nodes", MAX_NODES);
+}
+
 Value lower(const Lowering *lowering, const Ast *ast)
 {
     Builder *builder = lowering->builder;
     Value value;
     const char *path = ast->kind == AST_NAME || ast->kind == AST_ATTRIBUTE ? global_path(lowering, ast) : NULL;
 
+    if (ast->kind != AST_NAME && ast->kind != AST_LITERAL)
+        limit_nodes(lowering);
     if (path)
         return lower_global(lowering, ast, path);
     switch (ast->kind) {

@@ -21,3 +21,6 @@ Arguments lower_arguments(const Lowering *lowering, const Ast *object, const Ast
 
 /* The dotted name of something that is not one of the graph's values; else NULL. */
 const char *global_path(const Lowering *lowering, const Ast *ast);
+
+/* Raises if there are more nodes than a file may have. */
+void limit_nodes(const Lowering *lowering);

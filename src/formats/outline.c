@@ -4,7 +4,8 @@
 
 #include "formats/paste.h"
 
-enum { TAB_WIDTH = 8, MAX_CLASS_DEPTH = 64 };
+/* One class more than graphs may nest is kept, so that the reader comes upon it and says so. */
+enum { TAB_WIDTH = 8, MAX_CLASS_DEPTH = MAX_GRAPH_DEPTH + 1 };
 
 static void split_lines(Arena *arena, Outline *outline)
 {

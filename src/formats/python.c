@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-enum { MAX_NESTING = 200 };
-
 void parser_fail(const Parser *parser, const char *at, const char *format, ...)
 {
     GString *message = g_string_new(parser->place);
@@ -56,7 +54,8 @@ static size_t name_length(const char *text)
 
 bool python_is_name(const char *text)
 {
-    return *text && !text[name_length(text)] && !is_keyword(text, strlen(text));
+    return *text && !text[name_length(text)] && strlen(text) <= MAX_NAME_LENGTH &&
+           !is_keyword(text, strlen(text));
 }
 
 static void skip_space(Parser *parser)
@@ -127,6 +126,8 @@ const char *parse_name(Parser *parser)
     size_t length = name_length(parser->at);
     if (length == 0 || is_keyword(parser->at, length))
         fail_expecting(parser, "a name");
+    if (length > MAX_NAME_LENGTH)
+        parser_fail(parser, parser->at, "a name is longer than %d characters", MAX_NAME_LENGTH);
     parser->at += length;
     return arena_strndup(parser->arena, parser->at - length, length);
 }

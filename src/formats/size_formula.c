@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MAX_SYMBOLS = 10000, MAX_FUNCTION_ARGUMENTS = 64 };
+enum { MAX_FUNCTION_ARGUMENTS = 64 };
 
 /* `names` has a blank on both sides of each. */
 static bool is_among(const char *name, const char *names)
@@ -106,14 +106,13 @@ static ExprType type_by_name(const char *name)
 
 static Formula symbol_named(const FormulaSource *source, const Ast *ast, const char *name)
 {
-    static const char *const reserved[] = {"min", "max", "abs", "round", "int", "float", "math", "f32", NULL};
     Program *program = source->program;
     guint known = program->symbols->len;
 
-    if (!python_is_name(name) || g_strv_contains(reserved, name))
+    if (!python_names_size(name))
         parser_fail(source->parser, ast->start, "'%s' cannot be the name of a size", name);
-    if (known == MAX_SYMBOLS)
-        parser_fail(source->parser, ast->start, "the program has more than %d symbols", MAX_SYMBOLS);
+    if (known >= MAX_NAMED_SYMBOLS && program_find_symbol(program, name) < 0)
+        parser_fail(source->parser, ast->start, "the program names more than %d symbols", MAX_NAMED_SYMBOLS);
 
     int index = program_declare_symbol(program, name, type_by_name(name));
     SymbolDecl *symbol = program_symbol(program, index);

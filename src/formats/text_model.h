@@ -12,14 +12,16 @@ typedef struct {
     Outline outline;
     const char *path;
     const ReadOptions *options;
-    bool *is_used;     /* for each of the options' inputs, whether a program has it */
-    GPtrArray *scopes; /* kept here so that a failure frees them */
+    bool *is_used;      /* for each of the options' inputs, whether a program has it */
+    GPtrArray *scopes;  /* kept here so that a failure frees them */
+    guint64 bytes_left; /* how much more may be read, counting a subgraph at each use */
 
     /* The program that is being read, and the lines between its neighbours. */
     Program *program;
     const Function *top;
     int first_line, end_line;
     Device device; /* of an input whose annotation names none */
+    int depth;     /* of the function that is being read */
     Inputs script; /* n is -1 until they are needed */
 } Reader;
 

@@ -6,6 +6,7 @@ static void read_program(void *data)
 {
     Reader *reader = data;
 
+    reader->depth = 0;
     inputs_begin(reader);
     reader->program->graph = text_read_function(reader, reader->top);
 }
@@ -57,6 +58,7 @@ GPtrArray *text_read(const char *path, const char *text, size_t length, const Re
 {
     Reader reader = {.path = path,
                      .options = options,
+                     .bytes_left = length + MAX_REREAD_BYTES,
                      .scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
     const Outline *outline = &reader.outline;
     Collection found = collection_new(path, options);

@@ -3,9 +3,6 @@
 #include "formats/spelling.h"
 #include "formats/text_model.h"
 
-/* Each use of a subgraph reads it again, and reading it nests a call. */
-enum { MAX_GRAPHS = 4096 };
-
 static Arena *arena_of(Body *body)
 {
     return &body->reader->program->arena;
@@ -13,6 +10,7 @@ static Arena *arena_of(Body *body)
 
 static void bind_name(Body *body, const char *name, Value value)
 {
+    limit_nodes(&body->lowering);
     name = arena_strdup(arena_of(body), name);
     body->names_graphs |= value.kind == VALUE_GRAPH;
     if (value.kind != VALUE_GRAPH)
@@ -335,10 +333,28 @@ static const Graph *read_return(Body *body, const char *statement)
 
     Value outputs = returned ? lower(&body->lowering, returned) : list_value(NULL, 0);
 
+    body->reader->depth--;
     if (!function->is_subgraph)
         inputs_finish(body->reader, body->builder.nodes, body->builder.n_nodes);
     return builder_finish(
         &body->builder, is_named ? arena_strdup(arena_of(body), function->class_name) : "GraphModule", outputs);
+}
+
+/* Each use of a subgraph reads it again, and reading it nests a call. */
+static void admit_function(Body *body)
+{
+    Reader *reader = body->reader;
+    const char *start = body->parser.at, *last = reader->outline.lines[body->function->end_line - 1].start;
+    guint64 length = (guint64)(last - start) + strcspn(last, "\n");
+
+    if (++reader->depth > MAX_GRAPH_DEPTH)
+        parser_fail(&body->parser, start, "graphs are nested more than %d deep", MAX_GRAPH_DEPTH);
+    if (reader->scopes->len > MAX_SUBGRAPHS + 1)
+        parser_fail(&body->parser, start, "the program has more than %d subgraphs", MAX_SUBGRAPHS);
+    if (length > reader->bytes_left)
+        parser_fail(&body->parser, start, "the subgraphs repeat more than %d MiB of text",
+                    (int)(MAX_REREAD_BYTES / MIB));
+    reader->bytes_left -= length;
 }
 
 const Graph *text_read_function(Reader *reader, const Function *function)
@@ -354,8 +370,7 @@ const Graph *text_read_function(Reader *reader, const Function *function)
                  function_has(&reader->outline, function, "= fx_pytree.tree_flatten_spec(")};
 
     g_ptr_array_add(reader->scopes, body.scope);
-    if (reader->scopes->len > MAX_GRAPHS)
-        parser_fail(&body.parser, start, "the program has more than %d subgraphs", MAX_GRAPHS);
+    admit_function(&body);
     read_parameters(&body);
     while (next_statement(&body)) {
         const char *statement = body.parser.at;

@@ -1,6 +1,7 @@
 #include "formats/text_write.h"
 
 #include "expr/print.h"
+#include "formats/python.h"
 #include "formats/spelling.h"
 
 typedef struct {
@@ -175,10 +176,44 @@ static void write_python(const Writer *writer, const Node *node, const char *nam
     write_operand(writer, node->args[node->op->schema.n_params - 1]);
 }
 
+/* Whether it is like mine.twice.default, which after torch.ops. can only reach the dispatcher. */
+static bool names_operator(const char *label)
+{
+    g_auto(GStrv) parts = g_strsplit(label, ".", -1);
+    guint n = g_strv_length(parts);
+
+    for (guint i = 0; i < n; i++)
+        if (!python_is_name(parts[i]) || g_str_has_prefix(parts[i], "__"))
+            return false;
+    return n == 3 && strcmp(parts[0], "torch") != 0;
+}
+
+/* The label is whatever the file says, such as os.system, so it is written as a string and never as code. */
+static void write_unknown(const Writer *writer, const Node *node)
+{
+    const char *label = node->op->label;
+
+    if (names_operator(label)) {
+        g_string_append_printf(writer->out, "torch.ops.%s(", label);
+    } else if (strcmp(label, "unsupported") == 0) {
+        g_string_append(writer->out, "unsupported(");
+    } else {
+        g_string_append(writer->out, "unsupported(");
+        write_operand(writer, (Value){VALUE_STRING, .string = label});
+        g_string_append(writer->out, node->args[0].n > 0 ? ", " : "");
+    }
+    write_items(writer, node->args[0]);
+    g_string_append_c(writer->out, ')');
+}
+
 static void write_call(const Writer *writer, const Node *node)
 {
     const char *name = node->op->schema.name;
 
+    if (operator_is_unknown(node->op)) {
+        write_unknown(writer, node);
+        return;
+    }
     if (g_str_has_prefix(name, "python::")) {
         write_python(writer, node, name + strlen("python::"));
         return;
@@ -189,8 +224,7 @@ static void write_call(const Writer *writer, const Node *node)
                                                                     : "torch.ops.higher_order.",
                                name + strlen("higher_order::"));
     else
-        text_write_printable(g_string_append(writer->out, strstr(name, "::") ? "torch.ops." : ""),
-                             node->op->label);
+        g_string_append_printf(writer->out, "torch.ops.%s", node->op->label);
     write_arguments(writer, node);
 }
 

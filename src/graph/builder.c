@@ -11,6 +11,7 @@ static Value append(Builder *builder, Node node)
         if (old)
             memcpy(builder->nodes, old, sizeof(Node) * (size_t)builder->n_nodes);
     }
+    builder->program->n_built++;
     builder->nodes[builder->n_nodes] = node;
     return ref_operand(builder->n_nodes++);
 }

@@ -102,6 +102,8 @@ typedef struct {
     const Graph *graph;
     GError *fault;   /* why there is no graph; see ReadOptions.partial */
     GArray *symbols; /* of SymbolDecl */
+    gint64 n_built;  /* the nodes that have been made for it, in any graph */
+    gint64 n_before; /* and for the programs before it in its file */
 
     Archive *archive; /* what it was read from, for the weights; or NULL */
     const char *model_name, *model_entry;
@@ -111,6 +113,11 @@ typedef struct {
 Program *program_new(const char *path);
 void program_free(Program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
+
+static inline bool program_has_too_many_nodes(const Program *program)
+{
+    return program->n_before + program->n_built > MAX_NODES;
+}
 
 /* -1 if there is none. */
 int program_find_symbol(const Program *program, const char *name);

@@ -121,13 +121,15 @@ static const Tensor *make_tensor(Propagation *propagation, const Options *option
     return contents_list(cx, t, elements);
 }
 
+enum { MAX_SUGGESTED = 100 };
+
 static void check_dims(Context *cx, const Options *options)
 {
     for (int i = 0; i < options->n_dims; i++) {
         if (g_hash_table_contains(cx->names, options->dims[i].name))
             continue;
         const char *known = "";
-        for (guint j = 0; j < cx->symbols->len; j++)
+        for (guint j = 0; j < MIN(cx->symbols->len, MAX_SUGGESTED); j++)
             known = arena_printf(&cx->arena, "%s%s%s", known, j ? ", " : "; the unbound ones are ",
                                  context_symbol(cx, j)->name);
         context_fail(cx, ERROR_INPUT, "the inputs have no symbol %s%s", options->dims[i].name, known);

@@ -2,8 +2,6 @@
 
 #include "ops/bind.h"
 
-enum { MAX_CALL_DEPTH = 64 };
-
 Propagation *propagation_new(const Program *program)
 {
     Context *cx = context_new();
@@ -30,36 +28,37 @@ const Frame *propagation_frame(const Propagation *propagation, const Graph *grap
     return frame;
 }
 
-static void list_unsupported(const Graph *graph, GPtrArray *labels);
+typedef struct {
+    GString *message;
+    GHashTable *labels, *graphs; /* those that have been met */
+} Unsupported;
 
-static void list_in_subgraph(Value operand, const Param *param, void *labels)
+static void list_unsupported(Value operand, const Param *param, void *data)
 {
-    if (operand.kind == VALUE_GRAPH)
-        list_unsupported(operand.graph, labels);
-}
+    Unsupported *found = data;
+    const Graph *graph = operand.graph;
 
-static void list_unsupported(const Graph *graph, GPtrArray *labels)
-{
+    if (operand.kind != VALUE_GRAPH || !g_hash_table_add(found->graphs, (Graph *)graph))
+        return;
     for (const Node *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++) {
         if (node->op && node->op->form == FORM_UNSUPPORTED &&
-            !g_ptr_array_find_with_equal_func(labels, node->op->label, g_str_equal, NULL))
-            g_ptr_array_add(labels, (char *)node->op->label);
-        node_visit_operands(node, list_in_subgraph, labels);
+            g_hash_table_add(found->labels, (char *)node->op->label))
+            g_string_append_printf(found->message, "%s %s", g_hash_table_size(found->labels) > 1 ? "," : "",
+                                   node->op->label);
+        node_visit_operands(node, list_unsupported, found);
     }
 }
 
 /* Names them all, so that the user does not meet them one at a time. */
 G_NORETURN static void fail_on_unsupported(Propagation *propagation)
 {
-    GPtrArray *labels = g_ptr_array_new();
+    Unsupported found = {g_string_new("there is no rule for"), g_hash_table_new(g_str_hash, g_str_equal),
+                         g_hash_table_new(NULL, NULL)};
 
-    list_unsupported(propagation->program->graph, labels);
-    g_ptr_array_add(labels, NULL);
-    char *list = g_strjoinv(", ", (char **)labels->pdata),
-         *message = g_strconcat("there is no rule for ", list, NULL);
-    g_free(list);
-    g_ptr_array_unref(labels);
-    trap_raise(&propagation->cx->trap, ERROR_UNSUPPORTED, message);
+    list_unsupported((Value){VALUE_GRAPH, .graph = propagation->program->graph}, NULL, &found);
+    g_hash_table_unref(found.labels);
+    g_hash_table_unref(found.graphs);
+    trap_raise(&propagation->cx->trap, ERROR_UNSUPPORTED, g_string_free(found.message, FALSE));
 }
 
 void node_bind(Propagation *propagation, const Node *node, Value *args)
@@ -104,8 +103,8 @@ Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs)
     if (inputs.n != graph->n_inputs)
         context_fail(cx, ERROR_SHAPE, "%s takes %d inputs, but is given %d", graph->name, graph->n_inputs,
                      inputs.n);
-    if (propagation->depth == MAX_CALL_DEPTH)
-        context_fail(cx, ERROR_UNSUPPORTED, "graphs are nested more than %d deep", MAX_CALL_DEPTH);
+    if (propagation->depth == MAX_GRAPH_DEPTH)
+        context_fail(cx, ERROR_UNSUPPORTED, "graphs are nested more than %d deep", MAX_GRAPH_DEPTH);
     *frame = (Frame){
         graph,      arena_new(&cx->arena, Value, graph->n_nodes), 0, propagation->frames, propagation->current,
         cx->subject};
@@ -158,13 +157,14 @@ static void propagate_request(void *data)
 
     graph_apply(request->propagation, graph,
                 list_value(make_inputs(request->propagation, request->options), graph->n_inputs));
+    quota_check_report(request->propagation);
 }
 
 void propagation_run(Propagation *propagation, const Options *options)
 {
     if (options->trust_recorded && !propagation->step)
         propagation->step = records_trust;
-    trap_run(&propagation->cx->trap, propagate_request, &(Request){propagation, options}, &propagation->error);
+    quota_run(propagation, propagate_request, &(Request){propagation, options}, &propagation->error);
 }
 
 Propagation *propagate(const Program *program, const Options *options)
@@ -184,5 +184,5 @@ void propagation_finish(Propagation *propagation)
 {
     /* If this fails on a limit, the conditions that are left are still right. */
     if (!propagation->error)
-        trap_run(&propagation->cx->trap, prune, propagation->cx, NULL);
+        quota_run(propagation, prune, propagation->cx, NULL);
 }

@@ -95,6 +95,14 @@ Value node_apply(Propagation *propagation, const Node *node, const Value *args);
 /* Runs a graph on a list of inputs, and returns the list of its outputs. */
 Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs);
 
+/* quota.c */
+
+/* trap_run(), in which the context raises once it holds more memory than the program's length warrants. */
+bool quota_run(Propagation *propagation, void (*body)(void *data), void *data, GError **error);
+
+/* Raises if the formulas of the values and conditions are too long to print. */
+void quota_check_report(const Propagation *propagation);
+
 /* records.c */
 
 /* Binds each recorded symbol that stands alone in the node's record, and is still free, to the inferred value.

@@ -108,10 +108,13 @@ Value operand_resolve(Context *cx, Value operand, const Value *frame)
         return resolve_shallowly(cx, operand, frame);
 
     Value *items = arena_new(&cx->arena, Value, operand.n);
-    for (int i = 0; i < operand.n; i++)
+    bool nests = false;
+    for (int i = 0; i < operand.n; i++) {
         items[i] = operand_resolve(cx, operand.items[i], frame);
+        nests |= value_has_items(items[i]) || items[i].kind == VALUE_INTS;
+    }
     operand.items = items;
-    return operand;
+    return G_UNLIKELY(nests) ? list_within_limits(cx, operand) : operand;
 }
 
 Value tensor_to_number(Context *cx, const Tensor *t)

@@ -247,13 +247,18 @@ const Operator *operator_unknown(OperatorTable *table, const char *label)
     Operator *op = arena_new0(&table->arena, Operator, 1);
 
     op->label = arena_strdup(&table->arena, label);
-    op->schema = (Schema){op->label, "", 1, 1, &arguments, &result};
+    op->schema = (Schema){"", "", 1, 1, &arguments, &result};
     return op;
+}
+
+bool operator_is_unknown(const Operator *op)
+{
+    return !*op->schema.name;
 }
 
 bool operator_takes_varargs(const Operator *op)
 {
-    return op->schema.name == op->label || g_str_has_prefix(op->schema.name, "higher_order::wrap");
+    return operator_is_unknown(op) || g_str_has_prefix(op->schema.name, "higher_order::wrap");
 }
 
 GPtrArray *operator_list(OperatorTable *table)

@@ -109,6 +109,9 @@ void operator_register_all(OperatorTable *table, const OperatorTable *other);
 /* Stands for an operator of which only the name is known. It takes one list of all the arguments. */
 const Operator *operator_unknown(OperatorTable *table, const char *label);
 
+/* Its schema has the name "", so that no label can pass for another operator. */
+bool operator_is_unknown(const Operator *op);
+
 /* Whether Python passes the items of its last parameter one by one. */
 bool operator_takes_varargs(const Operator *op);
 

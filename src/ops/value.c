@@ -30,3 +30,22 @@ Value list_concat(Arena *arena, Value a, Value b)
         items[i] = i < a.n ? value_item(a, i) : value_item(b, i - a.n);
     return list_value(items, a.n + b.n);
 }
+
+static void count_items(Context *cx, Value value, int depth, int *count)
+{
+    if (!value_has_items(value) && value.kind != VALUE_INTS)
+        return;
+    if (depth > MAX_NESTING)
+        context_fail(cx, ERROR_UNSUPPORTED, "lists are nested more than %d deep", MAX_NESTING);
+    if (value.n > MAX_LIST_ITEMS - *count)
+        context_fail(cx, ERROR_UNSUPPORTED, "a list would hold more than %d items", MAX_LIST_ITEMS);
+    *count += value.n;
+    for (int i = 0; value_has_items(value) && i < value.n; i++)
+        count_items(cx, value.items[i], depth + 1, count);
+}
+
+Value list_within_limits(Context *cx, Value list)
+{
+    count_items(cx, list, 1, &(int){0});
+    return list;
+}

@@ -105,6 +105,10 @@ static inline bool value_has_items(Value value)
 
 Value list_concat(Arena *arena, Value a, Value b);
 
+/* Lists share the lists in them, so a few statements can make one that no walk would finish. This raises on
+ * such a list, and returns any other. */
+Value list_within_limits(Context *cx, Value list);
+
 /* The dtype of a Python number: bool, int64, float64 or complex128. */
 DType scalar_dtype(Value scalar);
 

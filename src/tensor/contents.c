@@ -4,7 +4,7 @@
 #include "tensor/element.h"
 
 /* Bounds on the work of one read. Past them an element is not known. */
-enum { MAX_VERSIONS = 256, MAX_NESTING = 256, MAX_ELEMENT_WEIGHT = 4000 };
+enum { MAX_VERSIONS = 256, MAX_ELEMENT_NESTING = 256, MAX_ELEMENT_WEIGHT = 4000 };
 
 struct Contents {
     ElementFunc element; /* NULL if the region's elements are not known */
@@ -302,7 +302,7 @@ static Expr element_at(Context *cx, const Contents *contents, Expr position, con
 {
     Expr value = recall(cx, element_key(contents, position));
 
-    if (value || (!contents->element && !contents->under) || cx->element_nesting == MAX_NESTING)
+    if (value || (!contents->element && !contents->under) || cx->element_nesting == MAX_ELEMENT_NESTING)
         return value;
     cx->element_nesting++;
     value = compute_element(cx, contents, position, index);

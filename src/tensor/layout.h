@@ -7,8 +7,6 @@
 
 #include "expr/conditions.h"
 
-enum { MAX_RANK = 64 };
-
 typedef enum { FORMAT_CONTIGUOUS, FORMAT_PRESERVE, FORMAT_CHANNELS_LAST, FORMAT_CHANNELS_LAST_3D } MemoryFormat;
 
 /* As in torch.channels_last. */

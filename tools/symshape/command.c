@@ -100,7 +100,10 @@ Status complain(const Command *command, const char *format, ...)
     va_start(args, format);
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
-    fprintf(stderr, "symshape %s: %s\nTry symshape %s --help.\n", command->name, message, command->name);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    text_write_printable(text, message);
+    fprintf(stderr, "symshape %s: %s\nTry symshape %s --help.\n", command->name, text->str, command->name);
     return STATUS_USAGE;
 }
 

@@ -134,7 +134,7 @@ static Value concat(Context *cx, const Call *call)
 {
     if (!value_is_list(call->args[0]) || !value_is_list(call->args[1]))
         refuse(cx, "%s and %s cannot be joined", value_describe(call->args[0]), value_describe(call->args[1]));
-    return list_concat(&cx->arena, call->args[0], call->args[1]);
+    return list_within_limits(cx, list_concat(&cx->arena, call->args[0], call->args[1]));
 }
 
 static Value identity(Context *cx, const Call *call)

@@ -3,8 +3,6 @@
 #include "ops/bind.h"
 #include "ops/rules.h"
 
-enum { MAX_PIECES = 1 << 20 };
-
 static const Tensor *part_of(Context *cx, const Tensor *t, int dim, Expr start, Expr length, Expr step)
 {
     Expr strides[MAX_RANK];
@@ -114,8 +112,8 @@ static int guess_count(Context *cx, const Call *call, Expr count)
          decide(cx, expr_eq(cx, count, INT(call->n_unpacked))) == TRUTH_FALSE) &&
         !expr_evaluate(count, NULL, &probe))
         probe = number_int(1);
-    if (probe.integer > MAX_PIECES)
-        context_fail(cx, ERROR_UNSUPPORTED, "there would be more than %d results", MAX_PIECES);
+    if (probe.integer > MAX_LIST_ITEMS)
+        context_fail(cx, ERROR_UNSUPPORTED, "there would be more than %d results", MAX_LIST_ITEMS);
     return (int)MAX(probe.integer, 0);
 }
 
@@ -127,8 +125,8 @@ static void assume_count(Context *cx, Expr statement, Expr count)
 
 static Tensors new_pieces(Context *cx, gint64 n)
 {
-    if (n > MAX_PIECES)
-        context_fail(cx, ERROR_UNSUPPORTED, "there would be more than %d results", MAX_PIECES);
+    if (n > MAX_LIST_ITEMS)
+        context_fail(cx, ERROR_UNSUPPORTED, "there would be more than %d results", MAX_LIST_ITEMS);
     return (Tensors){arena_new(&cx->arena, const Tensor *, n), (int)n};
 }
 
