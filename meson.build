@@ -22,7 +22,17 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzzers')
+  # libFuzzer steers by the coverage of the engine.
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 subdir('src')
+
+if get_option('fuzzers')
+  subdir('tests/fuzzers')
+  subdir_done()
+endif
 
 if get_option('package_only') or get_option('python') != ''
   subdir('src/python/symshape')
