@@ -43,3 +43,14 @@ api_test = executable(
   build_by_default: false,
 )
 test('api/test_api', api_test)
+
+threads_test = executable(
+  'api_test_threads',
+  'api/test_threads.c',
+  link_with: api,
+  include_directories: public_include,
+  dependencies: [engine_dep, cmocka, dependency('threads')],
+  build_by_default: false,
+)
+# GLib's own allocator hands memory between threads under a lock that ThreadSanitizer cannot see.
+test('api/test_threads', threads_test, env: {'G_SLICE': 'always-malloc'}, timeout: 600)

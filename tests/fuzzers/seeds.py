@@ -1,7 +1,6 @@
-"""Writes the fuzzers' seeds: seeds.py FOLDER. They come from the examples, the tests and the operators' schemas."""
+"""seeds.py FOLDER writes the fuzzers' seeds, from the examples, the tests and the operators' schemas."""
 
 import ast
-import io
 import json
 import random
 import re
@@ -11,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from archives import model, node, subgraph, zipped
 from command import ROOT, program
 
 DECLARATION = re.compile(r"\w+: (\w+\[|Sym\()")
@@ -23,13 +23,12 @@ def strings_in(tree):
 
 
 def calls_in(tree, declarations):
-    """Pairs each call with the nearest declaration of inputs: in its tuple, else in its test, else in its file."""
-    children = list(ast.iter_child_nodes(tree))
+    """Pairs each call with the nearest declaration of inputs: in its tuple, its test or its file."""
     declarations = [text for text in strings_in(tree) if DECLARATION.match(text)] or declarations
-    if isinstance(tree, ast.Constant) and isinstance(tree.value, str) and declarations:
-        if re.search(r"\w[(\[]", tree.value) and not DECLARATION.match(tree.value):
-            yield declarations[0], tree.value
-    for child in children:
+    text = tree.value if isinstance(tree, ast.Constant) and isinstance(tree.value, str) else ""
+    if declarations and re.search(r"\w[(\[]", text) and not DECLARATION.match(text):
+        yield declarations[0], text
+    for child in ast.iter_child_nodes(tree):
         yield from calls_in(child, declarations)
 
 
@@ -46,8 +45,8 @@ def texts_of_schemas():
     """One call of each operator, with arguments of the right types. Mutation finds the right values."""
     chosen = random.Random(0)
     literals = {
-        "Tensor": "x", "int": "1", "SymInt": "2", "float": "0.5", "Scalar": "2", "bool": "False", "str": "'mean'",
-        "ScalarType": "torch.float32", "Device": "'cpu'",
+        "Tensor": "x", "int": "1", "SymInt": "2", "float": "0.5", "Scalar": "2", "bool": "False",
+        "str": "'mean'", "ScalarType": "torch.float32", "Device": "'cpu'",
     }  # fmt: skip
     for name, overload, parameters in re.findall(
         r'^"(\w+::\w+)\.?(\w*)\((.*)\) ->', (ROOT / "src/ops/schemas.inc").read_text(), re.M
@@ -81,69 +80,6 @@ def sizes():
     yield "Piecewise((Max(1, s0, s1), Eq(s0, 2)), (CeilDiv(s0, 7), True)) + ModularIndexing(s0, 2, 5)"
     yield "TruncToInt(Float('0.5')*ToFloat(s0)) + RoundToInt(IntTrueDiv(s0, 3)) + PowByNatural(2, s1)"
     yield "math.ceil(math.sqrt(zf0*n)) + (n << 2 ^ m >> 1 | n & 7) if not n < m and n != 3 else -abs(~n)"
-
-
-def reference(name):
-    return {"as_sym_int": {"as_name": name}} if name[0] == "s" else {"as_tensor": {"name": name}}
-
-
-def node(target, output, **inputs):
-    """A string is the name of a value, and starts with s if that is an integer."""
-    return {
-        "target": target if "operator" in target else f"torch.ops.{target}",
-        "inputs": [
-            {"name": name, "arg": reference(arg) if isinstance(arg, str) else arg}
-            for name, arg in inputs.items()
-        ],
-        "outputs": [reference(output) if isinstance(output, str) else output],
-        "metadata": {"stack_trace": 'File "model.py", line 3, in forward\n    y = f(x)'},
-        "name": output if isinstance(output, str) else "call",
-    }
-
-
-def meta(dtype, size):
-    one, device = {"as_int": 1}, {"type": "cpu", "index": None}
-    offset = {"as_int": 0}
-    return dict(dtype=dtype, sizes=[size], strides=[one], storage_offset=offset, device=device, layout=7)
-
-
-def graph(inputs, nodes, output):
-    n = {"as_expr": {"expr_str": "Symbol('s0', positive=True, integer=True)", "hint": {"as_int": 5}}}
-    return {
-        "inputs": [reference(name) for name in inputs],
-        "outputs": [reference(output)],
-        "nodes": nodes,
-        "tensor_values": {"x": meta(7, n), "c": meta(5, {"as_int": 2}), "y": meta(7, n)},
-        "sym_int_values": {"s": n},
-    }
-
-
-def model(*nodes):
-    """The archive's entries: a program from a vector x and a constant c to y, and that constant."""
-    specs = [{"user_input": {}}, {"tensor_constant": {"tensor_constant_name": "c"}}]
-    root = {
-        "graph_module": {"graph": graph(["x", "c"], nodes, "y"), "signature": {"input_specs": specs}},
-        "range_constraints": {"s0": {"min_val": 2, "max_val": 64}},
-        "schema_version": {"major": 8},
-    }
-    return {
-        "m/models/model.json": json.dumps(root).encode(),
-        "m/data/constants/model_constants_config.json": b'{"config": {"c": {"path_name": "tensor_0"}}}',
-        "m/data/constants/tensor_0": struct.pack("<2q", 3, 4),
-        "m/archive_format": b"pt2",
-    }
-
-
-def zipped(entries, method=zipfile.ZIP_DEFLATED):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        for name, data in entries.items():
-            archive.writestr(zipfile.ZipInfo(name), data, method)
-    return out.getvalue()
-
-
-def subgraph(name, *nodes):
-    return {"as_graph": {"name": name, "graph": graph(["x"], nodes, "y")}}
 
 
 def archives():
