@@ -9,7 +9,7 @@ import pytest
 from archives import model, node, subgraph, zipped
 from command import program, symshape
 
-# A title, a C1 escape, a deletion, a change of direction, a line separator, and ways out of strings and comments.
+# A title, a C1 escape, a change of direction, a line separator, and ways out of strings and comments.
 HOSTILE = "\x1b]0;t\x07\x9b2J\x7f\u202e\u2028\U000e0001\r'\"\\\nplanted()\n#"
 RELU = node("aten.relu.default", "y", self="x")
 
