@@ -47,13 +47,17 @@ char *arena_strdup(Arena *arena, const char *text)
     return arena_strndup(arena, text, strlen(text));
 }
 
+/* The arena may raise, so there is no copy on the heap. */
 char *arena_printf(Arena *arena, const char *format, ...)
 {
+    char short_text[128];
     va_list args;
 
     va_start(args, format);
-    size_t size = (size_t)g_vsnprintf(NULL, 0, format, args) + 1;
+    size_t size = (size_t)g_vsnprintf(short_text, sizeof short_text, format, args) + 1;
     va_end(args);
+    if (size <= sizeof short_text)
+        return arena_copy(arena, short_text, size);
 
     char *text = arena_alloc(arena, size);
 

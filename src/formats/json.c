@@ -1,5 +1,6 @@
 #include "formats/json.h"
 
+#include "base/characters.h"
 #include "base/error.h"
 
 #include <yajl/yajl_parse.h>
@@ -196,7 +197,7 @@ static void append_output(void *out, const char *text, size_t length)
     const char *end = text + length;
 
     for (const char *c = text; c < end; c = g_utf8_next_char(c)) {
-        if ((guchar)*c <= '~' || g_unichar_isprint(g_utf8_get_char(c)))
+        if ((guchar)*c <= '~' || character_is_plain(g_utf8_get_char(c)))
             continue;
         append_escape(g_string_append_len(out, text, c - text), g_utf8_get_char(c));
         text = g_utf8_next_char(c);

@@ -1,5 +1,6 @@
 #include "formats/text_write.h"
 
+#include "base/characters.h"
 #include "expr/print.h"
 #include "formats/python.h"
 #include "formats/spelling.h"
@@ -20,7 +21,7 @@ static void write_escaped(GString *out, const char *text, const char *also)
         gunichar code = g_utf8_get_char(c);
         if (code < 0x80 && strchr(also, (int)code))
             g_string_append_printf(out, "\\%c", *c);
-        else if (g_unichar_isprint(code) && g_unichar_type(code) != G_UNICODE_LINE_SEPARATOR)
+        else if (character_is_plain(code))
             g_string_append_unichar(out, code);
         else
             g_string_append_printf(out, code < 0x100 ? "\\x%02x" : "\\U%08x", code);

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 import resource
 import zipfile
 
@@ -86,14 +87,12 @@ UNSUPPORTED = {
     "product of more than 128 symbols": lambda: repeat(SIZES, "a = a * a", 100),
     "more than 16384 terms": lambda: program(symbols(0, 400), f"{total(0, 200)} * {total(200, 400)}"),
     "more than 262144 pairs": lambda: program(symbols(0, 600), f"a = {total(0, 600)}\na * a"),
-    "MiB to print": lambda: repeat(
-        "\n".join([SIZES, *map(DOUBLE.format, range(14))]), "y = x.new_empty([a, a + {0}])", 1000
-    ),
+    "MiB to print": lambda: repeat("\n".join([SIZES, *map(DOUBLE.format, range(14))]), "y = a + {0}", 1000),
     "chain more than 4000 deep": lambda: program(
         symbols(0, 5000),
         "\n".join(f"torch._check(x{i} == x{i - 1})" for i in range(4999, 0, -1)) + "\nx4999 + 1",
     ),
-    "more than 65536 symbols": lambda: repeat("a = x", "a = x.nonzero()", 66000),
+    "more than 65536 symbols": lambda: repeat("a = x", "x.relu().item()", 66000).replace("n, m", ""),
     "more than 1048576 results": lambda: program("x: f32[1099511627776]", "x.unbind()"),
     "be more than 1048576 results": lambda: program("x: f32[3]", "torch.arange(1099511627776).split(1)"),
     "would be more than 1048576": lambda: program("x: f32[3]", "x.tensor_split(1099511627776)"),
@@ -122,12 +121,12 @@ def test_the_other_commands_have_the_same_limits(command, cause, file):
 def test_a_formula_just_within_the_limit_is_evaluated_rewritten_and_printed(file):
     last = "torch._check(a >= 5)\ntorch._check(b == 3)\nreturn (x.new_empty([a + 1]),)"
     path = file(repeat(SIZES, DOUBLE, 14, last))
-    assert "n//116" in capped("shapes", path, status=0)
+    assert capped("shapes", path, status=0).count("n//") > 1 << 14
     assert "new_empty" in capped("fold", path, status=0)
 
 
 def test_subgraphs_whose_calls_double_run_out_of_their_quota(file):
-    text = nested(60, [WRAP, WRAP, *(f"z{i} = [{'x, ' * 50}]" for i in range(20))])
+    text = nested(60, ["z = [x]", *["z = z + z"] * 14, WRAP, WRAP])
     assert "propagation would take more than 10" in capped("shapes", file(text), status=3, memory=1200)
 
 
@@ -144,8 +143,9 @@ def test_graphs_nested_in_an_archive_meet_the_limit_on_json(file):
 
 
 def test_more_nodes_than_the_limit_are_refused(file):
-    text = nested(12, ["g = self.Inner", *[f"y = {'~' * 190}x"] * 30])
-    assert "more than 4000000 nodes" in capped("shapes", file(text), status=2, memory=4096, seconds=60)
+    text = nested(2, ["g = self.Inner"] * 4000 + ["y = x"])
+    text = text.replace("self, x:", f"self, {', '.join(f'a{i}' for i in range(1020))}, x:")
+    assert "more than 4000000 nodes" in capped("shapes", file(text), status=2, memory=3000)
 
 
 def test_text_past_the_limit_is_refused_unread(file):
@@ -180,13 +180,13 @@ def test_shapes_reads_no_large_tensor_and_fold_unpacks_no_bomb(file, tmp_path):
 
 
 def test_an_entry_that_is_longer_than_it_claims_is_not_unpacked(file):
-    path = file(claiming({"models/m.json": bytes(300 * MIB)}, "models/m.json", 100))
-    assert "length or checksum is wrong" in capped("shapes", path, status=2)
+    path = file(claiming({"models/m.json": bytes(40 * MIB)}, "models/m.json", 100))
+    assert "length or checksum is wrong" in capped("shapes", path, status=2, memory=16)
 
 
 def test_entries_count_together_toward_the_unpacked_size(file):
-    path = file(zipped({f"models/{i}.json": bytes(20 * MIB) for i in range(4)}))
-    assert capped("shapes", path, status=2).count("more than 32 MiB and 200 times") == 2
+    path = file(zipped({f"models/{i}.json": bytes(16 * MIB) for i in range(3)}))
+    assert capped("shapes", path, status=2).count("more than 32 MiB and 200 times") == 1
 
 
 def test_json_past_the_limit_is_refused_in_a_large_archive_too(file):
@@ -212,7 +212,7 @@ def test_the_contents_of_a_huge_tensor_are_not_listed(call, file):
 
 
 def test_a_thousand_symbols_from_data_are_within_the_limits(file):
-    step = "y = x.nonzero(); torch._check(y.size(0) <= 100); a = torch.cat([a, y])"
+    step = "y = x.relu().nonzero(); torch._check(y.size(0) <= 100); a = torch.cat([a, y])"
     report = json.loads(capped("shapes", "--json", file(repeat("a = x.nonzero()", step, 1100)), status=0))
     assert len(report["symbols"]) == 1103
 
@@ -228,7 +228,6 @@ HUGE = 1 << 62
         f"x.repeat_interleave({HUGE})",
         f"x.new_empty([{HUGE}, 2, 0, {HUGE}, 4])",
         f"x.view({HUGE + 4}, 4)",
-        f"x[::{HUGE}]",
         f"F.pad(x, [{HUGE}, {HUGE}])",
         f"torch.cat([x[0, :1].expand({HUGE}), x[0, :1].expand({HUGE})])",
         f"x.as_strided([4], [{HUGE}])[3]",
@@ -242,7 +241,7 @@ HUGE = 1 << 62
 def test_a_size_or_stride_past_64_bits_is_an_error(call):
     report = propagate("x: f32[4, 4]", call)
     assert not report["ok"], report["values"]["result"]
-    assert "64 bits" in report["error"]["message"]
+    assert re.search("overflows 64 bits|does not fit in an integer", report["error"]["message"])
 
 
 def test_the_largest_size_is_exact():

@@ -1,5 +1,6 @@
 #include "exercise.h"
 
+#include "base/characters.h"
 #include "formats/json.h"
 #include "passes/fold.h"
 #include "report/report.h"
@@ -12,7 +13,7 @@ static void expect_printable(GString *text)
 {
     g_assert(g_utf8_validate_len(text->str, text->len, NULL));
     for (const char *c = text->str; *c; c = g_utf8_next_char(c))
-        g_assert(*c == '\n' || (*c >= ' ' && *c <= '~') || g_unichar_isprint(g_utf8_get_char(c)));
+        g_assert(*c == '\n' || (*c >= ' ' && *c <= '~') || character_is_plain(g_utf8_get_char(c)));
     g_string_truncate(text, 0);
 }
 

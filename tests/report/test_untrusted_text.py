@@ -10,7 +10,7 @@ from archives import model, node, subgraph, zipped
 from command import program, symshape
 
 # A title, a C1 escape, a change of direction, a line separator, and ways out of strings and comments.
-HOSTILE = "\x1b]0;t\x07\x9b2J\x7f\u202e\u2028\U000e0001\r'\"\\\nplanted()\n#"
+HOSTILE = "\x1b]0;t\x07\x9b2J\x7f\u202e\u2028\u2029\U000e0001\r'\"\\\nplanted()\n#"
 RELU = node("aten.relu.default", "y", self="x")
 
 
@@ -19,6 +19,10 @@ def printed(*arguments):
     assert all(c == "\n" or c.isprintable() for c in done.stdout + done.stderr), ascii(done)
     assert "\nplanted" not in done.stdout + done.stderr
     return done
+
+
+def names_in(python):
+    return [each.id for each in ast.walk(ast.parse(python)) if isinstance(each, ast.Name)]
 
 
 def traced_from(call):
@@ -93,7 +97,7 @@ def test_a_string_does_not_become_python_code(place, command, tmp_path):
     (tmp_path / "file").write_bytes(FILES[place])
     text = symshape(command, tmp_path / "file").stdout
     assert "planted" in text
-    assert "planted" not in [each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name)]
+    assert "planted" not in names_in(text)
 
 
 def test_the_names_of_entries_are_never_paths(tmp_path):
@@ -116,3 +120,18 @@ def test_a_constant_is_not_read_from_outside_the_archive(tmp_path):
     entries["m/data/constants/model_constants_config.json"] = json.dumps(config)
     (tmp_path / "file").write_bytes(zipped(entries))
     assert 's: "Sym(u0)"' in symshape("shapes", "file", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("place", ["source line", "target that is a function"])
+def test_nor_does_it_in_a_minified_script(place, tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "file").write_bytes(FILES[place])
+    out = tmp_path / "out.py"
+    assert (
+        printed(
+            "minify", tmp_path / "file", "-o", out, "--", "sh", "-c", '! grep -q planted "$0"', "{}"
+        ).returncode
+        == 0
+    )
+    assert "planted" in out.read_text()
+    assert "planted" not in names_in(out.read_text())

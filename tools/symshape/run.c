@@ -1,6 +1,7 @@
 #include "command.h"
 
 #include "exec/exec.h"
+#include "formats/text_write.h"
 #include "report/report.h"
 
 enum { MAX_REPEAT = 10000000 };
@@ -20,7 +21,7 @@ static void describe_inputs(GString *out, const Run *run)
         [SOURCE_SAMPLES] = "the archive's samples", [SOURCE_RANDOM] = "random"};
     g_autofree char *files = run->source == SOURCE_FILE ? g_strjoinv(" ", (char **)run->options->inputs) : NULL;
 
-    g_string_append_printf(out, "inputs: %s", files ? files : sources[run->source]);
+    text_write_printable(g_string_append(out, "inputs: "), files ? files : sources[run->source]);
     for (int i = 0; i < run->bound.n_dims; i++)
         g_string_append_printf(out, "%s%s=%" G_GINT64_FORMAT, i ? " " : ", ", run->bound.dims[i].name,
                                run->bound.dims[i].value);
