@@ -47,7 +47,7 @@ void model_read_records(Model *model, const Json *graph, Node *nodes, int n_node
             if (number->key)
                 g_hash_table_insert(records, (char *)number->key,
                                     arena_printf(&model->scratch, "Sym(%s)", size_text(number)));
-    for (Node *node = nodes; node < nodes + n_nodes; node++) {
+    for (Node *node = nodes; node - nodes < n_nodes; node++) {
         const char *text =
             (node->op || with_inputs) && node->name ? g_hash_table_lookup(records, node->name) : NULL;
 

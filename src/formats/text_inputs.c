@@ -184,7 +184,7 @@ static void read_roles(const char *signature, size_t length, Node *nodes, int n_
     for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
         g_autofree char *name = g_match_info_fetch(match, 1), *kind = g_match_info_fetch(match, 2);
 
-        for (Node *node = nodes; node < nodes + n_nodes && node->input; node++)
+        for (Node *node = nodes; node - nodes < n_nodes && node->input; node++)
             if (g_strcmp0(node->name, name) == 0)
                 ((Input *)node->input)->role = *kind == 'P'   ? INPUT_PARAMETER
                                                : *kind == 'B' ? INPUT_BUFFER

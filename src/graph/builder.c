@@ -198,6 +198,8 @@ const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
     Graph *graph = arena_new(arena, Graph, 1);
     int n_inputs = 0;
 
+    if (!builder->nodes)
+        builder->nodes = arena_new(arena, Node, 0);
     name_uniquely(builder);
     for (int i = 0; i < builder->n_nodes; i++)
         n_inputs += !builder->nodes[i].op;
