@@ -235,7 +235,15 @@ Expr snapshot_sum(Context *cx, const Snapshot *snapshot)
     const Expr *elements = snapshot_list(cx, snapshot);
     if (!elements)
         return NULL;
-    for (gint64 i = 0; i < expr_small(numel); i++)
-        sum = element_apply(cx, ELEMENT_ADD, DTYPE_INT64, sum, elements[i]);
+    for (gint64 i = 0; i < expr_small(numel); i++) {
+        Expr term = expr_convert(cx, elements[i], TYPE_INT);
+        gint64 exact;
+
+        /* A kernel's sum would wrap, and a size must not. */
+        if (expr_is_constant(sum) && expr_is_constant(term) &&
+            __builtin_add_overflow(expr_value(sum), expr_value(term), &exact))
+            return NULL;
+        sum = expr_add(cx, sum, term);
+    }
     return sum;
 }

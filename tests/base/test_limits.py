@@ -211,6 +211,10 @@ def test_the_contents_of_a_huge_tensor_are_not_listed(call, file):
     assert "scalar" in report["values"]["result"]
 
 
+def test_a_count_of_rounds_is_not_counted_out(file):
+    assert "1099511627772" in capped("shapes", file(program("x: f32[n]", "x.diff(1099511627776)")), status=0)
+
+
 def test_a_thousand_symbols_from_data_are_within_the_limits(file):
     step = "y = x.relu().nonzero(); torch._check(y.size(0) <= 100); a = torch.cat([a, y])"
     report = json.loads(capped("shapes", "--json", file(repeat("a = x.nonzero()", step, 1100)), status=0))
@@ -242,6 +246,11 @@ def test_a_size_or_stride_past_64_bits_is_an_error(call):
     report = propagate("x: f32[4, 4]", call)
     assert not report["ok"], report["values"]["result"]
     assert re.search("overflows 64 bits|does not fit in an integer", report["error"]["message"])
+
+
+def test_counts_whose_sum_overflows_give_no_wrapped_size():
+    report = propagate("x: f32[4]", f"x.repeat_interleave(torch.tensor([{HUGE}, {HUGE}, {HUGE}, {HUGE + 1}]))")
+    assert sizes(report) == ["u0"]
 
 
 def test_the_largest_size_is_exact():

@@ -38,9 +38,12 @@ static GBytes *pack(const guint8 *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
-    g_autoptr(GBytes) bytes = size > 0 && *data == '{' ? pack(data, size) : g_bytes_new_static(data, size);
+    if (size < 4)
+        return 0;
 
-    if (size > 0 && (*data == '{' || *data == 'P'))
-        exercise_file(bytes);
+    g_autoptr(GBytes) bytes =
+        memcmp(data, "PK\3\4", 4) == 0 ? g_bytes_new_static(data, size) : pack(data, size);
+
+    exercise_file(bytes);
     return 0;
 }

@@ -12,6 +12,7 @@ from oracle import assert_agrees, assert_refused
         "aten.rot90.default(x, 1, [1, 2])",
         "aten.roll.default(x.mT, [1], [2])",
         "aten.diff.default(x, 2)",
+        "aten.diff.default(x.mT, 6)",
         "aten.tril.default(x.mT)",
         "aten.diag_embed.default(x, 1)",
         "aten.pixel_shuffle.default(x, 2)",

@@ -162,6 +162,9 @@ static Value roll(Context *cx, const Call *call)
 }
 
 /* Differences of neighbours, n times over. */
+/* Of more rounds than this, the first ones only shorten the dimension. */
+enum { MAX_DIFFERENCES = 4 };
+
 static Value diff(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *parts[3];
@@ -179,11 +182,14 @@ static Value diff(Context *cx, const Call *call)
     const Tensor *result = n_parts > 1 ? tensor_cat(cx, (Tensors){parts, n_parts}, INT(dim)) : self;
     if (n == 0)
         return tensor_value(tensor_clone(cx, self, FORMAT_PRESERVE));
-    for (gint64 i = 0; i < n && (i == 0 || result->sizes[dim] != INT(0)); i++)
+    gint64 rounds = MIN(n, MAX_DIFFERENCES);
+    if (rounds < n)
+        result = tensor_slice(cx, result, dim, expr_int(cx, n - rounds), NULL, INT(1));
+    for (gint64 i = 0; i < rounds && (i == 0 || result->sizes[dim] != INT(0)); i++)
         result = tensor_apply(cx, result->dtype == DTYPE_BOOL ? ELEMENT_XOR : ELEMENT_SUB,
                               tensor_slice(cx, result, dim, INT(1), NULL, INT(1)),
                               tensor_slice(cx, result, dim, NULL, INT(-1), INT(1)));
-    return tensor_value(result);
+    return tensor_value(rounds < n ? contents_forget(cx, result) : result);
 }
 
 /* Matrices and images */
