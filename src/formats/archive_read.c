@@ -260,6 +260,12 @@ static void read_node(Body *body, const Json *node, int index)
     bind_outputs(body, value, outputs, is_tuple);
 }
 
+static void refuse_reference(Value operand, const Param *param, void *model)
+{
+    if (operand.kind == VALUE_REF)
+        model_fail(model, "an input without a name must be a literal of a known kind");
+}
+
 /* A subgraph has no `inputs`: it gets them from its caller, so all that matters is which are numbers. */
 static const Graph *read_graph(Model *model, const Json *json, const char *name, Input *inputs)
 {
@@ -273,8 +279,10 @@ static const Graph *read_graph(Model *model, const Json *json, const char *name,
         bool is_tensor = strcmp(model_variant(model, argument)->key, "as_tensor") == 0;
         Input input = inputs ? inputs[index++]
                              : (Input){.kind = is_tensor ? INPUT_TENSOR : INPUT_NUMBER, .shares_with = -1};
-        if (input.kind == INPUT_LITERAL && !input_name)
+        if (input.kind == INPUT_LITERAL && !input_name) {
             input.literal = read_argument(&body, argument);
+            operand_visit(input.literal, NULL, refuse_reference, model);
+        }
         Value value = builder_input(&body.builder, &input);
         if (input_name)
             bind_name(&body, input_name, value);
