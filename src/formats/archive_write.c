@@ -17,6 +17,7 @@ typedef struct {
     const char *source; /* the old JSON */
     GHashTable *known;  /* Expr -> how the old JSON spells it */
     GString *text;
+    const Node *unspellable; /* one whose arguments could not all be written */
 } Editor;
 
 /* One graph being edited. */
@@ -169,6 +170,7 @@ static Json *argument(Edit *edit, Value operand)
                    ? make(editor, "%s", reference(edit, operand.n))
                    : NULL;
     case VALUE_NUMBER: return number_record(editor, operand.number, NULL);
+    case VALUE_NONE: return make(editor, "{\"as_none\": true}");
     case VALUE_WIDE: return make(editor, "{\"as_int\": %" G_GINT64_FORMAT "}", operand.wide);
     case VALUE_REAL:
         return number_record(editor, &(struct ExprNode){EXPR_CONSTANT, TYPE_FLOAT, .real = operand.real}, NULL);
@@ -181,11 +183,13 @@ static Json *argument(Edit *edit, Value operand)
         json = make(editor, "{\"as_sym_ints\": []}");
         for (int i = operand.n - 1; i >= 0; i--) {
             Value item = value_item(operand, i);
+            Json *spelled = item.kind == VALUE_REF
+                                ? make(editor, "{\"as_name\": \"%s\"}", edit->graph->nodes[item.n].name)
+                                : argument(edit, item);
 
-            json_prepend(json->first, NULL,
-                         item.kind == VALUE_REF
-                             ? make(editor, "{\"as_name\": \"%s\"}", edit->graph->nodes[item.n].name)
-                             : argument(edit, item));
+            if (!spelled)
+                return NULL;
+            json_prepend(json->first, NULL, spelled);
         }
         return json;
     default: return NULL;
@@ -215,6 +219,8 @@ static Json *inputs_of(Edit *edit, const Node *node)
         Json *arg = node->given >> i & 1 ? argument(edit, node->args[i]) : NULL;
         guint32 earlier = ((guint32)1 << i) - 1;
 
+        if (node->given >> i & 1 && !arg)
+            edit->editor->unspellable = node;
         if (arg)
             prepend_input(edit, inputs, schema->params[i].name,
                           schema->params[i].is_keyword_only || (node->given & earlier) != earlier, arg);
@@ -369,7 +375,11 @@ bool archive_write(const Program *program, const char *path, ValuesOf values_of,
 
         g_autoptr(GBytes) bytes = g_string_free_to_bytes(json_text(root));
 
-        ok = archive_save_with(program->archive, path, entry, bytes, error);
+        ok = editor.unspellable
+                 ? error_set(error, ERROR_UNSUPPORTED,
+                             "%s: the arguments of %s cannot be written to an archive; write a .py file",
+                             program->path, editor.unspellable->name)
+                 : archive_save_with(program->archive, path, entry, bytes, error);
     }
     arena_clear(&editor.arena);
     return ok;

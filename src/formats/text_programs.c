@@ -2,13 +2,40 @@
 #include "formats/collection.h"
 #include "formats/text_model.h"
 
+typedef struct {
+    Reader *reader;
+    int graphs, nodes;
+} Expansion;
+
+/* A subgraph that has a name can be called many times, and a pass makes a copy of it for each call. */
+static void count_expanded(Value operand, const Param *param, void *data)
+{
+    Expansion *count = data;
+    Reader *reader = count->reader;
+
+    if (operand.kind != VALUE_GRAPH)
+        return;
+    if (count->graphs++ > MAX_SUBGRAPHS || (count->nodes += operand.graph->n_nodes) > MAX_NODES)
+        parser_fail(&(Parser){.trap = &reader->trap, .place = reader->path}, NULL,
+                    "counting each call, the program has more than %d subgraphs or %d nodes", MAX_SUBGRAPHS,
+                    MAX_NODES);
+    for (int i = 0; i < operand.graph->n_nodes; i++)
+        node_visit_operands(&operand.graph->nodes[i], count_expanded, count);
+    operand_visit(operand.graph->outputs, NULL, count_expanded, count);
+}
+
 static void read_program(void *data)
 {
     Reader *reader = data;
 
     reader->depth = 0;
     inputs_begin(reader);
-    reader->program->graph = text_read_function(reader, reader->top);
+
+    const Graph *graph = text_read_function(reader, reader->top);
+
+    if (reader->scopes->len > 1)
+        count_expanded((Value){VALUE_GRAPH, .graph = graph}, NULL, &(Expansion){reader});
+    reader->program->graph = graph;
 }
 
 /* A bug report may show the model's own source beside the graph that was printed from it. */

@@ -75,6 +75,7 @@ UNREADABLE = {
     "more than 10000 programs": lambda: "def forward(self):\n    return ()\n" * 10001,
     "graphs are nested more than 64 deep": lambda: nested(300, [WRAP]),
     "more than 4096 subgraphs": lambda: nested(40, ["g = self.Inner", WRAP]),
+    "counting each call": lambda: nested(60, [WRAP, WRAP]),
     "repeat more than 32 MiB": lambda: nested(12, ["g = self.Inner", WRAP, "#" * 10**5]),
     "JSON is nested more than 120 deep": lambda: zipped({"models/m.json": "[" * 10**5}),
     "more than 32 MiB and 200 times": lambda: zipped({"models/m.json": "[" + "0," * 40 * MIB}),
@@ -125,13 +126,13 @@ def test_a_formula_just_within_the_limit_is_evaluated_rewritten_and_printed(file
     assert "new_empty" in capped("fold", path, status=0)
 
 
-def test_subgraphs_whose_calls_double_run_out_of_their_quota(file):
-    text = nested(60, ["z = [x]", *["z = z + z"] * 14, WRAP, WRAP])
+def test_lists_that_are_each_within_the_limit_use_up_the_quota_together(file):
+    text = nested(12, ["z = [x]", *["z = z + z"] * 15, WRAP, WRAP])
     assert "propagation would take more than 10" in capped("shapes", file(text), status=3, memory=1200)
 
 
-def test_an_unknown_operator_is_named_without_entering_each_call_of_a_subgraph(file):
-    text = nested(60, ["z = torch.ops.mine.twice.default(x)", WRAP, WRAP])
+def test_an_unknown_operator_is_named_once(file):
+    text = nested(10, ["z = torch.ops.mine.twice.default(x)", WRAP, WRAP])
     assert "there is no rule for mine.twice.default\n" in capped("shapes", file(text), status=3)
 
 

@@ -21,6 +21,15 @@ def test_an_input_without_a_name_must_be_a_literal(argument, tmp_path):
     assert "must be a literal" in symshape("shapes", tmp_path / "m.pt2", status=2).stderr
 
 
+def test_a_folded_call_that_an_archive_cannot_hold_is_refused(tmp_path):
+    size, dtype = {"as_tensors": [{"name": "t"}]}, {"as_scalar_type": 5}
+    ones = node("aten.new_ones.default", "y", self="x", size=size, dtype=dtype)
+    (tmp_path / "m.pt2").write_bytes(zipped(model(node("aten.sum.default", "t", self="c"), ones)))
+    done = symshape("fold", tmp_path / "m.pt2", "-o", tmp_path / "out.pt2", status=3)
+    assert "the arguments of y cannot be written" in done.stderr
+    assert not (tmp_path / "out.pt2").exists()
+
+
 def test_a_graph_may_have_no_node(tmp_path):
     (tmp_path / "m.py").write_text("def forward(self):\n    return ()\n")
     assert symshape("fold", tmp_path / "m.py").stdout.endswith("def forward(self):\n        return ()\n")
