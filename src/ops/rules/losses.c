@@ -86,8 +86,8 @@ static Value regression_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1), *target = arg_tensor(call, 2);
     DType dtype = tensor_result_type(cx, TENSORS(self, target, grad));
 
-    return tensor_value(written_to(cx, new_contiguous(cx, self, sizes_of(self)),
-                                   elementwise(cx, dtype, TENSORS(self, target, grad))));
+    return tensor_value(
+        written_to(cx, new_same_sizes(cx, self), elementwise(cx, dtype, TENSORS(self, target, grad))));
 }
 
 static Value huber_backward(Context *cx, const Call *call)
@@ -204,7 +204,7 @@ static Value soft_margin_backward(Context *cx, const Call *call)
 /* where(target != 1, margin - self, 0) + where(target != -1, self, 0) */
 static Value hinge_embedding(Context *cx, const Call *call)
 {
-    const Tensor *self = arg_tensor(call, 0), *zeros = new_contiguous(cx, self, sizes_of(self));
+    const Tensor *self = arg_tensor(call, 0), *zeros = new_same_sizes(cx, self);
     const Tensor *mask = mapped(cx, arg_tensor(call, 1), DTYPE_BOOL);
 
     return tensor_value(reduce_losses(cx, call, elementwise(cx, self->dtype, TENSORS(mask, self, zeros))));
@@ -255,7 +255,7 @@ static Value triplet_margin(Context *cx, const Call *call)
 const Row losses_rows[] = {
     {"mse_loss smooth_l1_loss", squared_error, .flags = CASTS_TO_OUT, F32_ON_BOTH},
     {"huber_loss", huber, .flags = CASTS_TO_OUT, F32_ON_BOTH},
-    {"mse_loss_backward smooth_l1_loss_backward ", regression_backward},
+    {"mse_loss_backward smooth_l1_loss_backward", regression_backward},
     {"huber_loss_backward", huber_backward},
     {"l1_loss", absolute_error, F32_ON_BOTH},
     {"binary_cross_entropy", binary_cross_entropy, FLOATS, F32_ON_CPU},
