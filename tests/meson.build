@@ -59,3 +59,5 @@ threads_test = executable(
 )
 # GLib's own allocator hands memory between threads under a lock that ThreadSanitizer cannot see.
 test('api/test_threads', threads_test, env: {'G_SLICE': 'always-malloc'}, timeout: 600)
+
+subdir('fuzzers')

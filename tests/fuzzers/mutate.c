@@ -115,7 +115,7 @@ size_t LLVMFuzzerCustomMutator(guint8 *data, size_t size, size_t max_size, unsig
     g_autoptr(GString) result = g_string_new_len(text, old.at + kept - text);
 
     g_string_append_len(result, new.at, (gssize) new.length);
-    g_string_append_len(result, old.at + old.length, text + size - old.at - old.length);
+    g_string_append_len(result, old.at + old.length, text + size - (old.at + old.length));
     memcpy(data, result->str, result->len);
     return result->len;
 }
