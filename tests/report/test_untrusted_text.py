@@ -70,6 +70,7 @@ TEXTS = {
     "comment": program("x: f32[3]", f"# File: {HOSTILE[:14]} in f, code: {HOSTILE[:14]}\nx.view(2)"),
     "token": program("x: f32[3]", "x \x9b"),
 }
+COMMANDS = ["shapes", "shapes --why y", "shapes --why none", "shapes --trust-recorded", "cost", "check", "fold"]
 FILES = {name: zipped(entries) for name, entries in (VALID | INVALID).items()}
 FILES |= {name: text.encode() for name, text in TEXTS.items()}
 
@@ -78,7 +79,7 @@ FILES |= {name: text.encode() for name, text in TEXTS.items()}
 def test_no_output_can_drive_the_terminal(place, tmp_path):
     path = tmp_path / HOSTILE
     path.write_bytes(FILES[place])
-    for command in "shapes", "shapes --why y", "shapes --why none", "shapes --trust-recorded", "check", "fold":
+    for command in COMMANDS:
         done = printed(*command.split(), path)
         assert done.stdout or done.stderr
     assert "\\x1b]0;t" in printed("check", tmp_path).stdout
