@@ -112,6 +112,7 @@ typedef struct {
     GArray *symbols; /* of SymbolDecl */
     gint64 n_built;  /* the nodes that have been made for it, in any graph */
     gint64 n_before; /* and for the programs before it in its file */
+    bool reads_meta; /* as in Context */
     GArray *modules; /* of Module; see ReadOptions.modules */
 
     Archive *archive; /* what it was read from, for the weights; or NULL */
