@@ -10,6 +10,10 @@ struct ArenaChunk {
 void arena_grow(Arena *arena, size_t size)
 {
     size_t capacity = size + CLAMP(arena->reserved, (size_t)SMALLEST_CHUNK, (size_t)LARGEST_CHUNK);
+
+    if (arena->over_quota && (size > arena->quota || arena->reserved + capacity > arena->quota))
+        arena->over_quota(arena);
+
     ArenaChunk *chunk = g_malloc(sizeof *chunk + capacity);
 
     chunk->previous = arena->chunks;
@@ -43,12 +47,22 @@ char *arena_strdup(Arena *arena, const char *text)
     return arena_strndup(arena, text, strlen(text));
 }
 
+/* The arena may raise, so there is no copy on the heap. */
 char *arena_printf(Arena *arena, const char *format, ...)
 {
+    char short_text[128];
     va_list args;
 
     va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
+    size_t size = (size_t)g_vsnprintf(short_text, sizeof short_text, format, args) + 1;
     va_end(args);
-    return arena_strdup(arena, text);
+    if (size <= sizeof short_text)
+        return arena_copy(arena, short_text, size);
+
+    char *text = arena_alloc(arena, size);
+
+    va_start(args, format);
+    g_vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
 }

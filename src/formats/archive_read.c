@@ -75,6 +75,8 @@ Device model_device(Model *model, const Json *json)
 
 static const char *checked_name(Model *model, const Json *json)
 {
+    if (json_string(json) && strlen(json->text) > MAX_NAME_LENGTH)
+        model_fail(model, "a name is longer than %d characters", MAX_NAME_LENGTH);
     if (!json_string(json) || !python_is_name(json->text))
         model_fail(model, "a name is no Python identifier");
     return json->text;
@@ -104,8 +106,15 @@ static Arena *arena_of(Body *body)
     return &body->model->program->arena;
 }
 
+static void limit_nodes(Model *model)
+{
+    if (program_has_too_many_nodes(model->program))
+        model_fail(model, "the file has more than %d nodes", MAX_NODES);
+}
+
 static void bind_name(Body *body, const char *name, Value value)
 {
+    limit_nodes(body->model);
     name = arena_strdup(arena_of(body), name);
     g_hash_table_insert(body->scope, (char *)name,
                         GINT_TO_POINTER(builder_name(&body->builder, value, name).n + 1));
@@ -254,6 +263,12 @@ static void read_node(Body *body, const Json *node, int index)
     bind_outputs(body, value, outputs, is_tuple);
 }
 
+static void refuse_reference(Value operand, const Param *param, void *model)
+{
+    if (operand.kind == VALUE_REF)
+        model_fail(model, "an input without a name must be a literal of a known kind");
+}
+
 /* A subgraph has no `inputs`: it gets them from its caller, so all that matters is which are numbers. */
 static const Graph *read_graph(Model *model, const Json *json, const char *name, Input *inputs)
 {
@@ -267,8 +282,10 @@ static const Graph *read_graph(Model *model, const Json *json, const char *name,
         bool is_tensor = strcmp(model_variant(model, argument)->key, "as_tensor") == 0;
         Input input = inputs ? inputs[index++]
                              : (Input){.kind = is_tensor ? INPUT_TENSOR : INPUT_NUMBER, .shares_with = -1};
-        if (input.kind == INPUT_LITERAL && !input_name)
+        if (input.kind == INPUT_LITERAL && !input_name) {
             input.literal = read_argument(&body, argument);
+            operand_visit(input.literal, NULL, refuse_reference, model);
+        }
         Value value = builder_input(&body.builder, &input);
         if (input_name)
             bind_name(&body, input_name, value);
@@ -277,6 +294,7 @@ static const Graph *read_graph(Model *model, const Json *json, const char *name,
     FOR_EACH_ITEM (node, model_member(model, json, "nodes", JSON_ARRAY)) {
         model->place = arena_printf(&model->scratch, "node %d of %s", index, name);
         read_node(&body, node, index++);
+        limit_nodes(model);
     }
     if (model->reads_records)
         model_read_records(model, json, body.builder.nodes, body.builder.n_nodes, !inputs);

@@ -48,11 +48,12 @@ static bool parse_shape(const char *at, StoredTensor *tensor)
     if (*at++ != '(')
         return false;
     for (; *at != ')'; at = end + strspn(end, "L, ")) {
-        gint64 size = g_ascii_strtoll(at, &end, 10);
+        guint64 size = g_ascii_strtoull(at, &end, 10);
 
-        if (!g_ascii_isdigit(*at) || tensor->rank == MAX_RANK || __builtin_mul_overflow(bytes, size, &bytes))
+        if (!g_ascii_isdigit(*at) || size > G_MAXINT64 || tensor->rank == MAX_RANK ||
+            __builtin_mul_overflow(bytes, size, &bytes))
             return false;
-        tensor->sizes[tensor->rank++] = size;
+        tensor->sizes[tensor->rank++] = (gint64)size;
     }
     tensor->size = (size_t)bytes;
     return true;

@@ -46,6 +46,11 @@ const StoredTensor *safetensors_parse(Arena *arena, const char *path, const char
         error_set(error, ERROR_INPUT, "%s is no safetensors, .npy or .npz file, or is cut off", path);
         return NULL;
     }
+    if (length > MAX_TEXT_BYTES) {
+        error_set(error, ERROR_INPUT, "%s: its header is longer than %d MiB", path,
+                  (int)(MAX_TEXT_BYTES / MIB));
+        return NULL;
+    }
     const Json *header = json_parse(arena, data + LENGTH_BYTES, length, skipped, error);
     if (!header) {
         g_prefix_error(error, "%s: ", path);

@@ -1,6 +1,8 @@
 #include "formats/text_write.h"
 
+#include "base/characters.h"
 #include "expr/print.h"
+#include "formats/python.h"
 #include "formats/spelling.h"
 
 typedef struct {
@@ -19,7 +21,7 @@ static void write_escaped(GString *out, const char *text, const char *also)
         gunichar code = g_utf8_get_char(c);
         if (code < 0x80 && strchr(also, (int)code))
             g_string_append_printf(out, "\\%c", *c);
-        else if (g_unichar_isprint(code) && g_unichar_type(code) != G_UNICODE_LINE_SEPARATOR)
+        else if (character_is_plain(code))
             g_string_append_unichar(out, code);
         else
             g_string_append_printf(out, code < 0x100 ? "\\x%02x" : "\\U%08x", code);
@@ -175,17 +177,44 @@ static void write_python(const Writer *writer, const Node *node, const char *nam
     write_operand(writer, node->args[node->op->schema.n_params - 1]);
 }
 
-/* An operator without a schema has only its label, which is NAMESPACE.NAME.OVERLOAD if it is in torch.ops. */
-static bool is_in_torch_ops(const Operator *op)
+/* Whether it is like mine.twice.default, which after torch.ops. can only reach the dispatcher. */
+static bool names_operator(const char *label)
 {
-    return strstr(op->schema.name, "::") ||
-           (!g_str_has_prefix(op->label, "torch.") && strchr(op->label, '.') != strrchr(op->label, '.'));
+    g_auto(GStrv) parts = g_strsplit(label, ".", -1);
+    guint n = g_strv_length(parts);
+
+    for (guint i = 0; i < n; i++)
+        if (!python_is_name(parts[i]) || g_str_has_prefix(parts[i], "__"))
+            return false;
+    return n == 3 && strcmp(parts[0], "torch") != 0;
+}
+
+/* The label is whatever the file says, such as os.system, so it is written as a string and never as code. */
+static void write_unknown(const Writer *writer, const Node *node)
+{
+    const char *label = node->op->label;
+
+    if (names_operator(label)) {
+        g_string_append_printf(writer->out, "torch.ops.%s(", label);
+    } else if (strcmp(label, "unsupported") == 0) {
+        g_string_append(writer->out, "unsupported(");
+    } else {
+        g_string_append(writer->out, "unsupported(");
+        write_operand(writer, (Value){VALUE_STRING, .string = label});
+        g_string_append(writer->out, node->args[0].n > 0 ? ", " : "");
+    }
+    write_items(writer, node->args[0]);
+    g_string_append_c(writer->out, ')');
 }
 
 static void write_call(const Writer *writer, const Node *node)
 {
     const char *name = node->op->schema.name;
 
+    if (operator_is_unknown(node->op)) {
+        write_unknown(writer, node);
+        return;
+    }
     if (g_str_has_prefix(name, "python::")) {
         write_python(writer, node, name + strlen("python::"));
         return;
@@ -196,8 +225,7 @@ static void write_call(const Writer *writer, const Node *node)
                                                                     : "torch.ops.higher_order.",
                                name + strlen("higher_order::"));
     else
-        text_write_printable(g_string_append(writer->out, is_in_torch_ops(node->op) ? "torch.ops." : ""),
-                             node->op->label);
+        g_string_append_printf(writer->out, "torch.ops.%s", node->op->label);
     write_arguments(writer, node);
 }
 

@@ -11,6 +11,7 @@ static Value append(Builder *builder, Node node)
         if (old)
             memcpy(builder->nodes, old, sizeof(Node) * (size_t)builder->n_nodes);
     }
+    builder->program->n_built++;
     builder->nodes[builder->n_nodes] = node;
     return ref_operand(builder->n_nodes++);
 }
@@ -200,6 +201,8 @@ const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
     Graph *graph = arena_new(arena, Graph, 1);
     int n_inputs = 0;
 
+    if (!builder->nodes)
+        builder->nodes = arena_new(arena, Node, 0);
     name_uniquely(builder);
     for (int i = 0; i < builder->n_nodes; i++)
         n_inputs += !builder->nodes[i].op;

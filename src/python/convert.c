@@ -4,7 +4,7 @@
 
 #include "formats/spelling.h"
 
-enum { MAX_NESTING = 64 };
+enum { MAX_ARGUMENT_NESTING = 64 };
 
 void raise_python(Context *cx)
 {
@@ -96,8 +96,8 @@ static Value convert_items(TracerObject *self, ValueKind kind, PyObject *const *
 {
     Value *items = arena_new(&self->tracer->program->arena, Value, n);
 
-    if (depth == MAX_NESTING)
-        context_fail(self->cx, ERROR_INPUT, "an argument is nested more than %d deep", MAX_NESTING);
+    if (depth == MAX_ARGUMENT_NESTING)
+        context_fail(self->cx, ERROR_INPUT, "an argument is nested more than %d deep", MAX_ARGUMENT_NESTING);
     for (Py_ssize_t i = 0; i < n; i++)
         items[i] = convert(self, objects[i], as_values, depth + 1);
     return (Value){kind, (int)n, .items = items};
