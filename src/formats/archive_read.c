@@ -68,8 +68,8 @@ Device model_device(Model *model, const Json *json)
 
     if (!device_parse(type, &device))
         model_fail(model, "the device %s is none of cpu, cuda and meta", type);
-    if (device.type == DEVICE_CUDA && json_integer(json_get(json, "index"), &index))
-        device.index = (guint8)index;
+    if (json_integer(json_get(json, "index"), &index) && !device_set_index(&device, index))
+        model_fail(model, "a device's index is out of range");
     return device;
 }
 

@@ -62,8 +62,8 @@ static Device read_device(Parser *parser, const Ast *ast)
 
     if (!type || type->literal.kind != VALUE_STRING || !device_parse(type->literal.string, &device))
         parser_fail(parser, ast->start, "the device is none of cpu, cuda and meta");
-    if (device.type == DEVICE_CUDA && index && is_integer(index))
-        device.index = (guint8)expr_small(index->literal.number);
+    if (index && is_integer(index) && !device_set_index(&device, expr_small(index->literal.number)))
+        parser_fail(parser, ast->start, "the device's index is out of range");
     return device;
 }
 

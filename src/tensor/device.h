@@ -27,3 +27,10 @@ typedef struct {
 } DeviceName;
 
 DeviceName device_name(Device device);
+
+/* Only a GPU has an index. False if there can be none with that one. */
+static inline bool device_set_index(Device *device, gint64 index)
+{
+    device->index = device->type == DEVICE_CUDA ? (guint8)index : 0;
+    return index >= 0 && index <= G_MAXINT8;
+}

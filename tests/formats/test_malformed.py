@@ -5,7 +5,7 @@ import json
 import pytest
 
 from archives import model, node, zipped
-from command import symshape
+from command import propagate, symshape
 
 MODEL = "m/models/model.json"
 
@@ -33,3 +33,8 @@ def test_a_folded_call_that_an_archive_cannot_hold_is_refused(tmp_path):
 def test_a_graph_may_have_no_node(tmp_path):
     (tmp_path / "m.py").write_text("def forward(self):\n    return ()\n")
     assert symshape("fold", tmp_path / "m.py").stdout.endswith("def forward(self):\n        return ()\n")
+
+
+def test_a_device_index_does_not_wrap():
+    report = propagate("x: f32[2]", "x.to(device(type='cuda', index=256))")
+    assert "index is out of range" in report["error"]["message"]

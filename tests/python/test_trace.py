@@ -1,5 +1,6 @@
 import contextlib
 import copy
+import math
 import threading
 
 import pytest
@@ -38,6 +39,10 @@ def test_tensor_valued_sizes_are_folded():
         lambda x: x.new_tensor([x.shape[0], 2.5]) * 2,
         lambda x: F.interpolate(x[None, None], scale_factor=2.5),
         lambda x: torch.kron(x, x),
+        lambda x: x.new_zeros(torch.LongTensor([x.shape[0], 2]).prod()) + torch.Tensor([x.shape[0]]),
+        lambda x: x[: int(math.sqrt(x.shape[0]))],
+        lambda x: x[: sum(divmod(x.shape[0], 3))],
+        lambda x: copy.deepcopy(x).add_(1) + x,
         lambda x: x.roll(x.shape[0] // 2),
         lambda x: x.topk((x.shape[0] + 1) // 2).values,
         lambda x: x[None, ..., [0, -1]],
@@ -80,6 +85,13 @@ def test_a_branch_on_data_follows_the_example_and_is_checked():
     )
     with pytest.raises(symshape.ConditionError, match=r"test_trace\.py"):
         traced(-torch.ones(3))
+
+
+def test_what_goes_through_numpy_becomes_a_condition():
+    traced = assert_traces(lambda x: x.new_ones(torch.tensor(x.shape).numpy().sum()), N, *vectors(4))
+    assert conditions(traced, "assumed") == ["n == 4"]
+    with pytest.raises(symshape.UnsupportedError, match="NumPy"):
+        symshape.trace(lambda x: x.numpy(), (torch.rand(100),))
 
 
 def test_a_loop_over_data_is_unrolled():

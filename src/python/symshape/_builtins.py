@@ -1,14 +1,15 @@
-"""Stand-ins for the builtins that make a constant of a symbolic number.
+"""Stand-ins for the builtins, and the few functions of modules, that make a constant of a symbolic number.
 
-They go into one module's globals for the time of a trace, and only after a line there has been seen to use that
-builtin where a condition arose. The trace then starts again.
+They go into one module's globals for the time of a trace, and only after a line there has been seen to use one where a condition or an error arose. The trace then starts again.
 """
 
 import builtins
+import contextlib
 import dis
 import functools
-from collections.abc import Callable
-from types import FrameType
+import math
+from collections.abc import Callable, Iterator
+from types import FrameType, ModuleType
 from typing import Any
 
 import torch
@@ -67,21 +68,66 @@ def _len(sized: Any) -> Any:
     return sized.shape[0] if isinstance(sized, torch.Tensor) and sized.dim() > 0 else len(sized)
 
 
-STAND_INS = {
+def _constructor(plain: Any) -> type:
+    """For torch.Tensor, torch.LongTensor and their kin, which no mode hears of."""
+
+    class Meta(type):
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, plain)
+
+        def __getattr__(cls, name: str) -> Any:
+            return getattr(plain, name)
+
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            if len(args) != 1 or kwargs or type(args[0]) not in (list, tuple):
+                return plain(*args, **kwargs)
+            return torch.tensor(args[0], dtype=torch.float32 if plain is torch.Tensor else plain.dtype)
+
+    return Meta(plain.__name__, (), {})
+
+
+def _module(plain: ModuleType, **replaced: Any) -> ModuleType:
+    module = ModuleType(plain.__name__)
+    vars(module).update(replaced, __getattr__=functools.partial(getattr, plain))
+    return module
+
+
+_CONSTRUCTORS = {name: _constructor(getattr(torch, name)) for name in ("Tensor", "FloatTensor", "IntTensor", "LongTensor")}
+STAND_INS: dict[str, Any] = {
     "int": _converter(int, torch.SymInt, torch.sym_int),
     "float": _converter(float, torch.SymFloat, torch.sym_float),
     "min": _extremum(builtins.min, torch.sym_min),
     "max": _extremum(builtins.max, torch.sym_max),
     "len": _len,
+    "divmod": lambda a, b: (a // b, a % b) if isinstance(a, SYMBOLIC) or isinstance(b, SYMBOLIC) else divmod(a, b),
+    "math": _module(math, sqrt=torch._sym_sqrt),  # type: ignore[attr-defined]
+    "torch": _module(torch, **_CONSTRUCTORS),
 }
+_MODULES = {"math": (math, {"sqrt"}), "torch": (torch, set(_CONSTRUCTORS))}
 
 
-def check_line(frame: FrameType) -> None:
-    """Raises NeedsStandIns if the frame's current line uses one of the builtins as it is."""
+def check_line(frame: FrameType, number: int) -> None:
+    """Raises NeedsStandIns if that line of the frame uses something that has a stand-in."""
     if STAND_INS.keys().isdisjoint(frame.f_code.co_names):
         return
-    spans = [range(start, end) for start, end, line in frame.f_code.co_lines() if line == frame.f_lineno]
-    loads = (each for each in dis.get_instructions(frame.f_code) if each.opname == "LOAD_GLOBAL")
-    names = {each.argval for each in loads if any(each.offset in span for span in spans)}
-    if missing := names & (STAND_INS.keys() - frame.f_globals.keys()):
+    spans = [range(start, end) for start, end, line in frame.f_code.co_lines() if line == number]
+    loads = (each for each in dis.get_instructions(frame.f_code) if each.opname.startswith("LOAD_"))
+    names = {each.argval for each in loads if each.opcode in dis.hasname and any(each.offset in span for span in spans)}
+    missing = names & (STAND_INS.keys() - _MODULES.keys() - frame.f_globals.keys())
+    for name, (plain, functions) in _MODULES.items():
+        if name in names and frame.f_globals.get(name) is plain and not functions.isdisjoint(names):
+            missing.add(name)
+    if missing:
         raise NeedsStandIns(frame.f_globals, missing)
+
+
+@contextlib.contextmanager
+def standing_in(scope: dict[str, Any], name: str) -> Iterator[None]:
+    scope[name] = STAND_INS[name]
+    try:
+        yield
+    finally:
+        if name in _MODULES:
+            scope[name] = _MODULES[name][0]
+        else:
+            del scope[name]

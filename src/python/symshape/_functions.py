@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ._session import Session
 
 aten = torch.ops.aten
+MAX_PINNED_ELEMENTS = 64
 OVERRIDES: dict[Any, Callable[..., Any]] = {
     Tensor.__getitem__: _indexing.get_item,
     Tensor.__setitem__: _indexing.set_item,
@@ -58,6 +59,21 @@ OVERRIDES[Tensor.__bool__] = lambda session, t: bool(_item(session, t) != 0)
 OVERRIDES[Tensor.__float__] = lambda session, t: float(_item(session, t))
 OVERRIDES[Tensor.__int__] = lambda session, t: int(_item(session, t))
 OVERRIDES[Tensor.__index__] = lambda session, t: _item(session, t).__index__()
+
+
+@_overrides(Tensor.numpy, Tensor.__array__)
+def _numpy(session: Session, t: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """NumPy cannot be traced, so each element becomes a condition."""
+    from ._session import without_modes
+
+    if t.numel() > MAX_PINNED_ELEMENTS:
+        raise UnsupportedError(f"{session.source()}: what NumPy does with a tensor cannot be traced")
+    elements = tree_map(lambda each: session.pin(session.unwrap(each)) if isinstance(each, SYMBOLIC) else each, _tolist(session, t))
+    with without_modes():
+        return torch.tensor(elements, dtype=t.dtype).numpy()
+
+
+OVERRIDES[Tensor.__deepcopy__] = lambda session, t, memo: t.detach().clone()
 
 
 @_overrides(Tensor.contiguous)

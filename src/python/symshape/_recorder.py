@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -135,7 +136,7 @@ class Recorder(Session):
 
     def before_guard(self, value: Any) -> None:
         if self.offers_stand_ins and (frame := self.user_frame()):
-            _builtins.check_line(frame)
+            _builtins.check_line(frame, frame.f_lineno)
         for symbol in self.engine.unobserved(value):
             if any(getattr(example, "is_meta", False) for example in self.examples):
                 raise UnsupportedError(
@@ -197,12 +198,20 @@ class Recorder(Session):
 
     # The whole
 
+    def run(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except TypeError as error:
+            if self.offers_stand_ins:
+                _builtins.check_line(*list(traceback.walk_tb(error.__traceback__))[-1])
+            raise
+
     def record(self, function: Callable[..., Any], signature: Signature, examples: list[Any]) -> Recording:
         if isinstance(function, torch.nn.Module):
             self.state.keep_module(function)
         args, kwargs = self.fake_arguments(signature, examples)
         with torch.nn.modules.module.register_module_forward_pre_hook(self.state.keep_module), self.active():
-            leaves, structure = flatten(function(*args, **kwargs))
+            leaves, structure = flatten(self.run(function, args, kwargs))
             for buffer, successor in self.state.replaced_buffers():
                 if (
                     type(successor) is not Fake
@@ -267,8 +276,7 @@ def record(function: Callable[..., Any], signature: Signature, examples: list[An
     while True:
         with COMPILING, contextlib.ExitStack() as undo:
             for scope, name in stand_ins:
-                scope[name] = _builtins.STAND_INS[name]
-                undo.callback(scope.pop, name)
+                undo.enter_context(_builtins.standing_in(scope, name))
             undo.enter_context(torch.set_grad_enabled(torch.is_grad_enabled()))
             recorder = undo.enter_context(
                 contextlib.closing(Recorder(with_autograd, offers_stand_ins, generalises))
