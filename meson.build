@@ -98,6 +98,7 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
   )
 endif
 
+executable('example-tracer', 'examples/tracer.c', dependencies: symshape_dep, build_by_default: false)
 alias_target('command', [symshape, backend, toolkit_module])
 
 subdir('tests')

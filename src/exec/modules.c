@@ -1,4 +1,4 @@
-#define _GNU_SOURCE /* for dladdr() */
+#define _GNU_SOURCE /* NOLINT: for dladdr() */
 #include "exec/modules.h"
 
 #include <dlfcn.h>

@@ -107,7 +107,7 @@ static bool find_entry(Archive *archive, const char *entry, zip_stat_t *status)
 
 gint64 archive_entry_size(Archive *archive, const char *entry)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
     zip_stat_t status;
 
     return find_entry(archive, entry, &status) ? (gint64)MIN(status.size, (zip_uint64_t)G_MAXINT64) : -1;
@@ -157,7 +157,7 @@ static GBytes *unpack(Archive *archive, zip_stat_t status, const char **cause)
 
 static GBytes *load_entry(Archive *archive, Account *account, const char *entry, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
     const char *cause = NULL;
     zip_stat_t status;
 
@@ -210,7 +210,7 @@ static zip_source_t *entry_source(zip_t *into, zip_t *from, zip_uint64_t index)
 
 bool archive_save_with(Archive *archive, const char *path, const char *entry, GBytes *contents, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&archive->lock);
     zip_stat_t status;
     int code = 0;
 

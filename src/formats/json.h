@@ -16,8 +16,10 @@ typedef struct Json {
     struct Json *first, *next;
 } Json;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here. */
 #define FOR_EACH_ITEM(item, parent) \
-    for (Json *item = (parent) ? (parent)->first : NULL; (item); (item) = (item)->next)
+    for (Json *item = (parent) ? (parent)->first : NULL; item; item = item->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The values of members whose keys are in `skipped`, which may be NULL, are left out. The error's message does
  * not name the file. */

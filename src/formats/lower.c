@@ -61,7 +61,8 @@ static Value device_literal(const Lowering *lowering, const Ast *call, Arguments
     if (arguments.n == 0 || arguments.at[0].value.kind != VALUE_STRING ||
         !device_parse(arguments.at[0].value.string, &device.device))
         parser_fail(lowering->parser, call->start, "the device is none of cpu, cuda and meta");
-    if (index.kind == VALUE_NUMBER && expr_is_small(index.number) && !device_set_index(&device.device, expr_small(index.number)))
+    if (index.kind == VALUE_NUMBER && expr_is_small(index.number) &&
+        !device_set_index(&device.device, expr_small(index.number)))
         parser_fail(lowering->parser, call->start, "the device's index is out of range");
     return device;
 }

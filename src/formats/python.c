@@ -208,7 +208,7 @@ static const char *unescape(const char *at, char **out)
         return at + 1 + digits;
     }
     const char *known = strchr(plain, *at);
-    *(*out)++ = known ? meant[known - plain] : '\\';
+    *(*out)++ = (char)(known ? meant[known - plain] : '\\');
     return known ? at + 1 : at;
 }
 

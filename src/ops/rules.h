@@ -354,8 +354,8 @@ Tensor *new_by_arguments(Context *cx, const Call *call, DType otherwise);
 
 /* reshape.c. One size may be -1. */
 
-const Tensor *tensor_reshape(Context *cx, const Tensor *t, Ints sizes);
-const Tensor *tensor_view_as(Context *cx, const Tensor *t, Ints sizes);
+const Tensor *tensor_reshape(Context *cx, const Tensor *t, Ints wanted);
+const Tensor *tensor_view_as(Context *cx, const Tensor *t, Ints wanted);
 const Tensor *tensor_flatten(Context *cx, const Tensor *t, int first, int last);
 
 /* A new vector of the elements in row-major order, which rests on no layout condition. */
@@ -457,7 +457,7 @@ const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b);
 const Tensor *tensor_pad(Context *cx, const Tensor *t, Ints amounts, Expr value);
 
 /* `mode` is as in torch.nn.functional.pad, with zeros for the constant. */
-const Tensor *tensor_pad_by_mode(Context *cx, const Tensor *t, Ints amounts, const char *mode);
+const Tensor *tensor_pad_by_mode(Context *cx, const Tensor *t, Ints amounts, const char *name);
 
 /* The sizes of `t` with one replaced. */
 static inline Ints with_size(const Tensor *t, int dim, Expr size, Shape *shape)

@@ -109,7 +109,7 @@ const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *o
 /* view.c. The new sizes have the layout's number of elements. */
 
 /* Whether the same memory can be seen with these sizes, as a statement. */
-Expr layout_viewable(Context *cx, const Layout *layout, Ints sizes);
+Expr layout_viewable(Context *cx, const Layout *old, Ints sizes);
 
 /* The layout of that view, once layout_viewable() has been proved, required or chosen. */
-const Layout *layout_view(Context *cx, const Layout *layout, Ints sizes);
+const Layout *layout_view(Context *cx, const Layout *old, Ints sizes);

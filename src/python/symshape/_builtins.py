@@ -92,14 +92,18 @@ def _module(plain: ModuleType, **replaced: Any) -> ModuleType:
     return module
 
 
-_CONSTRUCTORS = {name: _constructor(getattr(torch, name)) for name in ("Tensor", "FloatTensor", "IntTensor", "LongTensor")}
+_CONSTRUCTORS = {
+    name: _constructor(getattr(torch, name)) for name in ("Tensor", "FloatTensor", "IntTensor", "LongTensor")
+}
 STAND_INS: dict[str, Any] = {
     "int": _converter(int, torch.SymInt, torch.sym_int),
     "float": _converter(float, torch.SymFloat, torch.sym_float),
     "min": _extremum(builtins.min, torch.sym_min),
     "max": _extremum(builtins.max, torch.sym_max),
     "len": _len,
-    "divmod": lambda a, b: (a // b, a % b) if isinstance(a, SYMBOLIC) or isinstance(b, SYMBOLIC) else divmod(a, b),
+    "divmod": lambda a, b: (a // b, a % b)
+    if isinstance(a, SYMBOLIC) or isinstance(b, SYMBOLIC)
+    else divmod(a, b),
     "math": _module(math, sqrt=torch._sym_sqrt),  # type: ignore[attr-defined]
     "torch": _module(torch, **_CONSTRUCTORS),
 }
@@ -112,7 +116,11 @@ def check_line(frame: FrameType, number: int) -> None:
         return
     spans = [range(start, end) for start, end, line in frame.f_code.co_lines() if line == number]
     loads = (each for each in dis.get_instructions(frame.f_code) if each.opname.startswith("LOAD_"))
-    names = {each.argval for each in loads if each.opcode in dis.hasname and any(each.offset in span for span in spans)}
+    names = {
+        each.argval
+        for each in loads
+        if each.opcode in dis.hasname and any(each.offset in span for span in spans)
+    }
     missing = names & (STAND_INS.keys() - _MODULES.keys() - frame.f_globals.keys())
     for name, (plain, functions) in _MODULES.items():
         if name in names and frame.f_globals.get(name) is plain and not functions.isdisjoint(names):

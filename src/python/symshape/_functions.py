@@ -68,7 +68,10 @@ def _numpy(session: Session, t: Tensor, *args: Any, **kwargs: Any) -> Any:
 
     if t.numel() > MAX_PINNED_ELEMENTS:
         raise UnsupportedError(f"{session.source()}: what NumPy does with a tensor cannot be traced")
-    elements = tree_map(lambda each: session.pin(session.unwrap(each)) if isinstance(each, SYMBOLIC) else each, _tolist(session, t))
+    elements = tree_map(
+        lambda each: session.pin(session.unwrap(each)) if isinstance(each, SYMBOLIC) else each,
+        _tolist(session, t),
+    )
     with without_modes():
         return torch.tensor(elements, dtype=t.dtype).numpy()
 
