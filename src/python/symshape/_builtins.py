@@ -1,6 +1,7 @@
 """Stand-ins for the builtins, and the few functions of modules, that make a constant of a symbolic number.
 
-They go into one module's globals for the time of a trace, and only after a line there has been seen to use one where a condition or an error arose. The trace then starts again.
+They go into one module's globals for the time of a trace, and only after a line there has been seen to use
+one where a condition or an error arose. The trace then starts again.
 """
 
 import builtins
