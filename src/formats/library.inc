@@ -280,3 +280,6 @@
  "fails'))"},
 {"torch._check_is_size(i, message=None, max=None)", "aten.sym_constrain_range_for_size(i, max=max)"},
 {"torch._C._log_api_usage_once torch._C._set_grad_enabled(argument)", "None"},
+{"torch.autograd.grad_mode._enter_inference_mode torch.autograd.grad_mode._exit_inference_mode(mode)", "None"},
+{"torch._C._autograd._get_data_attr(self)", "self.detach()"},
+{"Tensor.__round__(self)", "undefined if _is(self, 'Tensor') else round(self)"},

@@ -43,7 +43,10 @@ def test_the_back_end_takes_sizes_from_a_global_tensor():
 def test_the_back_end_folds_reads():
     def function(x):
         rows = (torch.tensor(x.shape[0]) + 7) // 8 * 8
-        return x.new_ones([rows.item(), 2]) + x.sum()
+        ones = x.new_ones([rows.item(), 2])
+        with torch.no_grad():
+            ones[:1] += (x.data + x).sum() * round(x.shape[0] * 0.3)
+        return ones
 
     graphs = []
     compiled = torch.compile(
@@ -54,7 +57,9 @@ def test_the_back_end_folds_reads():
         options={"backend": watching(graphs, "aot_eager")},
     )
     for n in (5, 17):
-        torch.testing.assert_close(compiled(torch.ones(n)), function(torch.ones(n)))
+        x = torch.ones(n, requires_grad=True)
+        torch.testing.assert_close(compiled(x), function(x))
+        assert not compiled(x).requires_grad
     [graph] = graphs
     assert "item" not in [node.target for node in graph.graph.nodes] and not reads(graph)
 

@@ -53,3 +53,11 @@ def test_the_command_runs_a_saved_trace(name, tmp_path):
     report = json.loads(command("shapes", "--json", tmp_path / name).stdout)
     assert report["values"][report["outputs"][0]] == traced.report["values"][traced.report["outputs"][0]]
     command("run", "--verify", "--dim=h0=5", tmp_path / name)
+
+
+def test_weights_of_separate_modules_stay_apart_and_the_example_is_kept(tmp_path):
+    first, second, x = torch.nn.Embedding(3, 3), torch.nn.Linear(3, 3), torch.tensor([2, 0])
+    symshape.trace(lambda x: second(first(x)), (x,), N).save(tmp_path / "trace.pt2")
+    loaded = torch.export.load(tmp_path / "trace.pt2")
+    torch.testing.assert_close(loaded.module()(*loaded.example_inputs[0]), second(first(x)))
+    assert "the archive's samples" in command("run", "--verify", tmp_path / "trace.pt2").stdout

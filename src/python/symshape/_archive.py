@@ -1,5 +1,6 @@
 """A trace as a .pt2 archive. torch.export would have to trace it again, and to decide what it cannot."""
 
+import io
 import json
 import math
 import operator
@@ -296,15 +297,24 @@ def _store(
     archive.writestr(f"model/data/{folder}/model_{folder}_config.json", json.dumps({"config": config}))
 
 
+def _samples(signature: Signature, recording: Recording) -> bytes:
+    leaves = [each.detach().clone() if isinstance(each, torch.Tensor) else each for each in recording.examples]
+    if any(signature.structure.objects) or any(getattr(each, "is_meta", False) for each in leaves):
+        return b""
+    saved = io.BytesIO()
+    torch.save(pytree.tree_unflatten(leaves, signature.structure.spec), saved)
+    return saved.getvalue()
+
+
 def write_archive(path: Path, signature: Signature, recording: Recording) -> None:
     records = _records.Records({name: example for name, (_, _, example) in signature.symbols.items()})
-    entries = {
+    entries: dict[str, str | bytes] = {
         "archive_format": "pt2",
         "archive_version": "0",
         "byteorder": "little",
         ".data/version": "6\n",
         "models/model.json": json.dumps(_model(signature, recording, records)),
-        "data/sample_inputs/model.pt": "",
+        "data/sample_inputs/model.pt": _samples(signature, recording),
     }
     weights, partial = [weight for weight in recording.inputs if weight], path.with_name(f"{path.name}.partial")
     try:

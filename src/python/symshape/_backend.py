@@ -2,8 +2,9 @@
 
 import logging
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter, deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +15,77 @@ from torch.export import ExportedProgram
 from . import _engine
 from ._errors import Error
 from ._graph import add_call, f32
-from ._text import Text
+from ._text import FIRST_LINE, Text, example_of
 
 log = logging.getLogger("symshape")
 
 
-def _rebuild(
-    module: fx.GraphModule, program: _engine.Program, statements: list[str | None], n_before: Counter[int]
-) -> fx.Graph:
-    """A statement that folding has left whole keeps its own node, with all that the engine passes over."""
-    origins, old = program.origins(), {node.name: node for node in module.graph.nodes}
-    whole = Counter(line for _, line, source in origins if source >= 0)
-    graph, nodes, copies = fx.Graph(), list[Any](), dict[fx.Node, Any]()
-    for node in module.graph.nodes:
-        if node.op in ("placeholder", "get_attr"):
-            copies[node] = graph.node_copy(node)
-    remaining = defaultdict(int, whole)
+@dataclass(frozen=True)
+class Place:
+    index: int
+
+
+def _whole_lines(program: _engine.Program, n_before: Counter[int]) -> set[int]:
+    """The statements that folding has left alone, and of which nothing but the result is used."""
+    origins, places = program.origins(), [Place(i) for i in range(len(program))]
+    unchanged = Counter(line for _, line, source in origins if source >= 0)
+    whole = {line for line, count in unchanged.items() if count == n_before[line]}
+    results = {line: i for i, (_, line, source) in enumerate(origins) if source >= 0}
+    for i, (_, line, source) in enumerate(origins):
+        operands = list[Any]()
+        fx.node.map_aggregate(program.node(i, places)[2:4], operands.append)
+        for operand in operands:
+            used = origins[operand.index][1] if isinstance(operand, Place) else 0
+            if used in whole and operand.index != results[used] and (source < 0 or line != used):
+                whole.discard(used)
+    return whole
+
+
+def _switches_mode(node: fx.Node) -> bool:
+    """A call such as _set_grad_enabled(False), which changes no size and so is dead to the engine."""
+    return (
+        node.op == "call_function"
+        and example_of(node) is None
+        and all(map(_switches_mode, node.all_input_nodes))
+    )
+
+
+def _rebuild(text: Text, program: _engine.Program, n_before: Counter[int]) -> fx.Graph:
+    """A whole statement keeps its own node, with all that the engine passes over."""
+    origins, old = program.origins(), {node.name: node for node in text.module.graph.nodes}
+    whole, waiting = _whole_lines(program, n_before), deque(enumerate(text.statements, FIRST_LINE))
+    graph, nodes = fx.Graph(), list[Any]()
+    copies: dict[fx.Node, Any] = {
+        node: graph.node_copy(node) for node in old.values() if node.op in ("placeholder", "get_attr")
+    }
+    results = {line: i for i, (_, line, source) in enumerate(origins) if source >= 0}
+
+    def copy(node: fx.Node) -> Any:
+        return (
+            copies[node]
+            if node in copies
+            else copies.setdefault(node, graph.node_copy(node, copies.__getitem__))
+        )
+
+    def pass_on_to(line: int) -> None:
+        while waiting and waiting[0][0] < line:
+            if _switches_mode(node := waiting.popleft()[1]):
+                copy(node)
+
     for i, (name, line, source) in enumerate(origins):
-        original = old.get(statements[line - 1] or "") if 0 < line <= len(statements) else None
-        remaining[line] -= source >= 0
         _, label, *call = program.node(i, nodes)
         if not label:
             nodes.append(copies[old[name]])
-        elif source >= 0 and original and whole[line] == n_before[line]:
-            if remaining[line] == 0:
-                copies[original] = graph.node_copy(original, copies.__getitem__)
-            nodes.append(copies.get(original))
+            continue
+        pass_on_to(line)
+        if source >= 0 and line in whole:
+            nodes.append(copy(text.statements[line - FIRST_LINE]) if i == results[line] else None)
         else:
             nodes.append(add_call(graph, name, label, *call))  # type: ignore[arg-type]
             if name in old:
                 copies[old[name]] = nodes[-1]
-    graph.output(fx.map_arg(module.graph.output_node().args[0], copies.__getitem__))
+    pass_on_to(FIRST_LINE + len(text.statements))
+    graph.output(fx.map_arg(text.module.graph.output_node().args[0], copies.__getitem__))
     return graph
 
 
@@ -66,7 +107,11 @@ def fold_graph(module: fx.GraphModule) -> fx.GraphModule:
     }
     if not removed and "aten.item.default" not in labels:
         return module
-    graph = _rebuild(module, program, text.statements, Counter(line for _, line, _ in before))
+    try:
+        graph = _rebuild(text, program, Counter(line for _, line, _ in before))
+    except KeyError as error:
+        log.info("a graph is left as it is: the engine has no value for %s", error)
+        return module
     if graph.find_nodes(op="call_function", target=f32):
         log.info("a graph is left as it is: PyTorch's formulas cannot round to float32")
         return module

@@ -51,6 +51,7 @@ class Recording:
     structure: Structure
     gradients: list[torch.Tensor]  # the tensors whose .grad the further outputs are
     modules: list[torch.nn.Module]
+    examples: list[Any]  # the arguments' leaves
     writes: bool
     differentiates: bool
 
@@ -233,7 +234,15 @@ class Recorder(Session):
         leaves = [TRACED if isinstance(leaf, TRACED) else leaf for leaf in leaves]
         modules = list(self.state.modules)
         return Recording(
-            program, self.inputs, leaves, structure, gradients, modules, self.writes, self.differentiates
+            program,
+            self.inputs,
+            leaves,
+            structure,
+            gradients,
+            modules,
+            examples,
+            self.writes,
+            self.differentiates,
         )
 
     def close(self) -> None:

@@ -18,6 +18,8 @@ class State:
     def keep_module(self, root: torch.nn.Module, *inputs: Any) -> None:
         if root in self.modules:
             return
+        # A function may call several modules, whose weights have the same names.
+        prefix = f"module{len(self.modules)}." if self.names else ""
         with torch._C.DisableTorchFunction():
             for path, module in root.named_modules():
                 if module in self.modules:
@@ -28,7 +30,7 @@ class State:
                         self.containers[id(each)] = (each, each.copy() if each else ())
                 for name, t in (*module._parameters.items(), *module._buffers.items()):
                     if t is not None:
-                        self.names.setdefault(id(t), f"{path}.{name}" if path else name)
+                        self.names.setdefault(id(t), prefix + (f"{path}.{name}" if path else name))
                         self.keep_tensor(t)
 
     def keep_tensor(self, t: torch.Tensor) -> None:

@@ -1,7 +1,6 @@
 """PyTorch's graphs in memory, as the FX text that the engine reads."""
 
 import operator
-import re
 import textwrap
 from typing import Any
 
@@ -15,8 +14,10 @@ from ._errors import InputError
 from ._inputs import UNBOUNDED
 from ._recorder import CONSTANT_DTYPES, MAX_CONSTANT_ELEMENTS
 
+FIRST_LINE = 3
 
-def _example(node: fx.Node) -> Any:
+
+def example_of(node: fx.Node) -> Any:
     return node.meta.get("val", node.meta.get("example_value"))
 
 
@@ -32,39 +33,40 @@ def _annotation(value: Any) -> str:
 class Text:
     def __init__(self, module: fx.GraphModule) -> None:
         self.module, self.constants = module, dict[str, torch.Tensor]()
-        self.statements: list[str | None] = [None, None]  # the node's name for each line of the top graph
+        self.statements: list[fx.Node] = []  # of the top graph, one a line from FIRST_LINE on
         self.text = self._class("GraphModule", module, self.statements)
 
-    def _class(self, name: str, module: fx.GraphModule, statements: list[str | None]) -> str:
-        nodes = {node.name: node for node in module.graph.nodes}
-        inputs = "".join(
-            f", {node.name}{_annotation(_example(node))}" for node in nodes.values() if node.op == "placeholder"
-        )
+    def _class(self, name: str, module: fx.GraphModule, statements: list[fx.Node]) -> str:
+        placeholders = module.graph.find_nodes(op="placeholder")
+        statements += [node for node in module.graph.nodes if node.op != "placeholder"]
         copy = fx.Graph()
-        copy.output(copy.graph_copy(module.graph, {}))
+        copies = {node: copy.placeholder(node.name) for node in placeholders}
+        copy.output(copy.graph_copy(module.graph, copies))
+        code = [
+            line
+            for line in copy.python_code("self").src.partition("def forward(")[2].splitlines()[1:]
+            if line.strip()
+        ]
+        inputs = "".join(f", {node.name}{_annotation(example_of(node))}" for node in placeholders)
         lines, nested = [f"def forward(self{inputs}):"], ""
-        for line in copy.python_code("self").src.partition("def forward(")[2].splitlines()[1:]:
+        for node, line in zip(statements, code[-len(statements) :], strict=True):
             target, _, rest = line.strip().partition(" = ")
-            node = nodes.get(target.partition(" ")[0])
-            if node and node.op == "get_attr":
+            if node.op == "get_attr":
                 value = operator.attrgetter(str(node.target))(module)
-                rest = f"self.{node.name}"
                 if isinstance(value, fx.GraphModule):
                     nested += self._class(node.name, value, [])
                 else:
                     self.constants[node.name] = value
-                line = f"    {node.name}{_annotation(value)} = {rest}"
-            elif node and node.op != "placeholder":
-                line = f"    {node.name}{_annotation(_example(node))} = {rest}"
-            if not node or node.op != "placeholder":
-                lines.append(line)
-                statements.append(node.name if node else re.sub(r".*;\s+(\w+) = .*|.*", r"\1", line) or None)
+                line = f"    {node.name}{_annotation(value)} = self.{node.name}"
+            elif target == node.name:
+                line = f"    {node.name}{_annotation(example_of(node))} = {rest}"
+            lines.append(line)
         return f"class {name}(torch.nn.Module):\n" + textwrap.indent("\n".join(lines) + "\n" + nested, "    ")
 
     def parse(self, constants: dict[str, Any]) -> _engine.Program:
         [program] = _engine.parse("graph", self.text)
         for node in self.module.graph.find_nodes(op="placeholder"):
-            example = _example(node)
+            example = example_of(node)
             for size in (*example.shape, *example.stride()) if isinstance(example, torch.Tensor) else [example]:
                 _declare(program, size)
         for name, t in constants.items():
