@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.1.0',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'b_lto=true'],
+  default_options: ['c_std=gnu11', 'cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false'],
 )
 
 cc = meson.get_compiler('c')
@@ -91,7 +91,7 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
     include_directories: 'src',
     dependencies: libtorch,
     gnu_symbol_visibility: 'hidden',
-    override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false', 'optimization=1'],
+    override_options: ['cpp_std=c++20', 'debug=false', 'optimization=1'],
     install: true,
     install_dir: module_folder,
     install_rpath: libtorch.get_variable('libdir'),

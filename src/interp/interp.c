@@ -76,7 +76,7 @@ void node_bind(Propagation *propagation, const Node *node, Value *args)
     if (G_UNLIKELY(node->fault))
         context_fail(cx, ERROR_SHAPE, "%s", node->fault);
     for (int i = 0; i < op->schema.n_params; i++)
-        args[i] = node->unbound >> i & 1 ? bind_argument(cx, op, &op->schema.params[i], node->args[i], frame)
+        args[i] = node->unbound >> i & 1 ? bind_operand(cx, op, &op->schema.params[i], node->args[i], frame)
                                          : node->args[i];
 }
 

@@ -15,6 +15,20 @@ Value operand_resolve(Context *cx, Value operand, const Value *frame);
 /* Raises if the operand cannot be converted. */
 Value bind_argument(Context *cx, const Operator *op, const Param *param, Value operand, const Value *frame);
 
+/* The same, inline for the commonest case: a tensor where one is expected. */
+static inline Value bind_operand(Context *cx, const Operator *op, const Param *param, Value operand,
+                                 const Value *frame)
+{
+    if (operand.kind != VALUE_REF || frame[operand.n].kind != VALUE_TENSOR || param->type != PARAM_TENSOR ||
+        param->is_list)
+        return bind_argument(cx, op, param, operand, frame);
+
+    const Tensor *t = tensor_current(cx, frame[operand.n].tensor);
+
+    cx->doubts |= t->doubts;
+    return (Value){VALUE_TENSOR, .tensor = t};
+}
+
 /* The value of a tensor of one element, as Tensor.item() gives it. */
 Value tensor_to_number(Context *cx, const Tensor *t);
 

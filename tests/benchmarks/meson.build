@@ -5,7 +5,7 @@ if libtorch.found()
     'meta_kernels',
     'meta_kernels.cpp',
     dependencies: libtorch,
-    override_options: ['cpp_std=c++20', 'b_lto=false', 'debug=false'],
+    override_options: ['cpp_std=c++20', 'debug=false'],
     # conda's libtorch finds a newer C++ library at run time than the linker does.
     link_args: '-Wl,--allow-shlib-undefined',
     build_by_default: false,

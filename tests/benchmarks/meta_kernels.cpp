@@ -1,6 +1,21 @@
 // Times libtorch's Meta kernels in their fastest form, as direct C++ calls. For each it prints the nanoseconds
 // and the same call as FX text, where x, y, m and rows are as in Operands.
-#include <ATen/Functions.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/_softmax.h>
+#include <ATen/ops/add.h>
+#include <ATen/ops/addmm.h>
+#include <ATen/ops/avg_pool2d.h>
+#include <ATen/ops/bmm.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/gather.h>
+#include <ATen/ops/gelu.h>
+#include <ATen/ops/gt.h>
+#include <ATen/ops/mm.h>
+#include <ATen/ops/mul.h>
+#include <ATen/ops/permute.h>
+#include <ATen/ops/slice.h>
+#include <ATen/ops/sum.h>
 
 #include <chrono>
 #include <cstdio>

@@ -11,7 +11,7 @@ import pytest
 from command import ROOT
 from tracing import torch
 
-UNOPTIMISED = ("-Csetup-args=-Doptimization=0", "-Csetup-args=-Db_lto=false")
+UNOPTIMISED = "-Csetup-args=-Doptimization=0"
 SCRIPT = """
 import importlib.resources, torch, symshape
 assert symshape.__file__.startswith(__import__("sys").prefix)
@@ -39,9 +39,9 @@ def test_pip_installs_the_package_and_the_command(way, tmp_path):
     (packages / "torch.pth").write_text(str(Path(torch.__file__).parents[1]))
     source = f"git+file://{ROOT}" if way == "git" else ROOT
     if way == "wheel":
-        output_of(scripts / "pip", "wheel", "--no-deps", *UNOPTIMISED, source, cwd=tmp_path)
+        output_of(scripts / "pip", "wheel", "--no-deps", UNOPTIMISED, source, cwd=tmp_path)
         [source] = tmp_path.glob("symshape-*.whl")
-    output_of(scripts / "pip", "install", "--no-deps", *UNOPTIMISED, source, cwd=tmp_path)
+    output_of(scripts / "pip", "install", "--no-deps", UNOPTIMISED, source, cwd=tmp_path)
 
     shutil.copy(ROOT / "examples" / "pad.py", tmp_path)
     assert "verified 19 values" in output_of(scripts / "symshape", "run", "--verify", "pad.py", cwd=tmp_path)
