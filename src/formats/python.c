@@ -37,8 +37,19 @@ static bool is_keyword(const char *text, size_t length)
         "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
         "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield"};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(keywords); i++)
-        if (*keywords[i] == *text && strlen(keywords[i]) == length && memcmp(keywords[i], text, length) == 0)
+    size_t low = 0, high = G_N_ELEMENTS(keywords);
+
+    /* They are sorted, so this finds the first with the same initial. */
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (*keywords[middle] < *text)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < G_N_ELEMENTS(keywords) && *keywords[low] == *text; low++)
+        if (strncmp(keywords[low], text, length) == 0 && !keywords[low][length])
             return true;
     return false;
 }
@@ -84,9 +95,10 @@ static size_t token_length(const char *at)
     return 1;
 }
 
-static bool next_is(Parser *parser, const char *token)
+static inline bool next_is(Parser *parser, const char *token)
 {
-    skip_space(parser);
+    if (*parser->at <= '#' || *parser->at == '\\')
+        skip_space(parser);
     return *parser->at == *token && token_length(parser->at) == strlen(token) &&
            g_str_has_prefix(parser->at, token);
 }

@@ -15,7 +15,15 @@ typedef struct {
 
 static void write_escaped(GString *out, const char *text, const char *also)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    size_t plain = 0;
+
+    for (size_t most = strcspn(text, also); plain < most && text[plain] >= ' ' && text[plain] <= '~';)
+        plain++;
+    g_string_append_len(out, text, (gssize)plain);
+    if (!text[plain])
+        return;
+
+    g_autofree char *valid = g_utf8_make_valid(text + plain, -1);
 
     for (const char *c = valid; *c; c = g_utf8_next_char(c)) {
         gunichar code = g_utf8_get_char(c);
