@@ -187,6 +187,19 @@ engine_sources = files(
   'minify/process.c',
   'minify/script.c',
   'minify/shrink.c',
+  'fuzz/arguments.c',
+  'fuzz/calls.c',
+  'fuzz/catalog.c',
+  'fuzz/consistency.c',
+  'fuzz/examine.c',
+  'fuzz/faults.c',
+  'fuzz/functions.c',
+  'fuzz/generate.c',
+  'fuzz/hints.c',
+  'fuzz/operands.c',
+  'fuzz/recipe.c',
+  'fuzz/shrink.c',
+  'fuzz/sizes.c',
 )
 
 engine = static_library(

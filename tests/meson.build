@@ -20,11 +20,15 @@ support = declare_dependency(
   dependencies: [engine_dep, cmocka],
 )
 
+with_backend = {'SYMSHAPE_BACKEND': meson.project_build_root() / 'symshape-torch.so'}
+
 foreach name : [
   'expr/test_decide',
   'expr/test_properties',
   'expr/test_simplify',
   'expr/test_z3',
+  'fuzz/test_generator',
+  'fuzz/test_planted',
   'interp/test_contexts',
   'minify/test_reducer',
   'ops/test_table',
@@ -38,7 +42,7 @@ foreach name : [
     dependencies: [support, name.endswith('z3') ? z3 : []],
     build_by_default: false,
   )
-  test(name, program, timeout: 600)
+  test(name, program, depends: backend, env: with_backend, timeout: 600)
 endforeach
 
 api_test = executable(

@@ -25,6 +25,13 @@ NAMESPACES = {
 MAY_BE_UNDEFINED = re.compile(r"\bTensor (?=(attn_bias|cum_seq_q|cum_seq_k)\b)")
 
 
+def is_generated_out(name: str, overload: str) -> bool:
+    """Whether it is an out= form that PyTorch's code generator wrote around the functional one."""
+    namespace, _, stem = name.partition("::")
+    op = getattr(getattr(getattr(torch.ops, namespace), stem), overload or "default")
+    return torch.Tag.generated in op.tags and any(each.is_out for each in op._schema.arguments)
+
+
 def schemas() -> list[str]:
     """Every schema in the dispatcher, which leaves out TorchScript's own operators."""
     for module in NAMESPACES.values():
@@ -34,7 +41,8 @@ def schemas() -> list[str]:
         name, _, overload = full_name.partition(".")
         if name.partition("::")[0] in NAMESPACES:
             schema = str(torch._C._get_schema(name, overload))
-            found.append(MAY_BE_UNDEFINED.sub("Tensor? ", schema) if name.endswith("_backward") else schema)
+            schema = MAY_BE_UNDEFINED.sub("Tensor? ", schema) if name.endswith("_backward") else schema
+            found.append(f"{schema} generated" if is_generated_out(name, overload) else schema)
     return sorted(found)
 
 

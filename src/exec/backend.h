@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { BACKEND_VERSION = 2 };
+enum { BACKEND_VERSION = 3 };
 
 typedef struct RealTensor RealTensor;
 
@@ -76,7 +76,7 @@ typedef struct {
     void (*set_autocast)(bool cuda, int dtype);
     bool (*seed)(uint64_t seed);
 
-    /* The rest may be NULL, in a table whose owner has no use for --load or sees to CUDA itself. */
+    /* The rest may be NULL, in a table whose owner has no use for --load or fuzzing, or sees to CUDA itself. */
 
     /* The schemas of all operators in the dispatcher, one a line. They last until the next call. */
     const char *(*schemas)(void);
@@ -86,6 +86,12 @@ typedef struct {
 
     /* From now on this thread's kernels on that GPU go to a cudaStream_t; NULL is the default stream. */
     bool (*set_stream)(int gpu, void *stream);
+
+    /* Whether the dispatcher has the operator, and a kernel for it on that type of device. */
+    bool (*has_kernel)(const char *name, const char *overload, bool cuda);
+
+    /* From now on kernels start no threads, which fork() would leave behind. */
+    bool (*use_one_thread)(void);
 } BackendTable;
 
 /* How the error starts if the dispatcher does not know an operator. */

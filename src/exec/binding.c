@@ -24,6 +24,21 @@ static const Symbol *first_unbound(Expr e, const Number *bindings)
     return found;
 }
 
+/* Whether the symbol is at most one factor of each term, and the rest is bound. */
+static bool is_linear_in(Expr e, const Symbol *symbol, const Number *bindings)
+{
+    int n_factors = 0;
+
+    if (!expr_is(e, EXPR_SUM) && !expr_is(e, EXPR_PRODUCT))
+        return e == symbol->expr || !first_unbound(e, bindings);
+    for (int i = 0; i < e->n; i++) {
+        n_factors += e->kind == EXPR_PRODUCT && e->args[i] == symbol->expr;
+        if (!is_linear_in(e->args[i], symbol, bindings))
+            return false;
+    }
+    return n_factors <= 1;
+}
+
 void solve_binding(Number *bindings, Expr e, Number value)
 {
     const Symbol *symbol = first_unbound(e, bindings);
@@ -37,15 +52,17 @@ void solve_binding(Number *bindings, Expr e, Number value)
         *binding = value;
         return;
     }
-    bool solved = value.type != TYPE_FLOAT && expr_type(symbol->expr) == TYPE_INT;
+    /* Only a formula that is linear in the symbol determines it. */
+    bool solved = value.type != TYPE_FLOAT && expr_type(symbol->expr) == TYPE_INT &&
+                  (is_linear_in(e, symbol, bindings) ||
+                   (guint64)symbol->declared.max - (guint64)symbol->declared.min == 1);
     for (int i = 0; i < 2 && solved; i++) {
         *binding = number_int(i);
         solved = expr_evaluate(e, bindings, &at[i]);
     }
     solved = solved && !__builtin_sub_overflow(at[1].integer, at[0].integer, &step) && step != 0 &&
              !__builtin_sub_overflow(value.integer, at[0].integer, &rest) && rest != G_MININT64;
-    /* Only a formula that is linear in the symbol determines it. */
-    if (solved && (expr_is(e, EXPR_SUM) || symbol->declared.max - symbol->declared.min == 1)) {
+    if (solved) {
         *binding = number_int(rest / step);
         if (expr_evaluate(e, bindings, &check) && check.integer == value.integer)
             return;

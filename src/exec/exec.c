@@ -95,7 +95,7 @@ static void run_steps(void *data)
     Value inputs = feed_inputs(run);
 
     run->checked = propagate(run->program, &run->bound);
-    if (is_certain_to_fail(run->checked)) {
+    if (!options->watch && is_certain_to_fail(run->checked)) {
         run->failed = run->checked;
         return;
     }

@@ -6,6 +6,8 @@
 #include "exec/place.h"
 #include "exec/sample.h"
 
+struct Run;
+
 typedef struct {
     Options sizes;
     const char *const *inputs; /* safetensors, .npy or .npz files, ended by NULL; or NULL */
@@ -18,6 +20,11 @@ typedef struct {
     bool compare;                /* hold each value against the CPU's */
     bool cuda_graph;             /* after the first run, capture the kernels and replay them */
     int repeat;                  /* how many runs to time after that */
+
+    /* If it is set, this sees each bound call before its rule does, and may raise. A program that is certain to
+     * fail then runs as far as it can. */
+    void (*watch)(struct Run *run, const Node *node, const Value *args, void *data);
+    void *watch_data;
 } RunOptions;
 
 typedef enum { SOURCE_FILE, SOURCE_SAMPLES, SOURCE_RANDOM } InputSource;

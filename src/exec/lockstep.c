@@ -144,14 +144,15 @@ static bool needs_kernel(const Run *run, const Node *node, Value predicted)
     if (node->op->row->flags & NO_KERNEL)
         return run->options->verify && predicted.kind == VALUE_NUMBER &&
                g_str_has_prefix(node->op->schema.name, "aten::");
-    return predicted.kind != VALUE_NUMBER || !expr_is_constant(predicted.number);
+    return run->options->verify || predicted.kind != VALUE_NUMBER || !expr_is_constant(predicted.number);
 }
 
 /* An argument that the call has turned into another tensor, as t_() does, lives on as that tensor. */
 static void follow_successors(Run *run, const Node *node, const Value *args, Value result)
 {
     for (int i = 0, written = 0; i < node->op->schema.n_params; i++) {
-        if (!(node->op->written_params >> i & 1))
+        if (!(node->op->written_params >> i & 1) ||
+            (node->op->form == FORM_OUT && !param_is_out(&node->op->schema.params[i])))
             continue;
         Value now = result.kind == VALUE_LIST && written < result.n ? result.items[written++] : result;
         if (args[i].kind == VALUE_TENSOR && now.kind == VALUE_TENSOR &&
@@ -213,6 +214,8 @@ static Value run_node(Run *run, const Node *node)
     node_bind(run->running, node, args);
     if (node->op->form == FORM_HIGHER_ORDER)
         return run_control(run, node, args);
+    if (G_UNLIKELY(run->options->watch))
+        run->options->watch(run, node, args, run->options->watch_data);
 
     Value result = node_apply(run->running, node, args);
     if (needs_kernel(run, node, result)) {

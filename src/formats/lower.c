@@ -118,10 +118,22 @@ static bool lower_constructor(const Lowering *lowering, const Ast *call, const c
     return true;
 }
 
+/* FX spells an overload whose name is a keyword as getattr(torch.ops.aten.random_, 'from'). */
+static const char *callee_path(const Lowering *lowering, const Ast *callee)
+{
+    if (callee->kind != AST_CALL || callee->n != 3 || callee->items[2]->literal.kind != VALUE_STRING ||
+        g_strcmp0(global_path(lowering, callee->items[0]), "getattr") != 0)
+        return global_path(lowering, callee);
+
+    const char *owner = global_path(lowering, callee->items[1]);
+
+    return owner ? arena_printf(arena_of(lowering), "%s.%s", owner, callee->items[2]->literal.string) : NULL;
+}
+
 static Value lower_call(const Lowering *lowering, const Ast *ast)
 {
     const Ast *callee = ast->items[0];
-    const char *path = global_path(lowering, callee);
+    const char *path = callee_path(lowering, callee);
     Value value;
 
     if (!path && callee->kind != AST_ATTRIBUTE)

@@ -232,6 +232,9 @@ static void write_call(const Writer *writer, const Node *node)
                                operator_switches_autocast(node->op) ? "torch.amp.autocast_mode._"
                                                                     : "torch.ops.higher_order.",
                                name + strlen("higher_order::"));
+    else if (strcmp(node->op->schema.overload, "from") == 0) /* a keyword cannot follow a dot */
+        g_string_append_printf(writer->out, "getattr(torch.ops.%.*s, 'from')",
+                               (int)(strrchr(node->op->label, '.') - node->op->label), node->op->label);
     else
         g_string_append_printf(writer->out, "torch.ops.%s", node->op->label);
     write_arguments(writer, node);

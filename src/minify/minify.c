@@ -9,8 +9,7 @@ void candidate_free(Candidate *candidate)
     g_free(candidate);
 }
 
-/* Those of the sizes that a program has symbols for, in its arena. */
-static Options sizes_for(Program *program, const Options *sizes)
+Options sizes_for(Program *program, const Options *sizes)
 {
     Dim *dims = arena_new(&program->arena, Dim, sizes->n_dims);
     int n = 0;
@@ -23,8 +22,7 @@ static Options sizes_for(Program *program, const Options *sizes)
     return (Options){dims, n, .trust_recorded = true};
 }
 
-/* A value for each of the program's symbols, in its arena. */
-static bool complete_sizes(Program *program, const Options *given, Options *sizes, GError **error)
+bool complete_sizes(Program *program, const Options *given, Options *sizes, GError **error)
 {
     g_autoptr(Propagation) formulas =
         propagate(program, &(Options){.dynamic = given->dynamic, .trust_recorded = true});
@@ -100,6 +98,20 @@ static Candidate *candidate_new(const Draft *draft, const Options *sizes, GError
         return candidate;
     candidate_free(candidate);
     return NULL;
+}
+
+Candidate *candidate_of(const Program *program, const Options *sizes, GError **error)
+{
+    Candidate *candidate = candidate_new(program, sizes, error);
+    Integers integers = {0};
+    g_autoptr(Propagation) rehearsal =
+        candidate ? integers_choose(&integers, candidate->program, &candidate->sizes) : NULL;
+
+    if (candidate) {
+        measure(candidate, rehearsal->top);
+        write_main(candidate, rehearsal, &integers);
+    }
+    return candidate;
 }
 
 /* Until there is a best, the candidate is the whole program, whose error sets what is admitted. */

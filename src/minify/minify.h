@@ -15,8 +15,16 @@ typedef struct {
     gint64 largest_size; /* among its inputs' */
 } Candidate;
 
+/* The whole of a program whose inputs can be made at these sizes. It keeps its symbols. */
+Candidate *candidate_of(const Program *program, const Options *sizes, GError **error);
 void candidate_free(Candidate *candidate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Candidate, candidate_free)
+
+/* Those of the sizes that a program has symbols for, in its arena. */
+Options sizes_for(Program *program, const Options *sizes);
+
+/* The given sizes, and a value for each other symbol, in the program's arena. Fails if no inputs have them. */
+bool complete_sizes(Program *program, const Options *given, Options *sizes, GError **error);
 
 typedef enum {
     JUDGED_SAME,      /* it fails as the program does */

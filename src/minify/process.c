@@ -80,6 +80,18 @@ static void watch(const Process *process, GPid pid, int fd, Ending *ending)
     ending->matched = output.matched;
 }
 
+char **words_with_path(char *const *words, const char *path)
+{
+    char **argv = g_new0(char *, g_strv_length((char **)words) + 1);
+
+    for (int i = 0; words[i]; i++) {
+        GString *word = g_string_new(words[i]);
+        g_string_replace(word, "{}", path, 0);
+        argv[i] = g_string_free(word, FALSE);
+    }
+    return argv;
+}
+
 bool process_run(const Process *process, Ending *ending, GError **error)
 {
     g_autoptr(GError) cause = NULL;

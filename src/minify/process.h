@@ -19,5 +19,8 @@ typedef struct {
     double seconds;
 } Ending;
 
+/* A copy of a command with the path in the place of each {}. */
+char **words_with_path(char *const *words, const char *path);
+
 /* It runs in a process group of its own, all of which is killed when it ends. Fails if it cannot be started. */
 bool process_run(const Process *process, Ending *ending, GError **error);

@@ -52,13 +52,13 @@ static Call base_call(Context *cx, const Call *call, Value *args)
 
 static Value apply_form(Context *cx, const Call *call);
 
-static void require_writable(Context *cx, const Row *row, const Tensor *result, const Tensor *destination)
+static void require_writable(Context *cx, unsigned flags, const Tensor *result, const Tensor *destination)
 {
-    if (row->flags & CASTS_TO_OUT ? !dtype_can_cast(result->dtype, destination->dtype)
-                                  : result->dtype != destination->dtype)
+    if (flags & CASTS_TO_OUT ? !dtype_can_cast(result->dtype, destination->dtype)
+                             : result->dtype != destination->dtype)
         refuse(cx, "a %s result cannot be written to a %s tensor", dtype_name(result->dtype),
                dtype_name(destination->dtype));
-    if (!(row->flags & MAY_OVERLAP))
+    if (!(flags & MAY_OVERLAP))
         require_no_overlap(cx, destination);
 }
 
@@ -77,7 +77,7 @@ static Value apply_in_place(Context *cx, const Call *call)
     if (result == self || result == self->successor)
         return tensor_value(result);
     require_sizes(cx, self, sizes_of(result), "the tensor written in place");
-    require_writable(cx, call->op->row, result, self);
+    require_writable(cx, call->op->row->flags, result, self);
     return tensor_value(contents_copy(cx, self, result));
 }
 
@@ -92,35 +92,37 @@ static Value apply_in_place_view(Context *cx, const Call *call)
 }
 
 /* An `out` of other sizes is resized, and then usually laid out as a new result would be. */
-static Value write_out(Context *cx, const Row *row, Value result, const Tensor *out)
+static Value write_out(Context *cx, unsigned flags, Value result, const Tensor *out)
 {
     if (result.kind != VALUE_TENSOR)
-        return tensor_value(contents_forget(cx, out));
+        refuse(cx, "a result that is None cannot be written to out");
     const Tensor *t = result.tensor;
+    if (flags & OUT_MUST_FIT)
+        require_sizes(cx, out, sizes_of(t), "out");
     if (!choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(out), sizes_of(t)))) {
-        const Tensor *resized =
-            tensor_resize(cx, out,
-                          row->flags & OUT_IS_CONTIGUOUS ? layout_contiguous(cx, sizes_of(t))
-                                                         : layout_preserved(cx, t->layout));
+        const Tensor *resized = tensor_resize(cx, out,
+                                              flags & OUT_IS_CONTIGUOUS ? layout_contiguous(cx, sizes_of(t))
+                                                                        : layout_preserved(cx, t->layout));
         tensor_become(out, resized);
         out = resized;
     } else if (!ints_identical(sizes_of(out), sizes_of(t))) {
         out = tensor_view(cx, out, layout_new(cx, sizes_of(t), out->strides), out->offset);
     }
-    require_writable(cx, row, t, out);
+    require_writable(cx, flags, t, out);
     return tensor_value(contents_copy(cx, out, t));
 }
 
-static Value write_outs(Context *cx, const Row *row, Value result, Value out)
+static Value write_outs(Context *cx, unsigned flags, Value result, Value out)
 {
     if (out.kind == VALUE_TENSOR)
-        return write_out(cx, row, result, out.tensor);
+        return write_out(cx, flags, result,
+                         out.tensor->successor ? tensor_current(cx, out.tensor) : out.tensor);
     if (result.n != out.n)
         refuse(cx, "out holds %d tensors for %d results", out.n, result.n);
 
     Value *items = arena_new(&cx->arena, Value, out.n);
     for (int i = 0; i < out.n; i++)
-        items[i] = write_outs(cx, row, result.items[i], out.items[i]);
+        items[i] = write_outs(cx, flags, result.items[i], out.items[i]);
     return list_value(items, out.n);
 }
 
@@ -131,18 +133,21 @@ static Value apply_out(Context *cx, const Call *call)
     const Operator *op = call->op;
     int n = base.op->schema.n_results, dtype = base.op->roles[ROLE_DTYPE], device = base.op->roles[ROLE_DEVICE];
     const Value *outs = call->args + op->schema.n_params - n;
+    unsigned flags = op->schema.is_generated ? OUT_IS_CONTIGUOUS : op->row->flags;
 
     base.destination = outs->kind == VALUE_TENSOR ? outs->tensor : NULL;
-    if (base.destination && dtype >= 0 && args[dtype].kind != VALUE_NONE && op->source[dtype] >= 0 &&
+    if (base.destination && dtype >= 0 && args[dtype].kind != VALUE_NONE && flags & OUT_SETS_DTYPE &&
         args[dtype].dtype != base.destination->dtype)
         refuse(cx, "dtype is %s, but out is %s", dtype_name(args[dtype].dtype),
                dtype_name(base.destination->dtype));
-    if (base.destination && dtype >= 0 && (op->source[dtype] < 0 || op->row->flags & OUT_SETS_DTYPE))
+    if (base.destination && dtype >= 0 && (op->source[dtype] < 0 || flags & OUT_SETS_DTYPE))
         args[dtype] = dtype_value(base.destination->dtype);
     if (base.destination && device >= 0)
         args[device] = (Value){VALUE_DEVICE, .device = base.destination->device};
 
-    Value written = write_outs(cx, op->row, apply_form(cx, &base), n == 1 ? *outs : list_value(outs, n));
+    base.outs = op->schema.is_generated ? NULL : outs;
+
+    Value written = write_outs(cx, flags, apply_form(cx, &base), n == 1 ? *outs : list_value(outs, n));
     return op->schema.n_results > 0 ? written : NONE;
 }
 
@@ -196,6 +201,8 @@ static Value apply_foreach(Context *cx, const Call *call)
     for (int i = 0; i < n; i++) {
         for (int p = 0; p < base.op->schema.n_params; p++)
             args[p] = foreach_item(cx, &base.op->schema.params[p], lists[p], i, n);
+        if (call->op->written_params && args[0].tensor->is_conjugated)
+            refuse(cx, "a tensor that is written to has a conjugation that is not resolved");
         results[i] = operator_apply(cx, &base);
     }
     return call->op->schema.n_results > 0 ? list_value(results, n) : NONE;

@@ -15,6 +15,7 @@ struct Call {
     int n_unpacked;            /* how many items of a list result the program takes; 0 if that is not known */
     const Tensor *destination; /* in an in-place or out= form, where the first result goes */
     bool in_place;
+    const Value *outs; /* in an out= form that has a kernel of its own, one for each result; else NULL */
 };
 
 /* Raises where the real kernel would. The operator has a rule. */

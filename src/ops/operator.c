@@ -261,6 +261,14 @@ bool operator_takes_varargs(const Operator *op)
     return operator_is_unknown(op) || g_str_has_prefix(op->schema.name, "higher_order::wrap");
 }
 
+bool operator_matches(const Operator *op, const char *pattern)
+{
+    if (!strpbrk(pattern, "*?"))
+        return strstr(op->label, pattern);
+    return g_pattern_match_simple(pattern, op->label) ||
+           g_pattern_match_simple(pattern, strchr(op->label, '.') + 1);
+}
+
 GPtrArray *operator_list(OperatorTable *table)
 {
     GPtrArray *all = g_ptr_array_new();

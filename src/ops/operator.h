@@ -30,7 +30,8 @@ typedef enum {
     OWN_DTYPE_CHECK = 1 << 6,   /* `dtypes` is not about the first argument */
     NO_KERNEL = 1 << 7,         /* the rule's result is the real one, so running a program launches nothing */
     OUT_IS_CONTIGUOUS = 1 << 8, /* an `out` that is resized does not take the result's strides */
-    IS_BORROWED = 1 << 9, /* the rule is not the engine's own, so reports name the calls that rest on it */
+    IS_BORROWED = 1 << 9,   /* the rule is not the engine's own, so reports name the calls that rest on it */
+    OUT_MUST_FIT = 1 << 10, /* `out` is never resized */
     COPIES_TO_OUT = CASTS_TO_OUT | OUT_IS_CONTIGUOUS,
 } RowFlags;
 
@@ -115,6 +116,9 @@ bool operator_is_unknown(const Operator *op);
 
 /* Whether Python passes the items of its last parameter one by one. */
 bool operator_takes_varargs(const Operator *op);
+
+/* A pattern without wildcards may stand anywhere in the label. One with them may leave out the namespace. */
+bool operator_matches(const Operator *op, const char *pattern);
 
 /* Every operator that has a schema, in order. The caller frees the array. */
 GPtrArray *operator_list(OperatorTable *table);

@@ -205,8 +205,10 @@ bool schema_parse(Arena *arena, const char *text, Schema *schema, GError **error
 {
     Scanner scanner = {arena, text};
 
-    if (scan_schema(&scanner, schema))
+    if (scan_schema(&scanner, schema)) {
+        schema->is_generated = g_str_has_suffix(text, " generated");
         return true;
+    }
     return error_set(error, ERROR_INPUT, "cannot read the schema \"%s\" at \"%s\"", text, scanner.at);
 }
 

@@ -40,6 +40,7 @@ typedef struct {
     const char *overload; /* Tensor; empty for the default one */
     int n_params, n_results;
     const Param *params, *results;
+    bool is_generated; /* an out= form that only copies the functional result; its text ends in that word */
 } Schema;
 
 bool schema_parse(Arena *arena, const char *text, Schema *schema, GError **error);

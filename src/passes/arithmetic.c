@@ -96,6 +96,8 @@ void arithmetic_forget_from(Arithmetic *arithmetic, int node)
         if (offer && offer->operand.n < node)
             remember(arithmetic, offer->e, offer->operand);
     }
+    while (arithmetic->sums && arithmetic->sums->operand.n >= node)
+        arithmetic->sums = arithmetic->sums->next;
 }
 
 Value arithmetic_apply(Arithmetic *arithmetic, const char *name, const Value *operands, int n)

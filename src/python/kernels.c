@@ -188,7 +188,20 @@ static bool set_stream(int gpu, void *stream)
     return succeeded(invoke("set_stream", "(iN)", gpu, PyLong_FromVoidPtr(stream)));
 }
 
+static bool has_kernel(const char *name, const char *overload, bool cuda)
+{
+    Real answer;
+
+    return deliver(invoke("has_kernel", "(sss)", name, overload, cuda ? "CUDA" : "CPU"), &answer) &&
+           answer.integer;
+}
+
+static bool use_one_thread(void)
+{
+    return succeeded(invoke("use_one_thread", "()"));
+}
+
 const BackendTable linked_backend = {
-    BACKEND_VERSION, last_error,   call, from_bytes, unpickle,   describe,
-    release,         set_autocast, seed, schemas,    count_gpus, set_stream,
+    BACKEND_VERSION, last_error, call,    from_bytes, unpickle,   describe,   release,
+    set_autocast,    seed,       schemas, count_gpus, set_stream, has_kernel, use_one_thread,
 };

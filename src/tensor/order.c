@@ -131,11 +131,11 @@ static bool strides_descend(Context *cx, const Layout *layout)
     return true;
 }
 
-/* If several operands settle the order between them, a dimension that turns out to have length 1 could tip it:
- * an operand that was broadcast along it then has a say. */
+/* Unless the first operand settles the order by itself, a dimension that turns out to have length 1 could tip
+ * it: an operand that was broadcast along it then has a say. */
 static bool could_tip(Context *cx, const Operands *operands)
 {
-    if (operands->n < 2 || spans_everything(operands, 0))
+    if (operands->n == 0 || spans_everything(operands, 0))
         return false;
     for (int i = 0; i < operands->n; i++)
         if (!strides_descend(cx, operands->layouts[i]))
@@ -144,9 +144,9 @@ static bool could_tip(Context *cx, const Operands *operands)
 }
 
 /* The comparison is not transitive, so PyTorch's own insertion sort is the specification. */
-static const Layout *sorted_layout(Context *cx, const Operands *operands)
+static void sort_dims(Context *cx, const Operands *operands, int *order)
 {
-    int rank = operands->sizes.n, order[MAX_RANK];
+    int rank = operands->sizes.n;
 
     for (int i = 0; i < rank; i++)
         order[i] = rank - 1 - i;
@@ -162,21 +162,55 @@ static const Layout *sorted_layout(Context *cx, const Operands *operands)
             moving = j;
         }
     }
-    for (int d = 0, tips = could_tip(cx, operands); d < rank && tips; d++)
-        choose(cx, CONDITION_LAYOUT, expr_eq(cx, operands->sizes.at[d], INT(1)));
-    return layout_ordered(cx, operands->sizes, order);
+}
+
+static void collect(Context *cx, Operands *operands, Ints sizes, const Layout *const *layouts, int n)
+{
+    operands->n = 0;
+    operands->sizes = sizes;
+    for (int i = 0; i < n && operands->n < MAX_OPERANDS; i++)
+        if (layouts[i]->rank > 0)
+            add_operand(cx, operands, layouts[i]);
+}
+
+static Ints with_one_for(Context *cx, Ints list, Expr size)
+{
+    Expr *changed = arena_new(&cx->arena, Expr, list.n);
+
+    for (int i = 0; i < list.n; i++)
+        changed[i] = expr_substitute(cx, list.at[i], size, INT(1));
+    return (Ints){changed, list.n};
+}
+
+/* Takes each size to be 1 or not, as it is at the probes, and gives the operands as they then are. */
+static void settle_ones(Context *cx, Operands *operands)
+{
+    for (int d = 0; d < operands->sizes.n; d++) {
+        Expr size = operands->sizes.at[d];
+        const Layout *layouts[MAX_OPERANDS];
+        bool is_strided = false;
+
+        for (int i = 0; i < operands->n; i++)
+            is_strided |= operands->strides[i][d] != INT(0);
+        if (!expr_is_node(size) || !is_strided || !choose(cx, CONDITION_LAYOUT, expr_eq(cx, size, INT(1))))
+            continue;
+        for (int i = 0; i < operands->n; i++)
+            layouts[i] = layout_new(cx, with_one_for(cx, layout_sizes(operands->layouts[i]), size),
+                                    with_one_for(cx, layout_strides(operands->layouts[i]), size).at);
+        collect(cx, operands, with_one_for(cx, operands->sizes, size), layouts, operands->n);
+    }
 }
 
 static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const *layouts, int n)
 {
     Operands operands;
+    int order[MAX_RANK];
 
-    operands.n = 0;
-    operands.sizes = sizes;
-    for (int i = 0; i < n && operands.n < MAX_OPERANDS; i++)
-        if (layouts[i]->rank > 0)
-            add_operand(cx, &operands, layouts[i]);
-    return sorted_layout(cx, &operands);
+    collect(cx, &operands, sizes, layouts, n);
+    if (could_tip(cx, &operands))
+        settle_ones(cx, &operands);
+    sort_dims(cx, &operands, order);
+    return layout_ordered(cx, sizes, order);
 }
 
 const Layout *layout_preserved(Context *cx, const Layout *layout)

@@ -11,8 +11,8 @@ typedef struct {
     Status (*run)(int argc, char **argv);
 } Command;
 
-extern const Command shapes_command, run_command, fold_command, check_command, minify_command, cost_command,
-    ops_command, bench_command;
+extern const Command shapes_command, run_command, fold_command, check_command, minify_command, fuzz_command,
+    cost_command, ops_command, bench_command;
 
 /* --input, --program, --dim and --dynamic, as given and as the reader and the interpreter take them. */
 typedef struct {

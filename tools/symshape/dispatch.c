@@ -4,8 +4,9 @@
 #include <locale.h>
 #include <stdio.h>
 
-static const Command *const commands[] = {&shapes_command, &run_command,  &fold_command, &check_command,
-                                          &minify_command, &cost_command, &ops_command,  &bench_command};
+static const Command *const commands[] = {&shapes_command, &run_command,    &fold_command,
+                                          &check_command,  &minify_command, &fuzz_command,
+                                          &cost_command,   &ops_command,    &bench_command};
 
 static void print_usage(FILE *stream)
 {

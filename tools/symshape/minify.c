@@ -115,18 +115,6 @@ static Status report(const Session *session, const Candidate *best, const GError
     return STATUS_FINE;
 }
 
-static char **with_path(char **words, const char *path)
-{
-    char **argv = g_new0(char *, g_strv_length(words) + 1);
-
-    for (int i = 0; words[i]; i++) {
-        GString *word = g_string_new(words[i]);
-        g_string_replace(word, "{}", path, 0);
-        argv[i] = g_string_free(word, FALSE);
-    }
-    return argv;
-}
-
 static Status search(Session *session, const Program *program, const Options *sizes, char **words)
 {
     g_autoptr(GError) error = NULL;
@@ -136,7 +124,7 @@ static Status search(Session *session, const Program *program, const Options *si
         return complain(&minify_command, "%s", error->message);
 
     g_autofree char *path = session->candidate_path = g_build_filename(folder, "candidate.py", NULL);
-    g_auto(GStrv) argv = with_path(words, path);
+    g_auto(GStrv) argv = words_with_path(words, path);
 
     session->process.argv = argv;
     /* The command has a process group of its own, which only this process can end. */

@@ -2,14 +2,6 @@
 
 #include <stdio.h>
 
-/* A pattern without wildcards may stand anywhere in the name. */
-static bool matches(const char *pattern, const char *label)
-{
-    if (!strpbrk(pattern, "*?"))
-        return strstr(label, pattern);
-    return g_pattern_match_simple(pattern, label) || g_pattern_match_simple(pattern, strchr(label, '.') + 1);
-}
-
 static Status ops(int argc, char **argv)
 {
     gboolean missing = FALSE;
@@ -27,7 +19,7 @@ static Status ops(int argc, char **argv)
     for (guint i = 0; i < all->len; i++) {
         const Operator *op = g_ptr_array_index(all, i);
         if ((op->form == FORM_UNSUPPORTED) == missing && !g_str_has_prefix(op->label, "python.") &&
-            matches(pattern, op->label))
+            operator_matches(op, pattern))
             shown += puts(op->label) >= 0;
     }
     if (shown > 0)

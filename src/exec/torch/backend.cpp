@@ -4,6 +4,7 @@ extern "C" {
 }
 
 #include <ATen/Context.h>
+#include <ATen/Parallel.h>
 #include <ATen/ScalarOps.h>
 #include <ATen/TensorIndexing.h>
 #include <ATen/autocast_mode.h>
@@ -301,6 +302,13 @@ const char *schemas()
     return text.c_str();
 }
 
+bool has_kernel(const char *name, const char *overload, bool cuda)
+{
+    std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findSchema({name, overload});
+
+    return op && op->hasComputedKernelForDispatchKey(cuda ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU);
+}
+
 // CUDA is reached through libtorch's hooks, so this file builds against a libtorch without it.
 
 int count_gpus()
@@ -340,4 +348,6 @@ extern "C" __attribute__((visibility("default"))) const BackendTable symshape_ba
     schemas,
     count_gpus,
     set_stream,
+    has_kernel,
+    [] { return guarded([] { at::set_num_threads(1); }); },
 };

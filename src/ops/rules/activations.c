@@ -1,5 +1,6 @@
 /* Activation functions and their gradients. */
 #include "ops/rules/elementwise.h"
+#include "ops/rules/kernels.h"
 
 #include <math.h>
 
@@ -14,6 +15,10 @@ static Value hardtanh(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *result = pointwise(cx, call).tensor, *limits[2];
 
+    for (int i = 1; i < 3 && self->dtype == DTYPE_UINT8; i++)
+        if (arg_given(call, i) && arg_number(call, i))
+            require_at_least(cx, expr_convert(cx, arg_number(call, i), TYPE_INT), INT(0),
+                             "a limit of unsigned numbers");
     if (!has_contents(self) && !dtype_is_integral(self->dtype))
         return tensor_value(result);
     for (int i = 0; i < 2; i++)
@@ -39,6 +44,31 @@ static Value elu_backward(Context *cx, const Call *call)
     return tensor_value(result);
 }
 
+static Value leaky_relu_backward(Context *cx, const Call *call)
+{
+    if (arg_flag(cx, call, 3) && arg_number(call, 2))
+        require_within(cx, arg_number(call, 2), 0, INFINITY, "negative_slope, for a gradient from the result,");
+    return pointwise(cx, call);
+}
+
+/* Outside training it is a leaky ReLU. */
+static Value rrelu_backward(Context *cx, const Call *call)
+{
+    return arg_flag(cx, call, 5) ? tensor_value(tensor_combine(cx, arg_tensor(call, 2), arg_tensor(call, 0)))
+                                 : pointwise(cx, call);
+}
+
+/* A function of self, multiplied in place by the gradient, and cast to their common dtype. */
+static Value gelu_backward_by_formula(Context *cx, const Call *call)
+{
+    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1);
+
+    require_kernel(cx, self->dtype, ORDERED);
+    require_dtype(cx, grad, ORDERED, "the gradient");
+    require_broadcasts_to(cx, sizes_of(grad), sizes_of(self), "the gradient");
+    return tensor_value(elementwise(cx, tensor_result_type(cx, TENSORS(self, grad)), &self, 1));
+}
+
 static Value contiguous_like(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -52,16 +82,25 @@ static Value log_sigmoid_forward(Context *cx, const Call *call)
 
     if (self->device.type == DEVICE_CUDA)
         return tuple(cx, elementwise(cx, self->dtype, &self, 1), new_contiguous(cx, self, INTS(INT(0))));
-    return tuple(cx, new_same_sizes(cx, self), new_same_sizes(cx, self));
+    return tuple(cx, new_same_sizes(cx, self), restriding_out(cx, call, 1, new_same_sizes(cx, self)));
 }
 
 static Value log_sigmoid_backward(Context *cx, const Call *call)
 {
-    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1);
+    const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1),
+                 *buffer = is_on_cpu(self) ? arg_tensor(call, 2) : NULL;
+    const Tensor *result = elementwise(cx, grad->dtype, TENSORS(self, buffer, grad));
 
     require_same_dtype(cx, grad, self);
-    require_broadcasts_to(cx, sizes_of(self), sizes_of(grad), "self");
-    return tensor_value(new_preserved(cx, grad, grad->dtype));
+    require_same_dtype(cx, grad, buffer);
+
+    bool is_like_grad =
+        !call->outs && choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(grad), sizes_of(result)));
+
+    return tensor_value(
+        is_like_grad ? new_like(cx, result,
+                                layout_new(cx, sizes_of(result), layout_preserved(cx, grad->layout)->strides))
+                     : result);
 }
 
 /* The mask is for each element, or for each query and key, or for each sequence and key. */
@@ -140,7 +179,8 @@ static Value glu_backward(Context *cx, const Call *call)
     const Tensor *grad = arg_tensor(call, 0), *self = arg_tensor(call, 1);
 
     require_same_dtype(cx, grad, self);
-    require_sizes(cx, grad, sizes_of(gated_half(cx, self, arg_number(call, 2))), "the gradient");
+    require_broadcasts_to(cx, sizes_of(grad), sizes_of(gated_half(cx, self, arg_number(call, 2))),
+                          "the gradient");
     return tensor_value(new_same_sizes(cx, self));
 }
 
@@ -158,7 +198,7 @@ const Row activations_rows[] = {
     {"log_sigmoid_forward", log_sigmoid_forward, FLOATS},
     {"prelu", prelu, FLOATS, LOWER},
     {"_prelu_kernel", pointwise, FLOATS, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
-    {"glu", glu, FLOATS},
+    {"glu", glu, FLOATS, .flags = CASTS_TO_OUT},
     {"_masked_softmax", masked_softmax, FLOATS},
     {"threshold_backward", pointwise, REALS, BINARY | REVERSED, POINTWISE},
     {"elu_backward", elu_backward, .flags = CASTS_TO_OUT},
@@ -166,14 +206,15 @@ const Row activations_rows[] = {
     {"sigmoid_backward tanh_backward silu_backward", pointwise, INEXACT, BINARY, POINTWISE},
     {"hardshrink_backward softshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward "
      "logit_backward "
-     "mish_backward softplus_backward rrelu_with_noise_backward",
+     "mish_backward softplus_backward",
      pointwise, FLOATS, BINARY, POINTWISE},
-    {"leaky_relu_backward", pointwise, FLOATS, BINARY | REVERSED, POINTWISE},
+    {"rrelu_with_noise_backward", rrelu_backward, FLOATS, BINARY | REVERSED, POINTWISE},
+    {"leaky_relu_backward", leaky_relu_backward, FLOATS, BINARY | REVERSED, POINTWISE},
     {"log_sigmoid_backward", log_sigmoid_backward, FLOATS},
     {"native_dropout_backward", pointwise, INEXACT, BINARY | TO_FLOAT, POINTWISE},
     {"_prelu_kernel_backward", prelu_backward, FLOATS},
     {"_masked_softmax_backward", masked_softmax_backward, FLOATS},
-    {"infinitely_differentiable_gelu_backward", pointwise, FLOATS, BINARY | REVERSED, POINTWISE},
+    {"infinitely_differentiable_gelu_backward", gelu_backward_by_formula},
     {"glu_backward", glu_backward, FLOATS},
     {NULL},
 };

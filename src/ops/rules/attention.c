@@ -95,7 +95,8 @@ static Value scaled_dot_product_attention(Context *cx, const Call *call)
     }
     if (is_on_cpu(query) ||
         (!mask && query->dtype != DTYPE_FLOAT32 && ints_identical(sizes_of(output), sizes_of(query))))
-        return tensor_value(new_preserved(cx, query, query->dtype));
+        return tensor_value(
+            new_like(cx, query, layout_preserved(cx, layout_new(cx, sizes_of(output), query->strides))));
     return tensor_value(new_heads_inside(cx, query, query->dtype, sizes_of(output)));
 }
 
@@ -103,6 +104,9 @@ static Value attention_math(Context *cx, const Call *call)
 {
     const Tensor *inputs[] = {arg_tensor(call, 0), arg_tensor(call, 1), arg_tensor(call, 2)}, *weights;
     const Tensor *output = attend(cx, inputs, arg_optional(call, 3), arg_flag(cx, call, 8), &weights);
+
+    if (arg_given(call, 3) && arg_flag(cx, call, 5))
+        refuse(cx, "attn_mask is given although is_causal is True");
 
     return tuple(cx, output, weights);
 }
@@ -177,8 +181,12 @@ static Value encoder_layer(Context *cx, const Call *call)
     Shape weights;
 
     require_sizes(cx, attend_to_self(cx, call, 1, &weights), sizes_of(x), "the result of attention");
-    for (int i = 10; i < 14; i++)
+    for (int i = 10; i < 14; i++) {
         require_sizes(cx, arg_tensor(call, i), sizes_between(x, 2, 3), param_name(call, i));
+        require_dtype(cx, arg_tensor(call, i), DTYPE_BIT(x->dtype) | DTYPE_BIT(dtype_accumulator(x->dtype)),
+                      param_name(call, i));
+        require_same_dtype(cx, arg_tensor(call, i), arg_tensor(call, i ^ 1));
+    }
     const Tensor *output = project(cx, call, project(cx, call, x, 14), 16);
     require_sizes(cx, output, sizes_of(x), "the result of the feed-forward block");
     return tensor_value(output);

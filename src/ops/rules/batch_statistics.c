@@ -91,14 +91,28 @@ static bool suits_cudnn(Context *cx, const Call *call)
                         expr_le(cx, input->sizes[0], INT(arg_flag(cx, call, 5) ? 880801 : 65535)));
 }
 
+static DType accumulated_dtype(const Tensor *t)
+{
+    if (dtype_in(t->dtype, INTEGERS))
+        return DTYPE_INT64;
+    return is_on_cpu(t) && dtype_to_real(t->dtype) == DTYPE_FLOAT32 ? dtype_promote(t->dtype, DTYPE_FLOAT64)
+                                                                    : dtype_accumulator(t->dtype);
+}
+
 /* The results of cudnn_batch_norm, and the number of the back end: 0 for the native one and 1 for cuDNN. */
 static Value batch_norm_with_back_end(Context *cx, const Call *call)
 {
     const Tensor *input = arg_tensor(call, 0), *results[4];
-    bool by_cudnn = suits_cudnn(cx, call);
+    bool is_empty = choose(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(input), INT(0))),
+         by_cudnn = !is_empty && suits_cudnn(cx, call);
     Value *items = arena_new(&cx->arena, Value, 5);
 
-    if (by_cudnn) {
+    if (is_empty) {
+        results[0] = normalize_empty_batch(cx, call);
+        for (int i = 1; i < 3; i++)
+            results[i] = new_per_channel(cx, input, accumulated_dtype(input));
+        results[3] = new_workspace(cx, input, DTYPE_UINT8, false);
+    } else if (by_cudnn) {
         normalize_by_library(cx, call, new_suggested(cx, input, sizes_of(input)), results);
     } else {
         Value native = native_batch_norm(cx, call);
@@ -133,6 +147,15 @@ static Value update_statistics(Context *cx, const Call *call)
 
     update_running(cx, call, 1);
     require_nonempty(cx, input, 0, "the input");
+    for (int i = 1; i < 3; i++) {
+        if (arg_given(call, i))
+            require_rank(cx, arg_tensor(call, i), 1, param_name(call, i));
+        require_dtype(cx, arg_optional(call, i),
+                      DTYPE_BIT(input->dtype) | DTYPE_BIT(dtype_accumulator(input->dtype)),
+                      param_name(call, i));
+    }
+    if (mean)
+        require_same_dtype(cx, mean, arg_optional(call, 2));
     return statistics_in(cx, input,
                          is_on_cpu(input) ? (mean ? mean : input)->dtype : dtype_accumulator(input->dtype));
 }
@@ -214,7 +237,7 @@ static Value gradient_elements(Context *cx, const Call *call)
 const Row batch_statistics_rows[] = {
     {"cudnn_batch_norm miopen_batch_norm", library_batch_norm, FLOATS},
     {"cudnn_batch_norm_backward miopen_batch_norm_backward", library_batch_norm_backward, FLOATS},
-    {"_batch_norm_impl_index", batch_norm_with_back_end, FLOATS},
+    {"_batch_norm_impl_index", batch_norm_with_back_end},
     {"batch_norm_stats", local_statistics, FLOATS},
     {"batch_norm_update_stats", update_statistics, FLOATS},
     {"batch_norm_gather_stats batch_norm_gather_stats_with_counts", gather_statistics, FLOATS},

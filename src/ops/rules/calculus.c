@@ -34,6 +34,9 @@ static const Tensor *derivative(Context *cx, const Tensor *t, int dim, Value spa
     }
     const Tensor *end =
         elementwise(cx, dtype_to_float(inside->dtype), TENSORS(tensor_narrow(cx, t, dim, INT(0), INT(1))));
+    /* These are sums of several terms, and a sum may find that dimensions of length 1 make it contiguous. */
+    end = least == INT(3) ? tensor_combine(cx, end, end) : end;
+    inside = spacing.kind == VALUE_TENSOR ? tensor_combine(cx, inside, inside) : inside;
     return tensor_cat(cx, (Tensors){(const Tensor *[]){end, inside, end}, 3}, INT(dim));
 }
 

@@ -3,6 +3,9 @@
 #include "ops/rules/losses.h"
 #include "tensor/summary.h"
 
+/* The variant of a likelihood's row is the ranks of input that it takes. */
+enum { ANY_RANK, SAMPLES, IMAGES };
+
 static int class_dim(Context *cx, const Tensor *scores)
 {
     require_min_rank(cx, scores, 1, "the input");
@@ -25,12 +28,12 @@ static Value scores_gradient(Context *cx, const Call *call, const Tensor *losses
         require_sizes(cx, grad, sizes_of(losses), "the gradient");
     else
         require_numel(cx, grad, INT(1), "the gradient");
+    if (variant_of(call) != SAMPLES)
+        require_contiguous_out(cx, call, 0, sizes_of(scores));
     return tensor_value(new_same_sizes(cx, scores));
 }
 
-/* Likelihoods. A row's variant is the ranks of input that it takes. */
-
-enum { ANY_RANK, SAMPLES, IMAGES };
+/* Likelihoods */
 
 /* Known targets name a class, unless they may be the one that is ignored. */
 static void require_classes(Context *cx, const Tensor *target, Expr classes, Expr ignored)
@@ -66,7 +69,8 @@ static const Tensor *likelihoods(Context *cx, const Call *call, int first)
     require_classes(cx, target, classes, arg_number(call, first + 4));
     require_same_dtype(cx, scores, weight);
     if (weight) {
-        require_rank_between(cx, weight, 0, scores->rank > 2 ? MAX_RANK : 1, "the weight");
+        require_rank_between(cx, weight, first == 0 && scores->rank <= 2, scores->rank > 2 ? MAX_RANK : 1,
+                             "the weight");
         require_equal(cx, numel_of(weight), classes, "the numbers of weights and of classes");
     }
     return losses;
@@ -83,12 +87,18 @@ static Value nll_loss_backward(Context *cx, const Call *call)
 {
     const Tensor *scores = arg_tensor(call, 1), *total_weight = arg_tensor(call, 6);
 
-    require_same_dtype(cx, scores, total_weight);
+    if (loss_reduction(cx, call) != LOSS_EACH || scores->rank != 2)
+        require_same_dtype(cx, scores, total_weight);
     require_numel(cx, total_weight, INT(1), "total_weight");
     /* The kernel for images writes to an empty_like(self), but only if that is contiguous. */
     if (variant_of(call) == IMAGES && !call->destination)
         require_contiguous(cx, tensor_clone(cx, scores, FORMAT_PRESERVE), "a tensor like the input");
-    return scores_gradient(cx, call, likelihoods(cx, call, 1));
+
+    Value gradient = scores_gradient(cx, call, likelihoods(cx, call, 1));
+
+    return variant_of(call) == IMAGES && !call->destination
+               ? tensor_value(new_preserved(cx, scores, scores->dtype))
+               : gradient;
 }
 
 /* The target holds classes, or in floats the probability of each. */
@@ -168,6 +178,8 @@ static Value multilabel_margin(Context *cx, const Call *call)
 {
     const Tensor *scores = arg_tensor(call, 0), *target = arg_tensor(call, 1);
 
+    if (call->op->schema.n_results == 2)
+        require_contiguous_out(cx, call, 1, sizes_of(target));
     return leading_results(cx, call,
                            TENSORS(reduce_losses(cx, call, multilabel_margins(cx, scores, target)),
                                    new_contiguous(cx, scores, sizes_of(target))));

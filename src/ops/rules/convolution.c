@@ -1,5 +1,6 @@
 /* Convolutions of one to three dimensions, plain and transposed, and their gradients. */
 #include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 typedef struct {
     const Tensor *input, *weight, *bias;
@@ -36,6 +37,7 @@ static Expr output_length(Context *cx, const Convolution *conv, int i)
     require_at_least(cx, conv->weight->sizes[2 + i], INT(1), "the kernel's size");
     if (conv->keeps_size) {
         require(cx, expr_eq(cx, stride, INT(1)), "padding=\"same\" needs a stride of 1, not %E", stride);
+        require_at_least(cx, length, INT(1), "each side of the input");
         return length;
     }
     if (!conv->transposed) {
@@ -49,7 +51,7 @@ static Expr output_length(Context *cx, const Convolution *conv, int i)
             "output_padding is %E, but must be below the stride or the dilation", extra);
     Expr result = expr_add(cx, expr_mul(cx, expr_sub(cx, length, INT(1)), stride),
                            expr_sub(cx, expr_add(cx, span, extra), both_sides));
-    require_at_least(cx, result, INT(1), "the output's size");
+    require_at_least(cx, result, INT(numel_of(conv->input) != INT(0)), "the output's size");
     return result;
 }
 
@@ -81,21 +83,60 @@ static Ints output_sizes(Context *cx, const Convolution *conv, Shape *shape)
     return shape_ints(shape);
 }
 
+/* The format of a signal as an image of one row. */
+static MemoryFormat row_format(Context *cx, const Tensor *t)
+{
+    return t->layout->row_major ? FORMAT_CONTIGUOUS
+                                : layout_suggest_format(cx, tensor_unsqueeze(cx, t, 2)->layout);
+}
+
+/* oneDNN takes a float32 volume if there is enough to do. The CPU's own kernels for volumes lack channels-last.
+ */
+static bool is_for_onednn(Context *cx, const Convolution *conv)
+{
+    enum { MOST_ELEMENTS_WITHOUT = 20480 };
+    const Tensor *input = conv->input, *weight = conv->weight;
+    Expr wide = expr_gt(cx, expr_min(cx, weight->sizes[3], weight->sizes[4]), INT(3));
+    Expr large = expr_gt(cx, expr_product(cx, sizes_between(input, 0, 4)), INT(MOST_ELEMENTS_WITHOUT));
+    Expr suits =
+        expr_or(cx, expr_gt(cx, expr_max(cx, conv->groups, input->sizes[0]), INT(1)), expr_or(cx, wide, large));
+
+    for (int i = 0; i < 3 && conv->transposed; i++)
+        suits = expr_and(cx, suits,
+                         expr_lt(cx, per_dim(cx, conv->output_padding, i, 3, "output_padding"),
+                                 per_dim(cx, conv->stride, i, 3, "stride")));
+    return choose(cx, CONDITION_LAYOUT, suits);
+}
+
 /* Channels-last if the input or the weight is. docs/operators.md lists where the back end matters. */
 static MemoryFormat result_format(Context *cx, const Convolution *conv)
 {
     const Tensor *input = conv->input;
-    bool slow_3d =
-        is_on_cpu(input) && input->rank == 5 && input->dtype != DTYPE_FLOAT32 && input->dtype != DTYPE_BFLOAT16;
+    bool slow_3d = is_on_cpu(input) && input->rank == 5 && dtype_to_real(input->dtype) != DTYPE_FLOAT32 &&
+                   input->dtype != DTYPE_BFLOAT16;
 
     if (slow_3d || (input->device.type == DEVICE_CUDA && input->dtype == DTYPE_FLOAT64))
         return FORMAT_CONTIGUOUS;
-    if (input->rank == 3)
-        return conv->weight->layout->row_major
-                   ? FORMAT_CONTIGUOUS
-                   : layout_suggest_format(cx, tensor_unsqueeze(cx, conv->weight, 2)->layout);
+    if (input->rank == 3) {
+        /* The input is made contiguous, which leaves the strides of dimensions of length 1 as they are. */
+        bool is_padded =
+            !input->layout->row_major && conv->keeps_size &&
+            choose(cx, CONDITION_LAYOUT,
+                   expr_eq(cx,
+                           expr_mod(cx, window_span(cx, conv->weight->sizes[2], conv->dilation.at[0]), INT(2)),
+                           INT(0)));
+        bool is_kept = !input->layout->row_major && !is_padded && !dtype_is_complex(input->dtype) &&
+                       choose(cx, CONDITION_LAYOUT, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS));
+        MemoryFormat format = row_format(cx, conv->weight);
+
+        return format == FORMAT_CONTIGUOUS && is_kept ? row_format(cx, input) : format;
+    }
     MemoryFormat format = layout_suggest_format(cx, conv->weight->layout);
-    return format != FORMAT_CONTIGUOUS ? format : layout_suggest_format(cx, input->layout);
+    format = format != FORMAT_CONTIGUOUS ? format : layout_suggest_format(cx, input->layout);
+    return format == FORMAT_CHANNELS_LAST_3D && is_on_cpu(input) &&
+                   dtype_to_real(input->dtype) == DTYPE_FLOAT32 && !is_for_onednn(cx, conv)
+               ? FORMAT_CONTIGUOUS
+               : format;
 }
 
 /* One dimension is convolved as an image of one row, so it too can be channels-last. */
@@ -108,19 +149,45 @@ static const Tensor *new_in(Context *cx, const Tensor *like, Ints sizes, MemoryF
     return new_in_format(cx, like, sizes, format);
 }
 
+/* An empty input is multiplied by the weight's first element, or by all if it has none. */
+static const Tensor *convolve_nothing(Context *cx, const Convolution *conv, Ints sizes)
+{
+    const Tensor *factor =
+        conv->input->sizes[1] == INT(0) ? conv->weight : tensor_drop_dims(cx, conv->weight, ~(DimSet)0);
+
+    if (conv->input->sizes[1] != INT(0))
+        require_nonempty(cx, conv->weight, 0, "the weight");
+
+    DType dtype = tensor_result_type(cx, TENSORS(conv->input, factor));
+
+    if (conv->bias && !dtype_can_cast(conv->bias->dtype, dtype))
+        refuse(cx, "a %s bias cannot be added to a %s result", dtype_name(conv->bias->dtype),
+               dtype_name(dtype));
+    return new_typed(cx, conv->input, dtype, sizes);
+}
+
+/* Among integers, the kernels for transposed and dilated convolutions have only int64. */
+static void require_integer_kernel(Context *cx, const Convolution *conv)
+{
+    DType dtype = conv->input->dtype;
+
+    if (dtype_in(dtype, INTEGERS) && dtype != DTYPE_INT64)
+        require(cx, conv->transposed ? EXPR_FALSE : expr_eq(cx, expr_product(cx, conv->dilation), INT(1)),
+                "there is no transposed or dilated kernel for %s", dtype_name(dtype));
+}
+
 static const Tensor *convolve(Context *cx, const Convolution *conv, DTypeSet dtypes)
 {
     Shape shape;
     Ints sizes = output_sizes(cx, conv, &shape);
 
     if (numel_of(conv->input) == INT(0))
-        return new_typed(
-            cx, conv->input,
-            tensor_result_type(cx, TENSORS(conv->input, tensor_drop_dims(cx, conv->weight, ~(DimSet)0))),
-            sizes);
+        return convolve_nothing(cx, conv, sizes);
+    require_nonempty(cx, conv->weight, 0, "the weight");
     require_same_dtype(cx, conv->input, conv->weight);
     require_same_dtype(cx, conv->input, conv->bias);
     require_kernel(cx, conv->input->dtype, dtypes);
+    require_integer_kernel(cx, conv);
     if (G_UNLIKELY(cx->tally))
         flops_note_convolution(cx, conv->transposed ? sizes_of(conv->input) : sizes, conv->weight);
     return new_in(cx, conv->input, sizes, result_format(cx, conv));
@@ -134,6 +201,7 @@ static Value convolution(Context *cx, const Call *call)
                         arg_ints(call, 7),     arg_number(call, 8),
                         arg_flag(cx, call, 6), false};
 
+    require_valid_sizes(cx, conv.output_padding);
     return tensor_value(convolve(cx, &conv, REALS));
 }
 
@@ -154,6 +222,10 @@ static Value conv_nd(Context *cx, const Call *call)
                         named && require_choice(cx, arg_string(call, 4), "valid same", "padding")};
 
     require_rank_between(cx, conv.input, n + 1, n + 2, "the input");
+    if (!transposed && !named)
+        require_same_dtype(cx, conv.input, conv.bias);
+    if (dtype_is_complex(conv.input->dtype))
+        require_same_dtype(cx, conv.input, conv.weight);
     if (conv.input->rank == n + 2)
         return tensor_value(convolve(cx, &conv, NUMBERS));
     conv.input = tensor_unsqueeze(cx, conv.input, 0);
@@ -210,6 +282,14 @@ static Value convolution_backward(Context *cx, const Call *call)
                                   new_contiguous(cx, grad, INTS(grad->sizes[1]))));
 }
 
+/* The kernel views that many time steps of `t` as the rows of one matrix. */
+static void require_steps_merge(Context *cx, const Tensor *t, Expr steps)
+{
+    if (choose_usual(cx, CONDITION_ASSUMED, expr_gt(cx, steps, INT(0))))
+        tensor_view_as(cx, tensor_narrow(cx, t, 0, INT(0), steps),
+                       INTS(expr_mul(cx, steps, t->sizes[1]), t->sizes[2]));
+}
+
 /* [time, batch, in] with [width, in, out] -> [time', batch, out]. The input is the argument at `first`. */
 static const Tensor *convolve_over_time(Context *cx, const Call *call, int first)
 {
@@ -224,6 +304,7 @@ static const Tensor *convolve_over_time(Context *cx, const Call *call, int first
     Expr padded = expr_add(cx, input->sizes[0], expr_mul(cx, INT(2), arg_number(call, first + 3)));
     Expr steps = expr_add(cx, expr_sub(cx, padded, weight->sizes[0]), INT(1));
     require_at_least(cx, steps, INT(0), "the number of time steps");
+    require_steps_merge(cx, input, expr_min(cx, steps, input->sizes[0]));
     return new_contiguous(cx, input, INTS(steps, input->sizes[1], weight->sizes[2]));
 }
 
@@ -237,6 +318,9 @@ static Value conv_tbc_backward(Context *cx, const Call *call)
     const Tensor *gradients[3];
 
     require_sizes(cx, arg_tensor(call, 0), sizes_of(convolve_over_time(cx, call, 1)), "the gradient");
+    require_same_dtype(cx, arg_tensor(call, 0), arg_tensor(call, 1));
+    require_steps_merge(cx, arg_tensor(call, 0),
+                        expr_min(cx, arg_tensor(call, 0)->sizes[0], arg_tensor(call, 1)->sizes[0]));
     for (int i = 0; i < 3; i++)
         gradients[i] = new_contiguous(cx, arg_tensor(call, 1 + i), sizes_of(arg_tensor(call, 1 + i)));
     return tensors_value(cx, gradients, 3);
@@ -265,6 +349,14 @@ static Expr count_blocks(Context *cx, const Call *call, int first, Ints image)
     return count;
 }
 
+/* Without a batch, `out` is resized to have one and back. */
+static Value new_columns_or_image(Context *cx, const Call *call, Ints sizes, bool has_batch)
+{
+    const Tensor *result = new_contiguous(cx, arg_tensor(call, 0), sizes);
+
+    return tensor_value(has_batch ? result : restriding_out(cx, call, 0, result));
+}
+
 static Value im2col(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -276,7 +368,7 @@ static Value im2col(Context *cx, const Call *call)
     shape_set(cx, &shape, sizes_between(self, 0, self->rank - 3));
     shape_extend(cx, &shape,
                  INTS(expr_mul(cx, self->sizes[self->rank - 3], expr_product(cx, arg_ints(call, 1))), blocks));
-    return tensor_value(new_contiguous(cx, self, shape_ints(&shape)));
+    return new_columns_or_image(cx, call, shape_ints(&shape), self->rank == 4);
 }
 
 static Value col2im(Context *cx, const Call *call)
@@ -296,7 +388,7 @@ static Value col2im(Context *cx, const Call *call)
                divide_exactly(cx, self->sizes[self->rank - 2], expr_product(cx, arg_ints(call, 2)),
                               "a column's length"));
     shape_extend(cx, &shape, image);
-    return tensor_value(new_contiguous(cx, self, shape_ints(&shape)));
+    return new_columns_or_image(cx, call, shape_ints(&shape), self->rank == 3);
 }
 
 const Row convolution_rows[] = {

@@ -29,7 +29,7 @@ const Tensor *tensor_cast(Context *cx, const Tensor *t, DType dtype)
 const Tensor *tensor_contiguous(Context *cx, const Tensor *t, MemoryFormat format)
 {
     Expr already = layout_is_contiguous(cx, t->layout, format == FORMAT_PRESERVE ? FORMAT_CONTIGUOUS : format);
-    bool keeps = choose(cx, CONDITION_LAYOUT, already);
+    bool keeps = choose(cx, format == FORMAT_PRESERVE ? CONDITION_ASSUMED : CONDITION_LAYOUT, already);
 
     if (!keeps && format == FORMAT_PRESERVE)
         refuse(cx, "preserve_format has no meaning here");
@@ -105,6 +105,7 @@ static Value fill(Context *cx, const Call *call)
 
     if (source) {
         require_rank(cx, source, 0, "the value");
+        require_no_overlap(cx, result);
         return tensor_value(contents_copy(cx, result, source));
     }
     require_representable(cx, value, self->dtype);
@@ -154,6 +155,8 @@ static Value set_source(Context *cx, const Call *call)
 
 const Tensor *tensor_clone_strides(Context *cx, const Tensor *t)
 {
+    if (t->is_conjugated)
+        return tensor_clone(cx, t, FORMAT_PRESERVE);
     for (int d = 0; d < t->rank; d++)
         if (t->strides[d] == INT(0) && choose(cx, CONDITION_LAYOUT, expr_gt(cx, t->sizes[d], INT(1))))
             return tensor_clone(cx, t, FORMAT_PRESERVE);
@@ -169,6 +172,7 @@ const Tensor *tensor_clone_strides(Context *cx, const Tensor *t)
 static Value scatter_into(Context *cx, const Tensor *result, const Tensor *part, const Tensor *source)
 {
     require_sizes(cx, source, sizes_of(part), "src");
+    require_no_overlap(cx, part);
     contents_copy(cx, part, source);
     return tensor_value(result);
 }
@@ -251,6 +255,7 @@ static Value unfold_backward(Context *cx, const Call *call)
 const Row copies_rows[] = {
     {"clone", clone, .variant = FORMAT_PRESERVE},
     {"lift_fresh_copy", clone, .variant = FORMAT_CONTIGUOUS},
+    {"_neg_view_copy", clone, NUMBERS, FORMAT_CONTIGUOUS},
     {"_lazy_clone", lazy_clone},
     {"_reshape_copy", reshape_copy},
     {"contiguous", contiguous},

@@ -244,8 +244,10 @@ static Value unique(Context *cx, const Call *call)
     if (by_slice) {
         int order[MAX_RANK];
         require_min_rank(cx, self, 1, "self");
-        require(cx, expr_or(cx, expr_gt(cx, numel_of(self), INT(0)), expr_eq(cx, total, INT(0))),
-                "the sizes %I are empty in a dimension other than %d", sizes_of(self), dim);
+
+        for (int d = 0; d < self->rank; d++)
+            require(cx, d == dim ? EXPR_TRUE : expr_gt(cx, self->sizes[d], INT(0)),
+                    "the sizes %I are empty in a dimension other than %d", sizes_of(self), dim);
         for (int i = 0, d = self->rank - 1; d >= 0; d--)
             order[d == dim ? self->rank - 1 : i++] = d;
         values = new_like(cx, self, layout_ordered(cx, with_size(self, dim, count, &shape), order));

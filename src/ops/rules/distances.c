@@ -52,6 +52,7 @@ static Tensor *cross_distances(Context *cx, const Tensor *x1, const Tensor *x2)
 
 static Value euclidean(Context *cx, const Call *call)
 {
+    require_same_dtype(cx, arg_tensor(call, 0), arg_tensor(call, 1));
     return tensor_value(cross_distances(cx, arg_tensor(call, 0), arg_tensor(call, 1)));
 }
 

@@ -46,6 +46,8 @@ static Value filled_with(Context *cx, const Tensor *t, Value number)
 
 static Value empty(Context *cx, const Call *call)
 {
+    if (call->outs && arg_role(call, ROLE_MEMORY_FORMAT).kind != VALUE_NONE)
+        refuse(cx, "memory_format cannot be given with out");
     return tensor_value(new_by_arguments(cx, call, DTYPE_FLOAT32));
 }
 
@@ -216,6 +218,10 @@ static Value arange(Context *cx, const Call *call)
     }
     DType dtype = arg_dtype(call, integral && !inclusive ? DTYPE_INT64 : DTYPE_FLOAT32);
     require_kernel(cx, dtype, REALS);
+    /* For integers, range first truncates its arguments. */
+    for (int i = 0; i < 3 && inclusive && dtype_is_integral(dtype); i++)
+        numbers[i] = expr_convert(cx, numbers[i], TYPE_INT);
+    whole |= inclusive && dtype_is_integral(dtype);
     for (int i = 0; i < 3; i++)
         numbers[i] = whole ? as_integer(cx, numbers[i]) : expr_convert(cx, numbers[i], TYPE_FLOAT);
     Expr start = numbers[0], end = numbers[1], step = numbers[2], length;
@@ -251,6 +257,20 @@ static Expr exact_step(Context *cx, Expr start, Expr end, Expr steps)
                : NULL;
 }
 
+/* One step is a fill, which checks its value. */
+static void require_first_power_fits(Context *cx, const Call *call, DType dtype)
+{
+    Expr start = arg_number(call, 0), base = arg_number(call, 3);
+
+    if (start && dtype_in(dtype, INTEGERS | HALVES) &&
+        choose(cx, CONDITION_ASSUMED, expr_eq(cx, arg_number(call, 2), INT(1))))
+        require_representable(
+            cx,
+            number_value(
+                choose_value(cx, expr_float_binary(cx, EXPR_POW, base, expr_convert(cx, start, TYPE_FLOAT)))),
+            dtype);
+}
+
 static Value linspace(Context *cx, const Call *call)
 {
     Expr steps = arg_number(call, 2);
@@ -267,6 +287,8 @@ static Value linspace(Context *cx, const Call *call)
     DType dtype = arg_dtype(call, natural);
     if (dtype_is_complex(natural) && !dtype_is_complex(dtype))
         refuse(cx, "complex ends cannot give a %s result", dtype_name(dtype));
+    if (!variant_of(call))
+        require_first_power_fits(cx, call, dtype);
     if (dtype == DTYPE_BOOL)
         require(cx, expr_le(cx, steps, INT(1)), "there is no kernel for bool");
 

@@ -1,13 +1,7 @@
 /* Matrix factorisations, and the determinants and spectra that they give. Whether a matrix is singular or
  * definite is a matter of its elements, so it is no condition. */
+#include "ops/rules/kernels.h"
 #include "ops/rules/matrices.h"
-
-/* For the kernels that do not look at the dtype until there is something to compute. */
-static void require_lapack_unless_empty(Context *cx, const Tensor *t)
-{
-    if (!dtype_in(t->dtype, LAPACK))
-        require(cx, expr_eq(cx, numel_of(t), INT(0)), "there is no kernel for %s", dtype_name(t->dtype));
-}
 
 /* Triangular factors */
 
@@ -17,7 +11,7 @@ static Value cholesky(Context *cx, const Call *call)
     Matrices a = as_square_matrices(cx, arg_tensor(call, 0), "the matrix");
     Pivoted result = factor_with_pivots(cx, a);
 
-    require_lapack_unless_empty(cx, a.tensor);
+    require_kernel_unless_empty(cx, a.tensor, LAPACK);
     return leading_results(cx, call, TENSORS(result.factors, result.info));
 }
 
@@ -25,7 +19,7 @@ static Value ldl_factor(Context *cx, const Call *call)
 {
     Pivoted ldl = factor_with_pivots(cx, as_square_matrices(cx, arg_tensor(call, 0), "the matrix"));
 
-    require_lapack_unless_empty(cx, ldl.factors);
+    require_kernel_unless_empty(cx, ldl.factors, LAPACK);
     return leading_results(cx, call, TENSORS(ldl.factors, ldl.pivots, ldl.info));
 }
 
@@ -33,7 +27,7 @@ static Matrices lu_input(Context *cx, const Call *call)
 {
     Matrices a = as_matrices(cx, arg_tensor(call, 0), "the matrix");
 
-    require_lapack_unless_empty(cx, a.tensor);
+    require_kernel_unless_empty(cx, a.tensor, LAPACK);
     if (!arg_flag(cx, call, 1) && is_on_cpu(a.tensor))
         require(cx, expr_eq(cx, numel_of(a.tensor), INT(0)), "the CPU has no LU factorisation without pivots");
     return a;
@@ -80,7 +74,7 @@ static Value lu_unpack(Context *cx, const Call *call)
 
 static Pivoted determinant_factors(Context *cx, const Call *call)
 {
-    require_lapack_unless_empty(cx, arg_tensor(call, 0));
+    require_kernel_unless_empty(cx, arg_tensor(call, 0), LAPACK);
     return factor_with_pivots(cx, as_square_matrices(cx, arg_tensor(call, 0), "the matrix"));
 }
 
@@ -124,8 +118,9 @@ static Value geqrf(Context *cx, const Call *call)
 {
     Matrices a = as_matrices(cx, arg_tensor(call, 0), "the matrix");
 
-    return tuple(cx, new_column_major(cx, a, a.rows, a.columns),
-                 new_per_matrix(cx, a, a.tensor->dtype, INTS(diagonal_length(cx, a))));
+    return lapack_results(cx, call,
+                          TENSORS(new_column_major(cx, a, a.rows, a.columns),
+                                  new_per_matrix(cx, a, a.tensor->dtype, INTS(diagonal_length(cx, a)))));
 }
 
 /* How many Householder reflectors each matrix holds: tau has a factor for each. */
@@ -143,8 +138,7 @@ static Value householder_product(Context *cx, const Call *call)
 
     require_at_least(cx, a.rows, a.columns, "the number of rows");
     require_at_least(cx, a.columns, count_reflectors(cx, a, arg_tensor(call, 1)), "the number of columns");
-    require_lapack_unless_empty(cx, a.tensor);
-    return tensor_value(new_column_major(cx, a, a.rows, a.columns));
+    return lapack_results(cx, call, TENSORS(new_column_major(cx, a, a.rows, a.columns)));
 }
 
 /* Q @ other or other @ Q, for the Q of some reflectors. */
@@ -158,7 +152,7 @@ static Value ormqr(Context *cx, const Call *call)
     require_equal(cx, a.rows, arg_flag(cx, call, 3) ? other.rows : other.columns, "inner sizes");
     require_equal(cx, count_reflectors(cx, a, arg_tensor(call, 1)), diagonal_length(cx, a),
                   "the lengths of tau and of the matrix's diagonal");
-    return tensor_value(new_column_major(cx, other, other.rows, other.columns));
+    return lapack_results(cx, call, TENSORS(new_column_major(cx, other, other.rows, other.columns)));
 }
 
 static Value polar(Context *cx, const Call *call)
@@ -174,7 +168,7 @@ static Value polar(Context *cx, const Call *call)
 
 static const Tensor *real_spectrum(Context *cx, Matrices a)
 {
-    require_lapack_unless_empty(cx, a.tensor);
+    require_kernel_unless_empty(cx, a.tensor, LAPACK);
     return new_per_matrix(cx, a, dtype_to_real(a.tensor->dtype), INTS(diagonal_length(cx, a)));
 }
 
@@ -183,9 +177,10 @@ static Value eig(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0);
     Matrices a = as_square_matrices(cx, tensor_cast(cx, self, dtype_to_complex(self->dtype)), "the matrix");
 
-    return leading_results(
-        cx, call,
-        TENSORS(new_per_matrix(cx, a, a.tensor->dtype, INTS(a.rows)), new_column_major(cx, a, a.rows, a.rows)));
+    const Tensor *vectors = new_column_major(cx, a, a.rows, a.rows);
+
+    vectors = lapack_copies(call, TENSORS(NULL, vectors)) ? new_same_sizes(cx, vectors) : vectors;
+    return leading_results(cx, call, TENSORS(new_per_matrix(cx, a, a.tensor->dtype, INTS(a.rows)), vectors));
 }
 
 static Value eigh(Context *cx, const Call *call)
@@ -254,6 +249,8 @@ static Value svd_with_v(Context *cx, const Call *call)
     const Tensor *vh =
         wants_vectors ? right_vectors(cx, a, full) : new_per_matrix(cx, a, dtype, INTS(a.columns, a.columns));
 
+    if (call->outs && !wants_vectors)
+        return tuple(cx, u, real_spectrum(cx, a), vh);
     return tuple(cx, u, real_spectrum(cx, a),
                  tensor_conjugate(cx, tensor_transpose(cx, vh, a.batch.n, a.batch.n + 1)));
 }
@@ -270,7 +267,7 @@ const Row factorizations_rows[] = {
     {"_linalg_check_errors", check_errors, DTYPE_BIT(DTYPE_INT32)},
     {"linalg_qr", qr, LAPACK, F32_ON_CPU},
     {"geqrf", geqrf, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
-    {"linalg_householder_product orgqr", householder_product, .flags = CASTS_TO_OUT, F32_ON_CPU},
+    {"linalg_householder_product orgqr", householder_product, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
     {"ormqr", ormqr, LAPACK, F32_ON_CPU},
     {"linalg_polar", polar, LAPACK},
     {"linalg_eig linalg_eigvals", eig, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},

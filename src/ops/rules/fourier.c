@@ -179,11 +179,14 @@ static const Tensor *transform(Context *cx, const Call *call, Dims *dims, const 
         return complex_to_real(cx, t, dims, length);
     }
     if (kind == COMPLEX && dtype_is_complex(t->dtype))
-        return complex_to_complex(cx, t, dims);
+        return call->outs ? new_same_sizes(cx, complex_to_complex(cx, t, dims))
+                          : complex_to_complex(cx, t, dims);
     if (!inverse)
         return real_to_complex(cx, t, dims, kind == FROM_REAL);
     /* The inverse transform of a real signal is the conjugate of the forward one. */
     t = real_to_complex(cx, t, &(Dims){1, {last_of(dims)}}, kind == FROM_REAL);
+    if (dims->n == 1)
+        require_same_dtype(cx, t, call->destination);
     return --dims->n > 0 ? complex_to_complex(cx, t, dims) : tensor_conjugate(cx, t);
 }
 
@@ -236,11 +239,11 @@ static Value shift(Context *cx, const Call *call)
 }
 
 const Row fourier_rows[] = {
-    {"_fft_c2c", kernel, .variant = COMPLEX},
-    {"_fft_r2c", kernel, .variant = FROM_REAL},
-    {"_fft_c2r", kernel, .variant = TO_REAL},
+    {"_fft_c2c", kernel, .variant = COMPLEX, COPIES_TO_OUT},
+    {"_fft_r2c", kernel, .variant = FROM_REAL, COPIES_TO_OUT},
+    {"_fft_c2r", kernel, .variant = TO_REAL, COPIES_TO_OUT},
     {"fft_fft", transform_one, .variant = COMPLEX, COPIES_TO_OUT, F32_ON_CPU},
-    {"fft_ifft", transform_one, .variant = COMPLEX | INVERSE, COPIES_TO_OUT, F32_ON_CPU},
+    {"fft_ifft", transform_one, .variant = COMPLEX | INVERSE, CASTS_TO_OUT, F32_ON_CPU},
     {"fft_rfft", transform_one, .variant = FROM_REAL, COPIES_TO_OUT, F32_ON_CPU},
     {"fft_ihfft", transform_one, .variant = FROM_REAL | INVERSE, F32_ON_CPU},
     {"fft_irfft fft_hfft", transform_one, .variant = TO_REAL, COPIES_TO_OUT, F32_ON_CPU},

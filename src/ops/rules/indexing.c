@@ -103,18 +103,14 @@ static void expand_masks(Context *cx, const Tensor *t, Tensors indices, const Te
         by_dim[d] = NULL;
 }
 
-/* The layout of an index that is spread over the result: stride 0 outside its own dimensions. */
+/* The layout of an index that is viewed with the result's rank. Even its dimensions of length 1 have a say. */
 static const Layout *spread_index(Context *cx, const Tensor *index, Ints common, int first, int rank)
 {
-    const Tensor *expanded = tensor_expand(cx, index, common);
-    Expr sizes[MAX_RANK], strides[MAX_RANK];
+    Shape shape = {.n = rank};
 
-    for (int d = 0; d < rank; d++) {
-        bool own = d >= first && d < first + common.n;
-        sizes[d] = own ? expanded->sizes[d - first] : INT(1);
-        strides[d] = own ? expanded->strides[d - first] : INT(0);
-    }
-    return layout_new(cx, (Ints){sizes, rank}, strides);
+    for (int d = 0; d < rank; d++)
+        shape.at[d] = d >= first && d < first + common.n ? common.at[d - first] : INT(1);
+    return layout_view(cx, tensor_expand(cx, index, common)->layout, shape_ints(&shape));
 }
 
 /* The indices broadcast to one shape, which takes the place of their dimensions if those are adjacent, and
@@ -155,10 +151,14 @@ const Tensor *tensor_index(Context *cx, const Tensor *t, Tensors indices)
     int n = 0;
     if (!plain)
         operands[n++] = layout_new(cx, shape_ints(&shape), strides);
-    /* A row-major index changes no order. Where its length is symbolic it would only add a condition on that.
-     */
+
+    /* A row-major index only has a say where the source has a dimension of length 1. */
+    bool may_have_ones = false;
+
     for (int d = 0; d < t->rank && !plain; d++)
-        if (by_dim[d] && (by_dim[d]->layout->concrete || !by_dim[d]->layout->row_major))
+        may_have_ones |= !by_dim[d] && !proves(cx, expr_ne(cx, t->sizes[d], INT(1)));
+    for (int d = 0; d < t->rank && !plain; d++)
+        if (by_dim[d] && (may_have_ones || by_dim[d]->layout->concrete || !by_dim[d]->layout->row_major))
             operands[n++] = spread_index(cx, by_dim[d], shape_ints(&common), first, shape.n);
     const Layout *layout = layout_elementwise(cx, shape_ints(&shape), operands, n);
     return define_picked(cx, new_like(cx, t, layout), t, by_dim, first, common.n, false);
@@ -167,6 +167,15 @@ const Tensor *tensor_index(Context *cx, const Tensor *t, Tensors indices)
 static Value index_rule(Context *cx, const Call *call)
 {
     return tensor_value(tensor_index(cx, arg_tensor(call, 0), arg_tensors(cx, call, 1)));
+}
+
+static Value index_without_masks(Context *cx, const Call *call)
+{
+    Tensors indices = arg_tensors(cx, call, 1);
+
+    for (int i = 0; i < indices.n; i++)
+        require_dtype(cx, indices.at[i], INDICES, "an index");
+    return index_rule(cx, call);
 }
 
 /* The indices are clamped, so any value will do. */
@@ -267,6 +276,7 @@ static Value take_along_dim(Context *cx, const Call *call)
     if (!arg_given(call, 2))
         return tensor_value(tensor_gather(cx, tensor_view_as(cx, self, INTS(INT(-1))), 0,
                                           tensor_view_as(cx, index, INTS(INT(-1)))));
+    require_min_rank(cx, self, 1, "self");
     require_rank(cx, index, self->rank, "the index");
     int dim = arg_dim(cx, call, 2, self);
     with_size(self, dim, size_at(index, dim), &shape);
@@ -324,14 +334,15 @@ static Value embedding_renorm(Context *cx, const Call *call)
 }
 
 const Row indexing_rows[] = {
-    {"index.Tensor _unsafe_index.Tensor", index_rule, .flags = MIXES_DEVICES},
+    {"_unsafe_index.Tensor", index_without_masks, .flags = MIXES_DEVICES},
+    {"index.Tensor", index_rule, .flags = MIXES_DEVICES},
     {"_unsafe_masked_index", masked_index},
     {"index_select", index_select},
     {"gather", gather},
     {"take_along_dim", take_along_dim},
     {"take", take},
     {"embedding", embedding},
-    {"embedding_backward embedding_dense_backward", embedding_backward, NUMBERS},
-    {"embedding_renorm", embedding_renorm, FLOATS},
+    {"embedding_backward embedding_dense_backward", embedding_backward, STANDARD},
+    {"embedding_renorm", embedding_renorm, INEXACT},
     {NULL},
 };

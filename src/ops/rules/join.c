@@ -143,12 +143,27 @@ static Value stack_along(Context *cx, const Call *call)
     return tensor_value(tensor_cat(cx, tensors, INT(dim)));
 }
 
+/* [..., n, ...] -> [..., chunks, the rest], after padding n to a multiple. */
+static const Tensor *as_chunks(Context *cx, const Tensor *t, int dim, Expr chunks)
+{
+    Expr length = expr_ceildiv(cx, t->sizes[dim], chunks), padded = expr_mul(cx, length, chunks);
+    Shape shape;
+
+    bool is_kept = !t->layout->row_major && choose(cx, CONDITION_LAYOUT, expr_eq(cx, padded, t->sizes[dim]));
+    Ints sizes = with_size(t, dim, padded, &shape);
+
+    t = is_kept ? new_like(cx, t, layout_new(cx, sizes, t->strides)) : new_suggested(cx, t, sizes);
+    shape_set(cx, &shape, sizes_between(t, 0, dim));
+    shape_extend(cx, &shape,
+                 INTS(chunks, expr_mul(cx, length, expr_product(cx, sizes_between(t, dim + 1, t->rank)))));
+    return tensor_reshape(cx, t, shape_ints(&shape));
+}
+
 /* Each tensor is cut into chunks along a dimension, padded, and the chunks are joined flat. */
 static Value chunk_cat(Context *cx, const Call *call)
 {
     Tensors tensors = arg_tensors(cx, call, 0);
-    Expr chunks = arg_number(call, 2), width = INT(0);
-    Shape shape;
+    Expr chunks = arg_number(call, 2);
 
     require_at_least(cx, chunks, INT(1), "num_chunks");
     if (tensors.n == 0)
@@ -163,19 +178,17 @@ static Value chunk_cat(Context *cx, const Call *call)
             require_rank(cx, t, tensors.at[0]->rank, "with a negative dim, each tensor");
         require(cx, same_sizes(cx, sizes_between(t, 0, dim), sizes_between(tensors.at[0], 0, dim)),
                 "sizes %I and %I differ before dimension %d", sizes_of(tensors.at[0]), sizes_of(t), dim);
-        width = expr_add(cx, width,
-                         expr_mul(cx, expr_ceildiv(cx, t->sizes[dim], chunks),
-                                  expr_product(cx, sizes_between(t, dim + 1, t->rank))));
     }
-    shape_set(cx, &shape, sizes_between(tensors.at[0], 0, dim));
-    shape_extend(cx, &shape, INTS(chunks, width));
-    return tensor_value(new_contiguous(cx, tensors.at[0], shape_ints(&shape)));
+    for (int i = 0; i < tensors.n; i++)
+        tensors.at[i] = as_chunks(cx, tensors.at[i], dim, chunks);
+    return tensor_value(tensor_cat(cx, tensors, INT(dim + 1)));
 }
 
 static Value block_diag(Context *cx, const Call *call)
 {
     Tensors tensors = arg_tensors(cx, call, 0);
     Expr rows = INT(tensors.n == 0), columns = INT(0);
+    DType dtype = tensors.n ? tensor_result_type(cx, tensors.at, tensors.n) : DTYPE_FLOAT32;
 
     for (int i = 0; i < tensors.n; i++) {
         require_rank_between(cx, tensors.at[i], 0, 2, "each tensor");
@@ -183,9 +196,8 @@ static Value block_diag(Context *cx, const Call *call)
         rows = expr_add(cx, rows, block->sizes[0]);
         columns = expr_add(cx, columns, block->sizes[1]);
     }
-    return tensor_value(
-        tensor_new(cx, tensors.n ? tensor_result_type(cx, tensors.at, tensors.n) : DTYPE_FLOAT32,
-                   tensors.n ? tensors.at[0]->device : CPU, layout_contiguous(cx, INTS(rows, columns))));
+    return tensor_value(tensor_new(cx, dtype, tensors.n ? tensors.at[0]->device : CPU,
+                                   layout_contiguous(cx, INTS(rows, columns))));
 }
 
 static Value cartesian_prod(Context *cx, const Call *call)

@@ -11,6 +11,13 @@ static inline void require_gpu(Context *cx, const Tensor *t)
         refuse(cx, "there is no kernel for the CPU");
 }
 
+/* For the kernels that do not look at the dtype until there is something to compute. */
+static inline void require_kernel_unless_empty(Context *cx, const Tensor *t, DTypeSet implemented)
+{
+    if (!dtype_in(t->dtype, implemented))
+        require(cx, expr_eq(cx, numel_of(t), INT(0)), "there is no kernel for %s", dtype_name(t->dtype));
+}
+
 /* `statement` is about the strides of `t`, and `wanted` says it in words. */
 static inline void require_strides(Context *cx, const Tensor *t, Expr statement, const char *what,
                                    const char *wanted)
@@ -23,6 +30,37 @@ static inline void require_strides(Context *cx, const Tensor *t, Expr statement,
 static inline void require_contiguous(Context *cx, const Tensor *t, const char *what)
 {
     require_strides(cx, t, layout_is_contiguous(cx, t->layout, FORMAT_CONTIGUOUS), what, "contiguous");
+}
+
+/* For a kernel that resizes its i-th `out`, if need be, and then takes it to be contiguous. */
+static inline void require_contiguous_out(Context *cx, const Call *call, int i, Ints sizes)
+{
+    const Tensor *out = call->outs ? call->outs[i].tensor : NULL;
+
+    if (out && !out->layout->row_major &&
+        choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes_of(out), sizes)))
+        require_contiguous(cx, out, "out");
+}
+
+/* For a kernel that has no case for a memory format that strides may suggest. */
+static inline void require_not_format(Context *cx, const Tensor *t, MemoryFormat format, const char *what)
+{
+    if (t->layout->row_major)
+        return;
+
+    MemoryFormat suggested = layout_suggest_format(cx, t->layout);
+
+    conditions_promote(cx, cx->doubts);
+    if (suggested == format)
+        refuse(cx, "%s cannot have the channels-last strides %I", what, layout_strides(t->layout));
+}
+
+/* For a kernel that gives its i-th `out` the strides of a new result, whatever it had. Returns the result. */
+static inline const Tensor *restriding_out(Context *cx, const Call *call, int i, const Tensor *result)
+{
+    if (call->outs)
+        tensor_become(call->outs[i].tensor, tensor_resize(cx, call->outs[i].tensor, result->layout));
+    return result;
 }
 
 static inline Expr round_up(Context *cx, Expr size, int multiple)

@@ -48,12 +48,16 @@ static const Tensor *scaled_in_place(Context *cx, const Tensor *t, const Tensor 
     return t;
 }
 
-/* An elementwise result in a buffer made beforehand, which keeps its strides unless it has to be resized. */
-static const Tensor *written_to(Context *cx, const Tensor *buffer, const Tensor *result)
+/* An elementwise result in a buffer made beforehand, which keeps its strides unless it has to be resized. An
+ * `out` takes its place. */
+static const Tensor *written_to(Context *cx, const Call *call, const Tensor *buffer, const Tensor *result)
 {
+    require_kernel(cx, result->dtype, FLOATS);
+    if (call->outs)
+        return result;
+
     bool fits = choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(buffer), sizes_of(result)));
 
-    require_kernel(cx, result->dtype, FLOATS);
     require_castable(cx, result->dtype, buffer);
     return new_like(cx, buffer, fits ? layout_new(cx, sizes_of(result), buffer->strides) : result->layout);
 }
@@ -76,9 +80,9 @@ static Value huber(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0);
 
     require_positive(cx, arg_number(call, 3), "delta");
-    return tensor_value(reduce_losses(
-        cx, call,
-        written_to(cx, new_preserved(cx, self, self->dtype), tensor_combine(cx, self, arg_tensor(call, 1)))));
+    return tensor_value(reduce_losses(cx, call,
+                                      written_to(cx, call, new_preserved(cx, self, self->dtype),
+                                                 tensor_combine(cx, self, arg_tensor(call, 1)))));
 }
 
 static Value regression_backward(Context *cx, const Call *call)
@@ -87,7 +91,7 @@ static Value regression_backward(Context *cx, const Call *call)
     DType dtype = tensor_result_type(cx, TENSORS(self, target, grad));
 
     return tensor_value(
-        written_to(cx, new_same_sizes(cx, self), elementwise(cx, dtype, TENSORS(self, target, grad))));
+        written_to(cx, call, new_same_sizes(cx, self), elementwise(cx, dtype, TENSORS(self, target, grad))));
 }
 
 static Value huber_backward(Context *cx, const Call *call)
@@ -153,6 +157,7 @@ static Value binary_cross_entropy_with_logits(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0), *target = arg_tensor(call, 1), *positive = arg_optional(call, 3);
     const Tensor *losses = scaled_in_place(cx, new_preserved(cx, target, target->dtype), self, "the input");
 
+    require_dtype(cx, positive, NUMBERS, "pos_weight");
     if (positive)
         scaled_in_place(cx, self, tensor_combine(cx, positive, target), "pos_weight times the target");
     return tensor_value(
@@ -195,10 +200,13 @@ static Value soft_margin(Context *cx, const Call *call)
 static Value soft_margin_backward(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 1), *target = arg_tensor(call, 2);
+    require_dtype(cx, target, NUMBERS, "the target");
+
     const Tensor *slopes = tensor_combine(cx, target, tensor_combine(cx, target, self));
 
     return tensor_value(
-        scaled_in_place(cx, mapped(cx, slopes, self->dtype), arg_tensor(call, 0), "the gradient"));
+        scaled_in_place(cx, mapped(cx, slopes, call->outs ? dtype_to_float(slopes->dtype) : self->dtype),
+                        arg_tensor(call, 0), "the gradient"));
 }
 
 /* where(target != 1, margin - self, 0) + where(target != -1, self, 0) */
@@ -255,7 +263,7 @@ static Value triplet_margin(Context *cx, const Call *call)
 const Row losses_rows[] = {
     {"mse_loss smooth_l1_loss", squared_error, .flags = CASTS_TO_OUT, F32_ON_BOTH},
     {"huber_loss", huber, .flags = CASTS_TO_OUT, F32_ON_BOTH},
-    {"mse_loss_backward smooth_l1_loss_backward", regression_backward},
+    {"mse_loss_backward smooth_l1_loss_backward", regression_backward, .flags = CASTS_TO_OUT},
     {"huber_loss_backward", huber_backward},
     {"l1_loss", absolute_error, F32_ON_BOTH},
     {"binary_cross_entropy", binary_cross_entropy, FLOATS, F32_ON_CPU},
@@ -264,7 +272,7 @@ const Row losses_rows[] = {
     {"kl_div", kl_div, FLOATS, F32_ON_BOTH},
     {"poisson_nll_loss", poisson, F32_ON_BOTH},
     {"soft_margin_loss", soft_margin, INEXACT, F32_ON_BOTH},
-    {"soft_margin_loss_backward", soft_margin_backward},
+    {"soft_margin_loss_backward", soft_margin_backward, .flags = CASTS_TO_OUT},
     {"hinge_embedding_loss", hinge_embedding, REALS, F32_ON_BOTH},
     {"margin_ranking_loss", margin_ranking, F32_ON_BOTH},
     {"cosine_embedding_loss", cosine_embedding, F32_ON_BOTH},

@@ -1,5 +1,6 @@
 /* Products of matrices and vectors. Their results are contiguous. */
 #include "ops/rules.h"
+#include "ops/rules/kernels.h"
 #include "tensor/summary.h"
 
 void require_multipliable(Context *cx, const Tensor *a, const Tensor *b)
@@ -73,6 +74,9 @@ static Tensor *product(Context *cx, const Call *call, int first)
     if (b->rank > 1)
         shape_push(cx, &shape, b->sizes[b->rank - 1]);
     bool has_dtype = call->op->schema.n_params > first + 2 && call->args[first + 2].kind == VALUE_DTYPE;
+
+    if (has_dtype)
+        require_gpu(cx, a);
     return new_typed(cx, a, has_dtype ? call->args[first + 2].dtype : a->dtype, shape_ints(&shape));
 }
 
@@ -98,6 +102,12 @@ static Value multiply_and_add(Context *cx, const Call *call)
     return tensor_value(result);
 }
 
+static Value multiply_and_activate(Context *cx, const Call *call)
+{
+    require_kernel(cx, arg_tensor(call, 1)->dtype, named_flag(cx, call, "use_gelu") ? FLOATS : REALS);
+    return multiply_and_add(cx, call);
+}
+
 static Value int_mm(Context *cx, const Call *call)
 {
     const Tensor *a = arg_tensor(call, 0), *b = arg_tensor(call, 1);
@@ -106,6 +116,7 @@ static Value int_mm(Context *cx, const Call *call)
     require_rank(cx, b, 2, "the second factor");
     require_dtype(cx, b, DTYPE_BIT(DTYPE_INT8), "the second factor");
     require_equal(cx, a->sizes[1], b->sizes[0], "inner sizes");
+    require_contiguous_out(cx, call, 0, INTS(a->sizes[0], b->sizes[1]));
     return tensor_value(new_typed(cx, a, DTYPE_INT32, INTS(a->sizes[0], b->sizes[1])));
 }
 
@@ -309,6 +320,7 @@ static Value bilinear(Context *cx, const Call *call)
 
     require_min_rank(cx, a, 1, "the first input");
     require_rank(cx, weight, 3, "the weight");
+    require_nonempty(cx, weight, 1, "the weight");
     require_sizes(cx, a, with_size(a, a->rank - 1, weight->sizes[1], &shape), "the first input");
     require_sizes(cx, b, with_size(a, a->rank - 1, weight->sizes[2], &shape), "the second input");
     require_same_dtype(cx, a, b);
@@ -328,15 +340,16 @@ const Row matmul_rows[] = {
     {"bmm", multiply, .variant = BMM, LOWER, .flops = flops_of_product},
     {"bmm.dtype", multiply, .variant = BMM, .flops = flops_of_product},
     {"mv", multiply, .variant = MV, LOWER_ON_CUDA, .flops = flops_of_product},
-    {"dot vdot", multiply, .variant = DOT, WIDEST_ON_CUDA, .flops = flops_of_product},
+    {"dot vdot", multiply, NUMBERS, .variant = DOT, WIDEST_ON_CUDA, .flops = flops_of_product},
     {"addmm", multiply_and_add, .variant = MM, LOWER, .flops = flops_of_added_product},
     {"addmm.dtype", multiply_and_add, .variant = MM, .flops = flops_of_added_product},
-    {"_addmm_activation", multiply_and_add, .variant = MM, LOWER_ON_CPU, .flops = flops_of_added_product},
+    {"_addmm_activation", multiply_and_activate, .variant = MM, LOWER_ON_CPU, .flops = flops_of_added_product},
     {"baddbmm", multiply_and_add, .variant = BMM, LOWER, .flops = flops_of_added_product},
     {"baddbmm.dtype", multiply_and_add, .variant = BMM, .flops = flops_of_added_product},
     {"addbmm", multiply_and_add, .variant = BMM | SUMS_BATCH, LOWER, .flops = flops_of_added_product},
     {"addmv", multiply_and_add, .variant = MV, LOWER_ON_CUDA, .flops = flops_of_added_product},
-    {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8), .flops = flops_of_product},
+    {"_int_mm", int_mm, DTYPE_BIT(DTYPE_INT8) | DTYPE_BIT(DTYPE_UINT8), .flags = OUT_MUST_FIT,
+     .flops = flops_of_product},
     {"matmul linalg_matmul", matmul, LOWER},
     {"linalg_multi_dot", multiply_chain, .variant = true, LOWER},
     {"chain_matmul", multiply_chain, LOWER},
@@ -349,6 +362,6 @@ const Row matmul_rows[] = {
     {"cross", cross, NUMBERS, WIDEST_ON_CUDA},
     {"linalg_cross", cross, NUMBERS},
     {"kron", kron, .flags = COPIES_TO_OUT},
-    {"bilinear", bilinear, WIDEST_ON_CUDA},
+    {"bilinear", bilinear, NUMBERS, WIDEST_ON_CUDA},
     {NULL},
 };

@@ -40,6 +40,37 @@ Tensor *new_column_major(Context *cx, Matrices a, Expr rows, Expr columns)
     return new_like(cx, stored, tensor_transpose(cx, stored, a.batch.n, a.batch.n + 1)->layout);
 }
 
+static bool is_laid_out_like(const Tensor *a, const Tensor *b)
+{
+    bool same = ints_identical(sizes_of(a), sizes_of(b));
+
+    for (int d = 0; d < a->rank && same; d++)
+        same = a->sizes[d] == INT(1) || a->strides[d] == b->strides[d];
+    return same;
+}
+
+bool lapack_copies(const Call *call, const Tensor *const *results, int n)
+{
+    for (int i = 0; call->outs && i < MIN(n, call->op->schema.n_results); i++) {
+        const Tensor *out = call->outs[i].tensor;
+
+        if (results[i] && (out->dtype != results[i]->dtype ||
+                           (numel_of(out) != INT(0) && !is_laid_out_like(out, results[i]))))
+            return true;
+    }
+    return false;
+}
+
+Value lapack_results(Context *cx, const Call *call, const Tensor *const *results, int n)
+{
+    const Tensor **copies = arena_new(&cx->arena, const Tensor *, n);
+    bool are_copied = lapack_copies(call, results, n);
+
+    for (int i = 0; i < n; i++)
+        copies[i] = are_copied ? new_same_sizes(cx, results[i]) : results[i];
+    return leading_results(cx, call, copies, n);
+}
+
 Pivoted factor_with_pivots(Context *cx, Matrices a)
 {
     return (Pivoted){new_column_major(cx, a, a.rows, a.columns),

@@ -28,6 +28,13 @@ Tensor *new_per_matrix(Context *cx, Matrices a, DType dtype, Ints sizes);
 /* New, with each matrix stored column by column, as LAPACK writes it. */
 Tensor *new_column_major(Context *cx, Matrices a, Expr rows, Expr columns);
 
+/* LAPACK writes straight to the outs only if each is empty or just like its result. Otherwise they get copies,
+ * which are contiguous where they are resized. A NULL result is None, and its `out` has no say. */
+bool lapack_copies(const Call *call, const Tensor *const *results, int n);
+
+/* leading_results(), as the outs get them. */
+Value lapack_results(Context *cx, const Call *call, const Tensor *const *results, int n);
+
 /* The factors of a in one matrix, the rows that were exchanged, and LAPACK's status. */
 typedef struct {
     const Tensor *factors, *pivots, *info;

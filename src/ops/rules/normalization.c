@@ -1,6 +1,7 @@
 /* Batch, instance, layer, group and RMS normalisation. A float16 or bfloat16 input may have float32 parameters.
  */
 #include "ops/rules/normalization.h"
+#include "ops/rules/kernels.h"
 
 /* The dtype of the parameters that are given, which is also that of the CPU's statistics. */
 static DType parameter_dtype(Context *cx, const Tensor *input, const Tensor *const *parameters, int n)
@@ -43,12 +44,22 @@ static const Layout *batch_norm_layout(Context *cx, const Tensor *input)
 {
     if (!is_on_cpu(input) || input->layout->row_major)
         return layout_preserved(cx, input->layout);
-    if (layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS) == EXPR_TRUE)
+    if (choose(cx, CONDITION_LAYOUT, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS)))
         return layout_contiguous(cx, sizes_of(input));
     MemoryFormat packed = input->rank == 4 ? FORMAT_CHANNELS_LAST : FORMAT_CHANNELS_LAST_3D;
-    if (layout_is_contiguous(cx, input->layout, packed) != EXPR_TRUE)
+    if (!choose(cx, CONDITION_LAYOUT, layout_is_contiguous(cx, input->layout, packed)))
         packed = layout_suggest_format(cx, input->layout);
     return layout_in_format(cx, sizes_of(input), packed);
+}
+
+/* The CPU's fast kernel needs this of its parameters. */
+static bool are_contiguous(Context *cx, const Tensor *const *tensors, int n)
+{
+    for (int i = 0; i < n; i++)
+        if (tensors[i] &&
+            !choose(cx, CONDITION_LAYOUT, layout_is_contiguous(cx, tensors[i]->layout, FORMAT_CONTIGUOUS)))
+            return false;
+    return true;
 }
 
 /* The output, and the batch's mean and inverse deviation, which the CPU leaves empty unless it is training. */
@@ -67,7 +78,9 @@ static void normalize_batch(Context *cx, const BatchNorm *norm, const Tensor **r
     DType dtype = statistics_dtype(input, parameter_dtype(cx, input, norm->parameters, 4));
     Expr saved = norm->training || !is_on_cpu(input) ? input->sizes[1] : INT(0);
 
-    results[0] = new_like(cx, input, batch_norm_layout(cx, input));
+    results[0] = is_on_cpu(input) && !are_contiguous(cx, norm->parameters, 4)
+                     ? new_suggested(cx, input, sizes_of(input))
+                     : new_like(cx, input, batch_norm_layout(cx, input));
     results[1] = new_typed(cx, input, dtype, INTS(saved));
     results[2] = new_like(cx, results[1], results[1]->layout);
 }
@@ -111,13 +124,31 @@ Value native_batch_norm(Context *cx, const Call *call)
     return tensors_value(cx, results, n);
 }
 
+/* Whether it is known to be empty, or has to be for lack of a kernel. */
+static bool is_empty_batch(Context *cx, const Tensor *input)
+{
+    Expr empty = expr_eq(cx, numel_of(input), INT(0));
+
+    return dtype_in(input->dtype, FLOATS) ? empty == EXPR_TRUE : choose_usual(cx, CONDITION_ASSUMED, empty);
+}
+
+const Tensor *normalize_empty_batch(Context *cx, const Call *call)
+{
+    const Tensor *output = tensor_clone(cx, arg_tensor(call, 0), FORMAT_PRESERVE);
+
+    for (int i = 1; i < 3; i++)
+        if (arg_given(call, i))
+            output = tensor_combine(cx, output, tensor_select(cx, arg_tensor(call, i), 0, INT(0)));
+    return output;
+}
+
 static Value batch_norm(Context *cx, const Call *call)
 {
     BatchNorm norm = batch_norm_of(cx, call);
     const Tensor *results[3];
 
-    if (numel_of(norm.input) == INT(0))
-        return tensor_value(tensor_clone(cx, norm.input, FORMAT_PRESERVE));
+    if (is_empty_batch(cx, norm.input))
+        return tensor_value(normalize_empty_batch(cx, call));
     normalize_batch(cx, &norm, results);
     update_statistics(cx, &norm);
     return tensor_value(results[0]);
@@ -130,6 +161,13 @@ static Value instance_norm(Context *cx, const Call *call)
 
     require_min_rank(cx, norm.input, 2, "the input");
     norm.input = new_contiguous(cx, norm.input, sizes_of(norm.input));
+    update_statistics(cx, &norm);
+
+    /* If the running mean lacks the weight's dtype, both statistics are used through copies that have it. */
+    DType dtype = (norm.parameters[0] ? norm.parameters[0] : norm.input)->dtype;
+
+    for (int i = 3; i >= 2 && norm.parameters[2] && norm.parameters[2]->dtype != dtype; i--)
+        norm.parameters[i] = norm.parameters[i] ? tensor_cast(cx, norm.parameters[i], dtype) : NULL;
     if (numel_of(norm.input) == INT(0))
         return tensor_value(norm.input);
     normalize_batch(cx, &norm, results);
@@ -148,6 +186,13 @@ static Value batch_norm_backward(Context *cx, const Call *call)
     require_sizes(cx, grad, sizes_of(input), "the gradient");
     require_same_dtype(cx, grad, input);
     require_per_channel(cx, input->sizes[1], parameters, 3);
+    for (int i = 2; i < 7; i++)
+        if (arg_given(call, i))
+            require_rank(cx, arg_tensor(call, i), 1, param_name(call, i));
+    if (is_on_cpu(input))
+        parameter_dtype(cx, input,
+                        TENSORS(arg_optional(call, 2), arg_optional(call, 3), arg_optional(call, 4),
+                                arg_optional(call, 5), arg_optional(call, 6)));
     DType dtype = parameter_dtype(cx, input, parameters, is_on_cpu(input) ? 3 : 1);
     const Layout *layout = batch_norm_layout(cx, input);
     if (is_on_cpu(input) && layout != batch_norm_layout(cx, grad))
@@ -203,6 +248,11 @@ static Value layer_norm_backward(Context *cx, const Call *call)
     parameter_dtype(cx, input, TENSORS(weight, bias));
     for (int i = 3; i < 5; i++)
         require_equal(cx, numel_of(arg_tensor(call, i)), rows, "the numbers of statistics and of rows");
+    for (int i = 3; i < 5 && is_on_cpu(input); i++)
+        require_same_dtype(cx, weight ? weight : input, arg_tensor(call, i));
+    for (int i = 1; i < 3 && i < call->args[7].n; i++)
+        if (!arg_given(call, 4 + i) && value_flag(cx, call->args[7].items[i]))
+            refuse(cx, "output_mask asks for the gradient of the %s, which is None", param_name(call, 4 + i));
     return masked_results(
         cx, call, 7, TENSORS(new_same_sizes(cx, input), new_same_sizes(cx, weight), new_same_sizes(cx, bias)));
 }
@@ -224,6 +274,7 @@ static Value rms_norm_backward(Context *cx, const Call *call)
     const Tensor *input = arg_tensor(call, 1), *weight = arg_optional(call, 4);
     Shape shape;
 
+    require_gpu(cx, input);
     layer_statistics(cx, input, arg_ints(call, 2), weight, NULL, &shape);
     require_sizes(cx, arg_tensor(call, 0), sizes_of(input), "the gradient");
     return masked_results(cx, call, 5, TENSORS(new_same_sizes(cx, input), new_same_sizes(cx, weight)));
@@ -235,6 +286,7 @@ static const Tensor *normalize_groups(Context *cx, const Tensor *input, Expr cha
                                       const Tensor *weight, const Tensor *bias)
 {
     require_at_least(cx, groups, INT(1), "the number of groups");
+    require_at_least(cx, channels, INT(1), "the number of channels");
     divide_exactly(cx, channels, groups, "the number of channels");
     if (weight)
         require_sizes(cx, weight, INTS(channels), "the weight");
@@ -261,6 +313,7 @@ static const Tensor *normalize_flat_groups(Context *cx, const Call *call, int fi
     Ints flat = INTS(arg_number(call, first), arg_number(call, first + 1), arg_number(call, first + 2));
 
     require_valid_sizes(cx, flat);
+    require_at_least(cx, flat.at[2], INT(1), "HxW");
     require(cx, expr_eq(cx, numel_of(input), expr_product(cx, flat)),
             "N, C and HxW are %I, but the input's sizes are %I", flat, sizes_of(input));
     return normalize_groups(cx, input, flat.at[1], arg_number(call, first + 3), weight, bias);
@@ -283,6 +336,9 @@ static Value group_norm_backward(Context *cx, const Call *call)
 
     require_same_dtype(cx, grad, input);
     require_equal(cx, numel_of(grad), numel_of(input), "the numbers of elements of the gradient and the input");
+    /* Without a weight, its gradient has the input's dtype, and the CPU writes it in that of the statistics. */
+    if (is_on_cpu(input) && !weight && call->args[9].n > 1 && value_flag(cx, call->args[9].items[1]))
+        require_same_dtype(cx, input, arg_tensor(call, 2));
     for (int i = 2; i < 4; i++)
         require_equal(cx, numel_of(arg_tensor(call, i)), expr_mul(cx, arg_number(call, 5), arg_number(call, 8)),
                       "the numbers of statistics and of groups");
@@ -297,7 +353,7 @@ const Row normalization_rows[] = {
      native_batch_norm, .flags = OUT_IS_CONTIGUOUS},
     {"_native_batch_norm_legit_functional", native_batch_norm, .variant = FUNCTIONAL},
     {"_batch_norm_no_update", native_batch_norm, .variant = WITH_RESERVE},
-    {"_batch_norm_with_update", native_batch_norm, .variant = TRAINS | WITH_RESERVE},
+    {"_batch_norm_with_update", native_batch_norm, .variant = TRAINS | WITH_RESERVE, OUT_IS_CONTIGUOUS},
     {"_batch_norm_with_update_functional", native_batch_norm, .variant = TRAINS | WITH_RESERVE | FUNCTIONAL},
     {"native_batch_norm_backward batch_norm_backward", batch_norm_backward, FLOATS},
     {"instance_norm", instance_norm},

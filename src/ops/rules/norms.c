@@ -36,11 +36,7 @@ static Value norm_of_matrices(Context *cx, const Call *call, Order order, Ints d
         Ints compared = ints_slice(dims, order.kind == COLUMN_SUMS, order.kind == ROW_SUMS ? 1 : 2);
         require_something_to_reduce(cx, (Reduction){self, wrap_dims(cx, compared, self->rank), false});
     }
-    /* Where singular values are taken, the matrix is simply cast. */
-    DType dtype = order.kind == NUCLEAR || order.kind == SPECTRAL ? arg_dtype(call, self->dtype)
-                                                                  : norm_dtype(cx, call, self);
-    require_kernel(cx, dtype, INEXACT);
-    return tensor_value(new_reduced(cx, reduction, dtype_to_real(dtype)));
+    return tensor_value(new_reduced(cx, reduction, norm_dtype(cx, call, self)));
 }
 
 static Value matrix_norm(Context *cx, const Call *call)
@@ -79,7 +75,12 @@ static Value frobenius_norm(Context *cx, const Call *call)
 
 static Value sum_of_powers(Context *cx, const Call *call)
 {
-    return tensor_value(new_reduced(cx, reduction_of(cx, call), norm_dtype(cx, call, arg_tensor(call, 0))));
+    const Tensor *self = arg_tensor(call, 0);
+
+    if (dtype_is_complex(self->dtype))
+        require_kernel(cx, arg_dtype(call, self->dtype), FULL_FLOATS | COMPLEXES);
+    self = tensor_cast(cx, self, arg_dtype(call, self->dtype));
+    return tensor_value(new_reduced(cx, reduction_of(cx, call), norm_dtype(cx, call, self)));
 }
 
 /* norm(A) * norm(inverse(A)), or a ratio of singular values, which any matrix has. */

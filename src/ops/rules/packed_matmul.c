@@ -180,6 +180,7 @@ static Value int8_mm(Context *cx, const Call *call)
     if (is_on_cpu(x)) {
         require_same_dtype(cx, x, scales);
         require_contiguous(cx, weight, "the weight");
+        require_strides(cx, x, expr_eq(cx, x->strides[1], INT(1)), "self", "dense in its rows");
     }
     return tensor_value(new_contiguous(cx, x, INTS(x->sizes[0], weight->sizes[0])));
 }

@@ -1,5 +1,6 @@
 /* Padding. Amounts come in pairs, from the last dimension backward, and negative ones crop. */
 #include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 typedef enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR } Mode;
 
@@ -102,7 +103,7 @@ static Ints copied_sizes(Context *cx, const Tensor *t, Ints amounts, Mode mode, 
 }
 
 /* Only the CPU kernels know channels-last. */
-static const Tensor *new_padded(Context *cx, const Tensor *t, Mode mode, Ints sizes)
+static const Tensor *new_copied(Context *cx, const Tensor *t, Mode mode, Ints sizes)
 {
     if (mode != CIRCULAR)
         require_kernel(cx, t->dtype, NUMBERS);
@@ -122,7 +123,7 @@ const Tensor *tensor_pad_by_mode(Context *cx, const Tensor *t, Ints amounts, con
     Shape shape;
 
     return mode == CONSTANT ? tensor_pad(cx, t, amounts, INT(0))
-                            : new_padded(cx, t, mode, copied_sizes(cx, t, amounts, mode, &shape));
+                            : new_copied(cx, t, mode, copied_sizes(cx, t, amounts, mode, &shape));
 }
 
 static Value pad(Context *cx, const Call *call)
@@ -136,6 +137,8 @@ static Value pad(Context *cx, const Call *call)
         return tensor_value(tensor_pad(cx, self, amounts, value));
     require(cx, expr_not(cx, expr_convert(cx, value, TYPE_BOOL)), "mode \"%s\" takes no value",
             arg_string(call, 2));
+    if (amounts.n > 6)
+        refuse(cx, "%I must be one, two or three pairs of amounts", amounts);
     if (is_on_cpu(self) && mode != CIRCULAR && (mode == REPLICATE || amounts.n < 6))
         self = autocast_tensor(cx, call, self, AUTOCAST_FLOAT32);
     return tensor_value(tensor_pad_by_mode(cx, self, amounts, arg_string(call, 2)));
@@ -159,7 +162,10 @@ static Value pad_by_copying(Context *cx, const Call *call)
         require_same_dtype(cx, self, arg_tensor(call, 0));
         require_sizes(cx, arg_tensor(call, 0), sizes, "the gradient");
     }
-    return tensor_value(new_padded(cx, self, mode, backward ? sizes_of(self) : sizes));
+    const Tensor *result = new_copied(cx, self, mode, backward ? sizes_of(self) : sizes);
+    bool keeps_out = amounts.n == 2 || (mode == REFLECT && amounts.n == 4 && !backward && self->rank == 3);
+
+    return tensor_value(keeps_out || !is_on_cpu(self) ? result : restriding_out(cx, call, 0, result));
 }
 
 const Row pad_rows[] = {

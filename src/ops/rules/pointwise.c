@@ -69,6 +69,8 @@ static Value power(Context *cx, const Call *call)
     Expr exponent = arg_number(call, 1);
 
     if (call->args[0].kind != VALUE_TENSOR)
+        require_kernel(cx, common, call->op->row->dtypes);
+    if (call->args[0].kind != VALUE_TENSOR)
         return tensor_value(define_applied(cx, new_typed(cx, operands[1], common, sizes_of(operands[1])),
                                            ELEMENT_POW, common, operands[0], operands[1]));
     if (exponent && expr_type(exponent) == TYPE_INT && dtype_is_integral(operands[0]->dtype))
@@ -78,6 +80,33 @@ static Value power(Context *cx, const Call *call)
         return tensor_value(apply_row(cx, call, operands, ELEMENT_POW, common));
     return tensor_value(define_applied(cx, new_result(cx, call, common, operands, 1), ELEMENT_POW, common,
                                        operands[0], operands[1]));
+}
+
+/* A number to a tensor's power is contiguous, as in power(). */
+static Value float_power(Context *cx, const Call *call)
+{
+    Value result = pointwise(cx, call);
+
+    return call->args[0].kind == VALUE_TENSOR ? result : tensor_value(new_same_sizes(cx, result.tensor));
+}
+
+/* A complex operand's angles are copied to the result. */
+static Value angle(Context *cx, const Call *call)
+{
+    Value result = pointwise(cx, call);
+
+    return dtype_is_complex(arg_tensor(call, 0)->dtype) ? tensor_value(new_same_sizes(cx, result.tensor))
+                                                        : result;
+}
+
+/* Integers are copied to `out`. */
+static Value nan_to_num(Context *cx, const Call *call)
+{
+    Value result = pointwise(cx, call);
+
+    return call->outs && dtype_is_integral(result.tensor->dtype)
+               ? tensor_value(new_same_sizes(cx, result.tensor))
+               : result;
 }
 
 static Value square(Context *cx, const Call *call)
@@ -148,8 +177,10 @@ static Value lerp(Context *cx, const Call *call)
     const Tensor *start = arg_tensor(call, 0), *end = arg_tensor(call, 1), *weight = arg_optional(call, 2);
 
     require_same_dtype(cx, start, end);
-    if (weight && weight->rank > 0)
+    if (weight && weight->rank > 0) {
         require_same_dtype(cx, start, weight);
+        require_same_dtype(cx, start, call->destination);
+    }
     if (!weight)
         require_representable(cx, call->args[2], dtype_accumulator(start->dtype));
     DType dtype = tensor_result_type(cx, TENSORS(start, end, weight));
@@ -174,12 +205,17 @@ static Value ldexp_rule(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *other = arg_tensor(call, 1);
 
+    if (dtype_is_float(self->dtype))
+        require_kernel(cx, other->dtype, ANY_DTYPE & ~BOOLS);
     if (dtype_is_float(self->dtype) && dtype_category(other->dtype) == CATEGORY_INT)
         return tensor_value(new_result(cx, call, self->dtype, TENSORS(self, other)));
     bool narrow = self->dtype == DTYPE_FLOAT32 || dtype_is_integral(self->dtype);
     const Tensor *two =
         narrow ? number_to_tensor(cx, number_value(expr_real(cx, 2))) : new_contiguous(cx, self, NO_INTS);
     DType dtype = tensor_result_type(cx, TENSORS(two, other));
+
+    require_kernel(cx, dtype, is_on_cpu(self) ? NUMBERS : ANY_DTYPE);
+
     const Tensor *scale =
         narrow ? new_typed(cx, other, dtype, sizes_of(other)) : elementwise(cx, dtype, TENSORS(two, other));
     return tensor_value(
@@ -191,6 +227,10 @@ static Value frexp_rule(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0);
     const Layout *layout = layout_preserved(cx, self->layout);
 
+    /* An `out` that is resized follows the other one. */
+    for (int i = 0; call->outs && i < 2; i++)
+        if (ints_identical(sizes_of(call->outs[i].tensor), sizes_of(self)))
+            layout = elementwise(cx, self->dtype, TENSORS(call->outs[i].tensor, self))->layout;
     return tuple(cx, new_like(cx, self, layout), tensor_new(cx, DTYPE_INT32, self->device, layout));
 }
 
@@ -235,7 +275,7 @@ const Row pointwise_rows[] = {
     {"remainder.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_MOD},
     {"fmod.*", remainder_like, REALS, BINARY, POINTWISE, ELEMENT_FMOD},
     {"pow.*", power, NUMBERS, BINARY, POINTWISE, F32_ON_CUDA},
-    {"float_power.*", pointwise, INEXACT, BINARY | TO_DOUBLE, OWN_DTYPE_CHECK},
+    {"float_power.*", float_power, INEXACT, BINARY | TO_DOUBLE, OWN_DTYPE_CHECK},
     {"square", square, NUMBERS, UNARY, POINTWISE, F32_ON_CUDA},
     {"neg negative", pointwise, NUMBERS | COMPLEX32, UNARY, OWN_DTYPE_CHECK, ELEMENT_NEG},
     {"abs absolute", pointwise, NUMBERS | COMPLEX32, UNARY | TO_REAL, OWN_DTYPE_CHECK, ELEMENT_ABS},
@@ -251,6 +291,9 @@ const Row pointwise_rows[] = {
     {"maximum max.other", pointwise, ORDERED, BINARY, POINTWISE, ELEMENT_MAX},
     {"minimum min.other", pointwise, ORDERED, BINARY, POINTWISE, ELEMENT_MIN},
     {"fmax fmin", pointwise, ORDERED, BINARY, POINTWISE},
+    {"clamp clip", clamp, REALS, .flags = OWN_DTYPE_CHECK},
+    {"clamp_min", clamp, REALS, .flags = OWN_DTYPE_CHECK, ELEMENT_MAX},
+    {"clamp_max", clamp, REALS, .flags = OWN_DTYPE_CHECK, ELEMENT_MIN},
     {"clamp.* clip.*", clamp, REALS, .flags = POINTWISE},
     {"clamp_min.*", clamp, REALS, .flags = POINTWISE, ELEMENT_MAX},
     {"clamp_max.*", clamp, REALS, .flags = POINTWISE, ELEMENT_MIN},
@@ -263,7 +306,7 @@ const Row pointwise_rows[] = {
     {"hypot nextafter igamma igammac special_gammainc special_gammaincc logaddexp2", pointwise, FLOATS, BINARY,
      POINTWISE},
     {"logaddexp", pointwise, INEXACT, BINARY, POINTWISE},
-    {"nan_to_num", pointwise, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
+    {"nan_to_num", nan_to_num, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
 
     /* Bits, logic and comparisons */
     {"bitwise_and.* __and__.*", pointwise, BITS, BINARY, POINTWISE, ELEMENT_BIT_AND},
@@ -293,7 +336,7 @@ const Row pointwise_rows[] = {
      OWN_DTYPE_CHECK},
     {"polar", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX,
      OWN_DTYPE_CHECK, F32_ON_CPU},
-    {"angle", pointwise, INEXACT, UNARY | TO_FLOAT | TO_REAL, POINTWISE},
+    {"angle", angle, INEXACT, UNARY | TO_FLOAT | TO_REAL, POINTWISE},
     {"conj_physical", conj_physical, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
     {"_conj_physical", pointwise, STANDARD | COMPLEX32, UNARY | PRESERVES, OWN_DTYPE_CHECK},
 
@@ -309,8 +352,9 @@ const Row pointwise_rows[] = {
     {"erfinv special_erfinv", pointwise, FLOATS, UNARY | TO_FLOAT, POINTWISE, F32_ON_CUDA},
     {"erf special_erf erfc special_erfc lgamma special_gammaln digamma special_digamma special_psi i0 "
      "special_i0 "
-     "special_i0e special_i1 special_i1e logit special_logit special_entr special_ndtr",
+     "special_i0e special_i1 special_i1e logit special_logit special_entr",
      pointwise, FLOATS, UNARY | TO_FLOAT, POINTWISE},
+    {"special_ndtr", pointwise, FLOATS, UNARY | TO_FLOAT, POINTWISE | OUT_IS_CONTIGUOUS},
     {"deg2rad rad2deg", pointwise, FLOATS, UNARY | TO_FLOAT | PRESERVES, POINTWISE},
     {"special_airy_ai special_bessel_j0 special_bessel_j1 special_bessel_y0 special_bessel_y1 special_erfcx "
      "special_log_ndtr special_ndtri special_modified_bessel_i0 special_modified_bessel_i1 "

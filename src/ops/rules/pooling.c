@@ -1,5 +1,6 @@
 /* Pooling over the last one, two or three dimensions. The batch dimension is optional. */
 #include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 /* A row's variant is its number of pooled dimensions, plus these. */
 enum { DIMS = 3, MAXIMUM = 4, FOLLOWS_FORMAT = 8 };
@@ -12,6 +13,21 @@ static int pooled_dims(Context *cx, const Call *call, const Tensor *input)
     return n;
 }
 
+/* Whether a volume without a batch has its channels last. */
+static bool is_packed_volume(Context *cx, const Tensor *t)
+{
+    const Layout *batched = t->layout->row_major ? NULL : tensor_unsqueeze(cx, t, 0)->layout;
+
+    return batched && choose(cx, CONDITION_LAYOUT,
+                             expr_and(cx, layout_is_contiguous(cx, batched, FORMAT_CHANNELS_LAST_3D),
+                                      expr_not(cx, layout_is_contiguous(cx, batched, FORMAT_CONTIGUOUS))));
+}
+
+static const Tensor *new_packed_volume(Context *cx, const Tensor *like, Ints sizes)
+{
+    return new_like(cx, like, layout_ordered(cx, sizes, (int[]){0, 3, 2, 1}));
+}
+
 /* One-dimensional pooling runs as two-dimensional, on an image of one row. In three dimensions, only some
  * kernels follow the input's memory format. */
 static const Tensor *new_pooled(Context *cx, const Call *call, const Tensor *input, int n, Ints sizes)
@@ -20,13 +36,8 @@ static const Tensor *new_pooled(Context *cx, const Call *call, const Tensor *inp
     Shape shape;
 
     /* A maximum also keeps channels last in a volume that has no batch. */
-    if (n == 3 && input->rank == 4 && follows_format && !input->layout->row_major && !arg_optional(call, 1)) {
-        const Layout *batched = tensor_unsqueeze(cx, input, 0)->layout;
-        Expr packed = expr_and(cx, layout_is_contiguous(cx, batched, FORMAT_CHANNELS_LAST_3D),
-                               expr_not(cx, layout_is_contiguous(cx, batched, FORMAT_CONTIGUOUS)));
-        if (choose(cx, CONDITION_LAYOUT, packed))
-            return new_like(cx, input, layout_ordered(cx, sizes, (int[]){0, 3, 2, 1}));
-    }
+    if (n == 3 && input->rank == 4 && follows_format && !arg_optional(call, 1) && is_packed_volume(cx, input))
+        return new_packed_volume(cx, input, sizes);
     if (n > 1)
         return input->rank == n + 2 && (n == 2 || follows_format) ? new_suggested(cx, input, sizes)
                                                                   : new_contiguous(cx, input, sizes);
@@ -81,18 +92,6 @@ Expr pooled_length(Context *cx, Expr length, Expr kernel, Expr stride, Expr padd
     return expr_add(cx, steps, INT(1));
 }
 
-/* The CPU's kernel takes a volume without a batch for an image, and has no case for a channels-last one. */
-static void require_volume_format(Context *cx, const Tensor *volume)
-{
-    if (volume->layout->row_major)
-        return;
-    MemoryFormat format = layout_suggest_format(cx, volume->layout);
-    conditions_promote(cx, cx->doubts);
-    if (format == FORMAT_CHANNELS_LAST)
-        refuse(cx, "a volume without a batch cannot have the channels-last strides %I",
-               layout_strides(volume->layout));
-}
-
 /* The input is the argument at `first`; the kernel, stride, padding, a maximum's dilation and ceil_mode follow.
  */
 static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shape)
@@ -114,8 +113,9 @@ static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shap
             per_dim(cx, arg_ints(call, first + 3), i, n, "padding"),
             dilates ? per_dim(cx, arg_ints(call, first + 4), i, n, "dilation") : INT(1), ceil_mode);
     }
+    /* The CPU's kernel takes a volume without a batch for an image. */
     if (n == 3 && dilates && input->rank == 4 && is_on_cpu(input))
-        require_volume_format(cx, input);
+        require_not_format(cx, input, FORMAT_CHANNELS_LAST, "a volume without a batch");
     if (n == 3 && !dilates && is_on_cpu(input))
         require_kernel(cx, input->dtype, ANY_DTYPE & ~HALVES);
     if (!dilates && arg_given(call, first + 6))
@@ -133,14 +133,29 @@ static Value pool(Context *cx, const Call *call)
     /* The CPU has a kernel of its own for max_pool1d. */
     if (n == 1 && variant_of(call) & MAXIMUM && call->op->schema.n_results == 1 && is_on_cpu(input))
         return tensor_value(new_contiguous(cx, input, sizes));
-    return with_positions(cx, call, new_pooled(cx, call, input, n, sizes));
+    const Tensor *values = new_pooled(cx, call, input, n, sizes);
+
+    for (int i = 0;
+         i < 2 && n == 3 && variant_of(call) & MAXIMUM && (input->rank == 5 || !values->layout->row_major); i++)
+        restriding_out(cx, call, i, values);
+    return with_positions(cx, call, values);
 }
 
 static Value pool_backward(Context *cx, const Call *call)
 {
+    int n = variant_of(call) & DIMS;
     Shape shape;
-    return input_gradient(cx, call, variant_of(call) & DIMS, windowed_sizes(cx, call, 1, &shape),
-                          arg_optional(call, 7));
+    Value result = input_gradient(cx, call, n, windowed_sizes(cx, call, 1, &shape), arg_optional(call, 7));
+
+    if (n != 3 || !(variant_of(call) & MAXIMUM) || !is_on_cpu(result.tensor))
+        return result;
+    if (result.tensor->rank == 4) {
+        /* The kernel goes by the gradient's format. */
+        require_not_format(cx, arg_tensor(call, 0), FORMAT_CHANNELS_LAST, "a gradient without a batch");
+        if (is_packed_volume(cx, arg_tensor(call, 0)))
+            result.tensor = new_packed_volume(cx, result.tensor, sizes_of(result.tensor));
+    }
+    return tensor_value(restriding_out(cx, call, 0, result.tensor));
 }
 
 /* A given number of windows */
@@ -161,9 +176,9 @@ static Value adaptive_pool(Context *cx, const Call *call)
     Shape shape;
 
     require_nonempty(cx, input,
-                     n == 2 && !(variant_of(call) & MAXIMUM) ? input->rank - 2
-                     : n == 1                                ? input->rank - 1
-                                                             : 1,
+                     n == 2 && !(variant_of(call) & MAXIMUM)   ? input->rank - 2
+                     : n == 1 && !(variant_of(call) & MAXIMUM) ? input->rank - 1
+                                                               : 1,
                      "the input");
     return with_positions(cx, call,
                           new_pooled(cx, call, input, n, resized(cx, input, n, arg_ints(call, 1), &shape)));
@@ -178,9 +193,12 @@ static Value adaptive_avg_pool(Context *cx, const Call *call)
     Shape shape;
 
     require_length(cx, output, n, "output_size");
-    if (expr_product(cx, output) != INT(1)) {
+    if (expr_product(cx, output) != INT(1) || call->outs) {
         require_kernel(cx, input->dtype, FLOATS);
-        return adaptive_pool(cx, call);
+
+        const Tensor *result = adaptive_pool(cx, call).tensor;
+
+        return tensor_value(n == 2 && input->rank == 4 ? restriding_out(cx, call, 0, result) : result);
     }
     require_kernel(cx, input->dtype, INEXACT);
     require_rank_between(cx, input, n == 1 ? 2 : n, n == 1 ? 3 : MAX_RANK, "the input");
@@ -251,6 +269,8 @@ static Value unpool(Context *cx, const Call *call)
 
     require_dtype(cx, positions, DTYPE_BIT(DTYPE_INT64), "indices");
     require_sizes(cx, positions, sizes_of(input), "indices");
+    if (n == 3 && call->outs)
+        require_contiguous(cx, call->destination, "out");
     require_nonempty(cx, input, 1, "the input");
     for (int i = 0; i < 3 && n == 3; i++) {
         require_length(cx, arg_ints(call, 3), 3, "stride");
@@ -258,7 +278,9 @@ static Value unpool(Context *cx, const Call *call)
         require_at_least(cx, arg_ints(call, 3).at[i], INT(1), "the stride");
     }
     Ints sizes = resized(cx, input, n, arg_ints(call, 2), &shape);
-    return tensor_value(n == 2 ? new_pooled(cx, call, input, n, sizes) : new_contiguous(cx, input, sizes));
+    const Tensor *result = n == 2 ? new_pooled(cx, call, input, n, sizes) : new_contiguous(cx, input, sizes);
+
+    return tensor_value(n == 2 && input->rank == 4 ? restriding_out(cx, call, 0, result) : result);
 }
 
 enum { AVERAGED = FLOATS | DTYPE_BIT(DTYPE_INT64) };

@@ -27,8 +27,11 @@ static Value matrix_exp(Context *cx, const Call *call)
     const Tensor *t = a.tensor;
 
     /* Of a single number it is the elementwise function. */
-    if (!t->layout->row_major && choose(cx, CONDITION_LAYOUT, expr_eq(cx, a.rows, INT(1))))
+    if (!t->layout->row_major &&
+        choose(cx, t->rank > 3 ? CONDITION_ASSUMED : CONDITION_LAYOUT, expr_eq(cx, a.rows, INT(1))))
         return tensor_value(elementwise(cx, t->dtype, &t, 1));
+    if (t->rank > 3 && numel_of(t) != INT(0))
+        tensor_view_as(cx, t, INTS(INT(-1), a.rows, a.rows));
     return tensor_value(new_same_sizes(cx, t));
 }
 

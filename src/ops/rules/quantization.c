@@ -169,6 +169,7 @@ static const Tensor *check_fake(Context *cx, const Call *call)
         Ints channels = INTS(self->sizes[constant_int(cx, axis.number)]);
         require_sizes(cx, named_tensor(call, "scale"), channels, "the scale");
         require_sizes(cx, zero.tensor, channels, "the zero point");
+        require_nonempty(cx, zero.tensor, 0, "the zero point");
     }
     return self;
 }
@@ -210,11 +211,18 @@ static Value masked_gradient(Context *cx, const Call *call)
 static Value learnable_backward(Context *cx, const Call *call)
 {
     const Tensor *self = check_fake(cx, call), *scale = arg_tensor(call, 2);
-    Ints sizes = INTS(arg_named(call, "axis").kind == VALUE_NUMBER ? numel_of(scale) : INT(1));
+    bool has_axis = arg_named(call, "axis").kind == VALUE_NUMBER;
+    /* It sums over the other dimensions, and for a vector that empty list means all. */
+    Ints sizes = has_axis && self->rank == 1 ? NO_INTS : INTS(has_axis ? numel_of(scale) : INT(1));
 
-    require_numel(cx, arg_tensor(call, 0), numel_of(self), "the gradient");
-    return tuple(cx, new_preserved(cx, self, self->dtype), new_contiguous(cx, scale, sizes),
-                 new_contiguous(cx, scale, sizes));
+    require_sizes(cx, arg_tensor(call, 0), sizes_of(self), "the gradient");
+    for (int i = 0; i < 4; i++)
+        require_dtype(cx, arg_tensor(call, i),
+                      DTYPE_BIT(DTYPE_FLOAT32) |
+                          (self->dtype == DTYPE_BFLOAT16 ? DTYPE_BIT(DTYPE_BFLOAT16) : 0),
+                      param_name(call, i));
+    return tuple(cx, new_preserved(cx, self, DTYPE_FLOAT32), new_typed(cx, scale, DTYPE_FLOAT32, sizes),
+                 new_typed(cx, scale, DTYPE_FLOAT32, sizes));
 }
 
 /* An observer updates its running minimum and maximum, its scale and its zero point. With one of each for every
@@ -224,6 +232,12 @@ static Value observe_and_fake_quantize(Context *cx, const Call *call)
     const Tensor *self = check_fake(cx, call),
                  *results[6] = {new_preserved(cx, self, self->dtype), new_preserved(cx, self, DTYPE_BOOL)};
     bool per_row = arg_flag(cx, call, 11);
+
+    if (call->op->schema.n_results == 1 && numel_of(self) == INT(0))
+        return tensor_value(results[0]);
+    if (call->op->schema.n_results > 1)
+        require_nonempty(cx, self, 0, "self");
+    require_kernel(cx, self->dtype, is_on_cpu(self) ? DTYPE_BIT(DTYPE_FLOAT32) : FLOATS);
 
     require(cx, expr_lt(cx, arg_number(call, 10), INT(self->rank)),
             "ch_axis is %E, but there are %d dimensions", arg_number(call, 10), self->rank);
@@ -271,6 +285,6 @@ const Row quantization_rows[] = {
      learnable_backward, FLOATS},
     {"fused_moving_avg_obs_fake_quant _fused_moving_avg_obs_fq_helper "
      "_fused_moving_avg_obs_fq_helper_functional",
-     observe_and_fake_quantize, FLOATS},
+     observe_and_fake_quantize},
     {NULL},
 };

@@ -11,23 +11,47 @@ static Value random_floats(Context *cx, const Call *call)
     return tensor_value(result);
 }
 
+static Value random_normals(Context *cx, const Call *call)
+{
+    const Tensor *result = new_by_arguments(cx, call, DTYPE_FLOAT32);
+
+    require_kernel_unless_empty(cx, result, INEXACT);
+    return tensor_value(result);
+}
+
+/* There are integers from `least` up to `end`, which may be NULL, and the dtype holds them. */
+static void require_integers_fit(Context *cx, DType dtype, Expr least, Expr end)
+{
+    Expr greatest = end ? expr_sub(cx, end, INT(1)) : least;
+
+    require(cx, expr_le(cx, least, greatest), "there is no integer from %E up to %E", least, end);
+    if (dtype_is_integral(dtype) && dtype_bytes(dtype) < 8)
+        require(cx,
+                expr_and(cx, expr_ge(cx, least, INT(dtype_min(dtype))),
+                         expr_le(cx, greatest, INT(dtype_max(dtype)))),
+                "%s cannot hold the integers from %E to %E", dtype_name(dtype), least, greatest);
+    else
+        require_representable(cx, number_value(greatest), dtype);
+}
+
+/* The schema's default is int64, so a dtype of None is the default float. */
 static Value randint(Context *cx, const Call *call)
 {
-    const Tensor *result = new_by_arguments(cx, call, DTYPE_INT64);
+    const Tensor *result = new_by_arguments(cx, call, DTYPE_FLOAT32);
     Value low = arg_named(call, "low"), high = arg_named(call, "high");
     Expr least = low.kind == VALUE_NUMBER ? low.number : INT(0);
 
     require_kernel(cx, result->dtype, ORDERED | WIDE_UNSIGNED);
     if (high.kind == VALUE_TENSOR)
         require_equal(cx, numel_of(high.tensor), INT(1), "the number of elements of high and 1");
-    if (high.kind != VALUE_NUMBER)
+
+    Expr end =
+        high.kind == VALUE_NUMBER ? high.number : element_cast(cx, tensor_peek(cx, high.tensor), DTYPE_INT64);
+
+    if (!end)
         return tensor_value(result);
-    require(cx, expr_lt(cx, least, high.number), "there is no integer from %E up to %E", least, high.number);
-    Expr greatest = expr_sub(cx, high.number, INT(1));
-    if (result->dtype == DTYPE_BOOL)
-        require(cx, expr_between(cx, INT(0), greatest, INT(1)), "a bool cannot hold %E", greatest);
-    require_representable(cx, number_value(greatest), result->dtype);
-    return tensor_value(contents_bound(cx, result, least, greatest));
+    require_integers_fit(cx, result->dtype, least, end);
+    return tensor_value(contents_bound(cx, result, least, expr_sub(cx, end, INT(1))));
 }
 
 static Value randperm(Context *cx, const Call *call)
@@ -35,6 +59,7 @@ static Value randperm(Context *cx, const Call *call)
     Expr n = arg_number(call, 0);
 
     require_at_least(cx, n, INT(0), "n");
+    require_kernel(cx, arg_dtype(call, DTYPE_INT64), REALS);
     const Tensor *result =
         tensor_new(cx, arg_dtype(call, DTYPE_INT64), arg_device(call, CPU), layout_contiguous(cx, INTS(n)));
     return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, n, INT(1))));
@@ -61,8 +86,28 @@ static Value draw_like(Context *cx, const Call *call)
     } else if (variant_of(call) == INTERVAL) {
         require(cx, number_apply(cx, ELEMENT_LE, arg_number(call, 1), arg_number(call, 2)), "from is above to");
     }
+    if (call->op->written_params)
+        require_no_overlap(cx, self);
     return tensor_value(call->op->written_params ? contents_forget(cx, self)
                                                  : new_preserved(cx, self, self->dtype));
+}
+
+static Value geometric(Context *cx, const Call *call)
+{
+    Expr p = arg_number(call, 1);
+
+    require_positive(cx, p, "p");
+    require(cx, number_apply(cx, ELEMENT_LT, p, expr_real(cx, 1)), "p must be below 1, but is %E", p);
+    return draw_like(cx, call);
+}
+
+static Value draw_integers(Context *cx, const Call *call)
+{
+    Value from = arg_named(call, "from"), to = arg_named(call, "to");
+
+    require_integers_fit(cx, arg_tensor(call, 0)->dtype, from.kind == VALUE_NUMBER ? from.number : INT(0),
+                         to.kind == VALUE_NUMBER ? to.number : NULL);
+    return draw_like(cx, call);
 }
 
 static Value draw_contiguous(Context *cx, const Call *call)
@@ -71,11 +116,36 @@ static Value draw_contiguous(Context *cx, const Call *call)
 
     if (variant_of(call) == PROBABILITY)
         require_within(cx, arg_number(call, 1), 0, 1, "p");
-    for (int i = 1; arg_optional(call, i); i++) {
-        require_same_dtype(cx, self, arg_tensor(call, i));
-        require_broadcasts_to(cx, sizes_of(arg_tensor(call, i)), sizes_of(self), param_name(call, i));
-    }
     return tensor_value(new_same_sizes(cx, self));
+}
+
+/* The result starts out contiguous and as large as the first argument, and is resized if the others are larger.
+ */
+static Value draw_elementwise(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *operands[] = {self, arg_tensor(call, 1), arg_optional(call, 2)};
+    const Tensor *result = elementwise(cx, self->dtype, operands, 3);
+
+    for (int i = 1; i < 3; i++)
+        require_same_dtype(cx, self, operands[i]);
+    return tensor_value(choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(self), sizes_of(result)))
+                            ? new_same_sizes(cx, result)
+                            : result);
+}
+
+/* It takes the dtype of `out`. */
+static Value bernoulli(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *model = call->outs ? call->destination : self;
+
+    require_kernel(cx, model->dtype, ORDERED);
+    return tensor_value(new_contiguous(cx, model, sizes_of(self)));
+}
+
+static Value draw_gamma(Context *cx, const Call *call)
+{
+    require_kernel(cx, arg_tensor(call, 0)->dtype, is_on_cpu(arg_tensor(call, 0)) ? FULL_FLOATS : FLOATS);
+    return draw_contiguous(cx, call);
 }
 
 static Value normal(Context *cx, const Call *call)
@@ -86,16 +156,20 @@ static Value normal(Context *cx, const Call *call)
     if (!deviation)
         require_within(cx, arg_number(call, 1), 0, INFINITY, "std");
     if (!mean && !deviation)
-        return random_floats(cx, call);
-    require_dtype(cx, deviation, FLOATS | (mean ? INTEGERS | BOOLS : 0), "std");
-    require_dtype(cx, mean, INEXACT, "mean");
+        return random_normals(cx, call);
+
+    const Tensor *model = call->outs ? call->destination : mean ? mean : deviation;
+
+    require_dtype(cx, deviation, ORDERED, "std");
+    require_kernel(cx, model->dtype, INEXACT);
+    require_dtype(cx, mean, dtype_is_complex(model->dtype) ? ANY_DTYPE : ORDERED, "mean");
     for (int i = 0; i < 2; i++)
         if (arg_optional(call, i))
             broadcast_into(cx, &shape, sizes_of(arg_tensor(call, i)));
     /* Given a number for std, the kernel broadcasts the mean with `out` too. */
     if (!deviation && call->destination)
         broadcast_into(cx, &shape, sizes_of(call->destination));
-    return tensor_value(new_contiguous(cx, mean ? mean : deviation, shape_ints(&shape)));
+    return tensor_value(new_contiguous(cx, model, shape_ints(&shape)));
 }
 
 static Value multinomial(Context *cx, const Call *call)
@@ -120,11 +194,18 @@ static void check_noise(Context *cx, const Call *call, const Tensor *noise)
         require_same_dtype(cx, arg_tensor(call, 0), noise);
 }
 
+static void require_rrelu_kernel(Context *cx, const Call *call)
+{
+    if (is_on_cpu(arg_tensor(call, 0)) && named_flag(cx, call, "training"))
+        require_kernel(cx, arg_tensor(call, 0)->dtype, FULL_FLOATS | DTYPE_BIT(DTYPE_BFLOAT16));
+}
+
 static Value rrelu(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *noise = arg_optional(call, 1);
     int first = noise ? 2 : 1;
 
+    require_rrelu_kernel(cx, call);
     if (noise)
         check_noise(cx, call, contents_forget(cx, noise));
     else if (arg_number(call, 1) && arg_number(call, 2))
@@ -139,6 +220,7 @@ static Value rrelu_functional(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *noise = arg_tensor(call, 1);
 
+    require_rrelu_kernel(cx, call);
     check_noise(cx, call, noise);
     return tuple(cx, new_preserved(cx, self, self->dtype), new_preserved(cx, noise, noise->dtype));
 }
@@ -155,6 +237,8 @@ static Value dropout(Context *cx, const Call *call)
     if (!arg_flag(cx, call, 2) || !choose(cx, CONDITION_LAYOUT, expr_convert(cx, p, TYPE_BOOL)) ||
         numel_of(input) == INT(0))
         return call->args[0];
+    if (call->in_place)
+        require_no_overlap(cx, input);
     if (expr_is_constant(p) && p->real == 1)
         return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, NO_INTS))));
     require_kernel(cx, input->dtype, FLOATS);
@@ -173,7 +257,7 @@ static Value native_dropout(Context *cx, const Call *call)
     bool training = !arg_given(call, 2) || arg_flag(cx, call, 2);
     const Layout *layout = layout_preserved(cx, input->layout);
 
-    if (numel_of(input) == INT(0) && is_on_cpu(input))
+    if (is_on_cpu(input) && choose(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(input), INT(0))))
         return tuple(cx, input, new_like(cx, input, layout));
     const Tensor *mask = tensor_new(cx, DTYPE_BOOL, input->device, layout);
     if (!training)
@@ -204,19 +288,23 @@ static Value masked_scale(Context *cx, const Call *call)
 }
 
 const Row random_rows[] = {
-    {"rand.* randn.* rand_like.* randn_like.*", random_floats},
+    {"rand.* rand_like.*", random_floats},
+    {"randn.* randn_like.*", random_normals},
     {"randint.* randint_like.*", randint, .flags = MIXES_DEVICES},
     {"randperm.*", randperm},
     {"uniform", draw_like, INEXACT, INTERVAL},
     {"normal_ normal_functional", draw_like, INEXACT, DEVIATION},
     {"exponential", draw_like, FLOATS, POSITIVE_FIRST},
     {"cauchy log_normal", draw_like, FLOATS, POSITIVE_SECOND},
-    {"geometric", draw_like, REALS, PROBABILITY},
+    {"geometric", geometric, REALS, PROBABILITY},
     {"bernoulli.Tensor bernoulli_.float bernoulli_.Tensor", draw_like, ORDERED, PROBABILITY},
-    {"random.*", draw_like, ORDERED | WIDE_UNSIGNED, FREE},
+    {"random.*", draw_integers, ORDERED | WIDE_UNSIGNED, FREE},
     {"bernoulli.p", draw_contiguous, ORDERED, PROBABILITY},
-    {"bernoulli poisson _standard_gamma", draw_contiguous, FLOATS},
-    {"binomial _sample_dirichlet _standard_gamma_grad _dirichlet_grad", draw_contiguous, FULL_FLOATS},
+    {"bernoulli", bernoulli, FLOATS},
+    {"poisson", draw_contiguous, FLOATS},
+    {"_standard_gamma", draw_gamma},
+    {"_sample_dirichlet", draw_contiguous, FULL_FLOATS},
+    {"binomial _standard_gamma_grad _dirichlet_grad", draw_elementwise, FULL_FLOATS},
     {"normal.*", normal},
     {"multinomial", multinomial, FLOATS},
     {"rrelu rrelu_with_noise rrelu_with_noise_", rrelu, FLOATS},

@@ -1,5 +1,6 @@
 /* New tensors with the elements of one other in other places: repeated, rolled, flipped or shuffled. */
 #include "ops/rules.h"
+#include "ops/rules/kernels.h"
 
 /* Along each dimension, element i comes from (scale*i + shift)//stretch, modulo the size if
  * `wraps`. */
@@ -268,6 +269,9 @@ static Value pixel_shuffle(Context *cx, const Call *call)
     require_min_rank(cx, self, 3, "self");
     require_positive(cx, factor, "the factor");
     shape_set(cx, &shape, sizes_of(self));
+    if (self->rank == 5 && is_on_cpu(self) && numel_of(self) != INT(0))
+        require_not_format(cx, self, FORMAT_CHANNELS_LAST_3D, "a batch of batches");
+
     Expr *image = &shape.at[self->rank - 3];
     image[0] =
         inverse ? expr_mul(cx, image[0], area) : divide_exactly(cx, image[0], area, "the number of channels");

@@ -371,6 +371,7 @@ static Value fused_lstm_cell_backward(Context *cx, const Call *call)
 {
     const Tensor *state = arg_tensor(call, 2), *gates = NULL, *c = NULL, *bias = NULL;
 
+    require_gpu(cx, state);
     if (arg_given(call, 0) || arg_given(call, 1)) {
         for (int i = 0; i < 4; i++)
             if (arg_given(call, i))
@@ -391,7 +392,8 @@ static Value fused_gru_cell_backward(Context *cx, const Call *call)
 }
 
 const Row recurrent_rows[] = {
-    {"rnn_relu.* rnn_tanh.*", run_stack, INEXACT, RNN_TANH, MIXES_DEVICES, .flops = flops_of_recurrence},
+    {"rnn_relu.*", run_stack, FLOATS, RNN_RELU, MIXES_DEVICES, .flops = flops_of_recurrence},
+    {"rnn_tanh.*", run_stack, INEXACT, RNN_TANH, MIXES_DEVICES, .flops = flops_of_recurrence},
     {"lstm.*", run_stack, INEXACT, LSTM, MIXES_DEVICES, .flops = flops_of_recurrence},
     {"gru.*", run_stack, INEXACT, GRU, MIXES_DEVICES, .flops = flops_of_recurrence},
     {"_cudnn_rnn miopen_rnn", cudnn_rnn, FLOATS, .flops = flops_of_recurrence},
@@ -400,7 +402,8 @@ const Row recurrent_rows[] = {
      .flops = flops_of_recurrence},
     {"mkldnn_rnn_layer_backward", onednn_layer_backward, HALVES | DTYPE_BIT(DTYPE_FLOAT32),
      .flops = flops_of_recurrence},
-    {"rnn_relu_cell rnn_tanh_cell", run_cell, INEXACT, RNN_TANH, LOWER_ON_CUDA, .flops = flops_of_recurrence},
+    {"rnn_relu_cell", run_cell, FLOATS, RNN_RELU, LOWER_ON_CUDA, .flops = flops_of_recurrence},
+    {"rnn_tanh_cell", run_cell, INEXACT, RNN_TANH, LOWER_ON_CUDA, .flops = flops_of_recurrence},
     {"lstm_cell", run_cell, INEXACT, LSTM, LOWER_ON_CUDA, .flops = flops_of_recurrence},
     {"gru_cell", run_cell, INEXACT, GRU, LOWER_ON_CUDA, .flops = flops_of_recurrence},
     {"_thnn_fused_lstm_cell", fused_cell, FLOATS, LSTM, LOWER_ON_CUDA},

@@ -202,6 +202,9 @@ static Value mean(Context *cx, const Call *call)
 
     const Tensor *result = new_reduced(cx, reduction, dtype);
 
+    if (call->outs && call->op->roles[ROLE_DIM] < 0 && !dtype_can_cast(reduction.source->dtype, dtype))
+        refuse(cx, "a mean of %s cannot be written to a %s tensor", dtype_name(reduction.source->dtype),
+               dtype_name(dtype));
     require_kernel(cx, dtype, INEXACT);
     if (!has_contents(reduction.source) || dtype != reduction.source->dtype || !variant_of(call))
         return tensor_value(result);
@@ -214,8 +217,11 @@ static Value without_nans(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
 
-    if (is_on_cpu(self) && dtype_is_complex(self->dtype))
-        refuse(cx, "the CPU has no kernel for %s", dtype_name(self->dtype));
+    DType dtype = dtype_is_complex(self->dtype) ? self->dtype : arg_dtype(call, self->dtype);
+
+    if (is_on_cpu(self) && dtype_is_complex(dtype))
+        refuse(cx, "the CPU has no kernel for %s", dtype_name(dtype));
+
     return call->op->row->dtypes ? mean(cx, call) : sum_or_prod(cx, call);
 }
 
@@ -282,7 +288,8 @@ static Value all_or_any(Context *cx, const Call *call)
 {
     Reduction reduction = reduction_of(cx, call);
     Value dim = arg_role(call, ROLE_DIM);
-    DType dtype = reduction.source->dtype == DTYPE_UINT8 ? DTYPE_UINT8 : DTYPE_BOOL;
+    const Tensor *model = call->outs ? call->destination : reduction.source;
+    DType dtype = model->dtype == DTYPE_UINT8 ? DTYPE_UINT8 : DTYPE_BOOL;
 
     /* Unlike in other reductions, an empty list means no dimension. */
     if (dim.kind == VALUE_INTS && dim.n == 0)
@@ -300,6 +307,19 @@ static Value spread(Context *cx, const Call *call)
     Reduction reduction = reduction_of(cx, call);
     DType dtype = reduction.source->dtype;
     const Tensor *result = new_reduced(cx, reduction, dtype_to_real(dtype));
+
+    if (call->outs && is_on_cpu(result) && dtype_is_complex(call->destination->dtype) &&
+        !dtype_is_complex(dtype))
+        require(
+            cx,
+            expr_or(cx, expr_eq(cx, numel_of(result), INT(1)), expr_eq(cx, numel_of(reduction.source), INT(0))),
+            "there is no kernel for a complex out");
+    if (call->outs && is_on_cpu(result) && dtype_in(dtype, HALVES) &&
+        dtype_in(call->destination->dtype, FULL_FLOATS | COMPLEXES))
+        require(
+            cx,
+            expr_or(cx, expr_ne(cx, numel_of(result), INT(1)), expr_eq(cx, numel_of(reduction.source), INT(0))),
+            "there is no kernel that reduces all of a %s tensor to a wider float", dtype_name(dtype));
 
     return call->op->schema.n_results == 1 ? tensor_value(result)
                                            : tuple(cx, result, new_reduced(cx, reduction, dtype));
@@ -341,14 +361,13 @@ static Value linalg_vector_norm(Context *cx, const Call *call)
 
 static Value norm(Context *cx, const Call *call)
 {
-    DType dtype = arg_dtype(call, arg_tensor(call, 0)->dtype);
-
-    require_kernel(cx, dtype, INEXACT);
-    return tensor_value(new_reduced(cx, reduction_of(cx, call), dtype_to_real(dtype)));
+    require_kernel(cx, arg_dtype(call, DTYPE_FLOAT32), FLOATS);
+    return linalg_vector_norm(cx, call);
 }
 
 static Value hash_tensor(Context *cx, const Call *call)
 {
+    require_something_to_reduce(cx, reduction_of(cx, call));
     return tensor_value(new_reduced(cx, reduction_of(cx, call), DTYPE_UINT64));
 }
 
@@ -388,6 +407,8 @@ static Value running_extreme(Context *cx, const Call *call)
                  new_typed(cx, self, DTYPE_INT64, sizes_of(self)));
 }
 
+enum { SAFE = 1 };
+
 static Value softmax(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -395,6 +416,8 @@ static Value softmax(Context *cx, const Call *call)
     DType dtype = widens ? DTYPE_FLOAT32 : arg_dtype(call, self->dtype);
 
     arg_dim(cx, call, 1, self);
+    if (variant_of(call) == SAFE)
+        require_kernel(cx, self->dtype, ORDERED);
     if (widens && (is_on_cpu(self) || self->dtype != DTYPE_FLOAT16))
         refuse(cx, "half_to_float is only for float16 on CUDA");
     if (numel_of(self) != INT(0))
@@ -424,8 +447,10 @@ const Row reductions_rows[] = {
     {"trace", trace, NUMBERS, F32_ON_CPU},
     {"mean.*", mean, .variant = FOLD_SUM, OUT_SETS_DTYPE},
     {"nanmean", without_nans, INEXACT, .flags = OUT_SETS_DTYPE},
-    {"max max.dim amax", extreme, ORDERED, FOLD_MAX},
-    {"min min.dim amin", extreme, ORDERED, FOLD_MIN},
+    {"max", extreme, ORDERED, FOLD_MAX, CASTS_TO_OUT},
+    {"max.dim amax", extreme, ORDERED, FOLD_MAX},
+    {"min", extreme, ORDERED, FOLD_MIN, CASTS_TO_OUT},
+    {"min.dim amin", extreme, ORDERED, FOLD_MIN},
     {"median.dim nanmedian.dim", extreme, REALS, FOLD_NONE},
     {"mode", extreme, ORDERED, FOLD_NONE},
     {"kthvalue", kthvalue, REALS, FOLD_NONE},
@@ -433,22 +458,25 @@ const Row reductions_rows[] = {
     {"argmax", arg_extreme, REALS, FOLD_ARGMAX},
     {"argmin", arg_extreme, REALS, FOLD_ARGMIN},
     {"aminmax", aminmax, ORDERED},
-    {"all.* _is_all_true", all_or_any, .variant = FOLD_ALL},
-    {"any.* _is_any_true", all_or_any, .variant = FOLD_ANY},
+    {"all.*", all_or_any, .variant = FOLD_ALL},
+    {"_is_all_true", all_or_any, BOOLS, FOLD_ALL},
+    {"any.*", all_or_any, .variant = FOLD_ANY},
+    {"_is_any_true", all_or_any, BOOLS, FOLD_ANY},
     {"std.* var.* std_mean.* var_mean.*", spread, INEXACT, .flags = CASTS_TO_OUT},
     {"logsumexp special_logsumexp", logsumexp, .flags = CASTS_TO_OUT, F32_ON_CUDA},
     {"linalg_vector_norm", linalg_vector_norm, F32_DTYPE_ON_CUDA},
-    {"norm.Scalar norm.ScalarOpt_dim", norm, F32_ON_CUDA},
+    {"norm.Scalar norm.ScalarOpt_dim", linalg_vector_norm, F32_ON_CUDA},
     {"norm.*", norm},
     {"hash_tensor", hash_tensor, ORDERED},
     {"cumsum", running, .variant = FOLD_SUM, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},
     {"cumprod", running, .variant = FOLD_PRODUCT, OUT_SETS_DTYPE, F32_DTYPE_ON_CUDA},
     {"cummax", running_extreme, ORDERED, FOLD_MAX},
     {"cummin", running_extreme, ORDERED, FOLD_MIN},
-    {"logcumsumexp _logcumsumexp", softmax, INEXACT, .flags = OWN_DTYPE_CHECK},
+    {"logcumsumexp _logcumsumexp", softmax, INEXACT},
     {"softmax.int log_softmax.int special_softmax special_log_softmax", softmax, FLOATS,
      .flags = OWN_DTYPE_CHECK, F32_DTYPE_ON_CUDA},
-    {"_softmax _log_softmax _safe_softmax", softmax, FLOATS, .flags = OWN_DTYPE_CHECK},
+    {"_safe_softmax", softmax, FLOATS, SAFE, OWN_DTYPE_CHECK},
+    {"_softmax _log_softmax", softmax, FLOATS, .flags = OWN_DTYPE_CHECK},
     {"_softmax_backward_data _log_softmax_backward_data", softmax_backward, FLOATS},
     {NULL},
 };

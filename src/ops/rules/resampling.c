@@ -43,11 +43,25 @@ static Value upsample(Context *cx, const Call *call)
     return tensor_value(new_suggested(cx, input, resampled_sizes(cx, n, sizes_of(input), output, &shape)));
 }
 
+/* The CPU's filters lack the narrow floats, so it can only copy those. */
+static Value upsample_filtered(Context *cx, const Call *call)
+{
+    const Tensor *input = arg_tensor(call, 0);
+    Value result = upsample(cx, call);
+
+    if (is_on_cpu(input) && dtype_in(input->dtype, HALVES))
+        require(cx, same_sizes(cx, sizes_of(input), sizes_of(result.tensor)), "there is no kernel for %s",
+                dtype_name(input->dtype));
+    return result;
+}
+
 static Value upsample_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0);
     Shape shape;
 
+    if (is_on_cpu(grad) && g_str_has_suffix(call->op->schema.name, "_aa_backward"))
+        require_kernel(cx, grad->dtype, FULL_FLOATS);
     require_sizes(cx, grad,
                   resampled_sizes(cx, variant_of(call) & DIMS, arg_ints(call, 2), arg_ints(call, 1), &shape),
                   "the gradient");
@@ -103,6 +117,13 @@ static Ints grid_sizes(Context *cx, Ints size, Shape *shape)
     return shape_ints(shape);
 }
 
+/* The position along a side of length 1 is made by a factory that lacks the narrow floats. */
+static void require_grid_kernel(Context *cx, const Tensor *t, Ints sizes)
+{
+    for (int d = 1; d < sizes.n - 1 && dtype_in(t->dtype, HALVES); d++)
+        require_at_least(cx, sizes.at[d], INT(2), "in a narrow float, each side of the grid");
+}
+
 static Value affine_grid(Context *cx, const Call *call)
 {
     const Tensor *theta = arg_tensor(call, 0);
@@ -110,6 +131,7 @@ static Value affine_grid(Context *cx, const Call *call)
     Ints sizes = grid_sizes(cx, arg_ints(call, 1), &shape);
 
     require_sizes(cx, theta, INTS(sizes.at[0], INT(sizes.n - 2), INT(sizes.n - 1)), "theta");
+    require_grid_kernel(cx, theta, sizes);
     return tensor_value(new_contiguous(cx, theta, sizes));
 }
 
@@ -120,6 +142,7 @@ static Value affine_grid_backward(Context *cx, const Call *call)
     Ints sizes = grid_sizes(cx, arg_ints(call, 1), &shape);
 
     require_sizes(cx, grad, sizes, "the gradient");
+    require_grid_kernel(cx, grad, sizes);
     return tensor_value(tensor_transpose(
         cx, new_contiguous(cx, grad, INTS(sizes.at[0], INT(sizes.n - 1), INT(sizes.n - 2))), 1, 2));
 }
@@ -129,19 +152,19 @@ enum { PIXELS = FLOATS | DTYPE_BIT(DTYPE_UINT8) };
 const Row resampling_rows[] = {
     {"upsample_nearest1d.* _upsample_nearest_exact1d.*", upsample, PIXELS, 1, F32_ON_CUDA},
     {"upsample_linear1d.*", upsample, FLOATS, 1, F32_ON_CUDA},
-    {"upsample_nearest2d.* _upsample_nearest_exact2d.* upsample_bilinear2d.* upsample_bicubic2d.* "
-     "_upsample_bilinear2d_aa.* _upsample_bicubic2d_aa.*",
-     upsample, PIXELS, 2, F32_ON_CUDA},
-    {"_upsample_lanczos2d_aa.*", upsample, PIXELS, 2},
+    {"upsample_nearest2d.* _upsample_nearest_exact2d.* upsample_bilinear2d.* upsample_bicubic2d.*", upsample,
+     PIXELS, 2, F32_ON_CUDA},
+    {"_upsample_bilinear2d_aa.* _upsample_bicubic2d_aa.*", upsample_filtered, PIXELS, 2, F32_ON_CUDA},
+    {"_upsample_lanczos2d_aa.*", upsample_filtered, PIXELS, 2},
     {"upsample_nearest3d.* _upsample_nearest_exact3d.*", upsample, PIXELS, 3, F32_ON_CUDA},
     {"upsample_trilinear3d.*", upsample, FLOATS, 3, F32_ON_CUDA},
     {"upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward",
      upsample_backward, FLOATS, 1},
     {"upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward "
-     "_upsample_bilinear2d_aa_backward "
-     "_upsample_bicubic2d_aa_backward",
+     "_upsample_bilinear2d_aa_backward",
      upsample_backward, FLOATS, 2 | FOLLOWS_FORMAT},
-    {"upsample_bicubic2d_backward _upsample_lanczos2d_aa_backward", upsample_backward, FLOATS, 2},
+    {"upsample_bicubic2d_backward _upsample_bicubic2d_aa_backward _upsample_lanczos2d_aa_backward",
+     upsample_backward, FLOATS, 2},
     {"upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward, FLOATS, 3},
     {"upsample_trilinear3d_backward", upsample_backward, FLOATS, 3 | FOLLOWS_FORMAT},
     {"grid_sampler", grid_sampler, FLOATS, 0, .autocast = {AUTOCAST_FLOAT32, AUTOCAST_WIDEST}},
@@ -149,7 +172,7 @@ const Row resampling_rows[] = {
     {"grid_sampler_3d", grid_sampler, FLOATS, 3, F32_ON_CPU},
     {"grid_sampler_2d_backward", grid_sampler_backward, FLOATS, 2},
     {"grid_sampler_3d_backward", grid_sampler_backward, FLOATS, 3},
-    {"affine_grid_generator", affine_grid, FLOATS},
-    {"affine_grid_generator_backward", affine_grid_backward, FLOATS},
+    {"affine_grid_generator", affine_grid, NUMBERS},
+    {"affine_grid_generator_backward", affine_grid_backward, NUMBERS},
     {NULL},
 };

@@ -32,13 +32,29 @@ static const Tensor *view_with(Context *cx, const Tensor *t, Ints sizes)
     return tensor_view(cx, t, layout, t->offset);
 }
 
+/* Such a view suits any strides. */
+static bool only_splits(Context *cx, Ints old, Ints sizes)
+{
+    int next = 0;
+
+    for (int d = 0; d < old.n; d++) {
+        Expr taken = INT(1);
+
+        while (taken != old.at[d] && next < sizes.n)
+            taken = expr_mul(cx, taken, sizes.at[next++]);
+        if (taken != old.at[d])
+            return false;
+    }
+    return true;
+}
+
 const Tensor *tensor_view_as(Context *cx, const Tensor *t, Ints wanted)
 {
     Shape shape;
     Ints sizes = infer_sizes(cx, wanted, numel_of(t), &shape);
     Expr viewable = layout_viewable(cx, t->layout, sizes);
 
-    if (!proves(cx, viewable)) {
+    if (!proves(cx, viewable) || (t->doubts && !only_splits(cx, sizes_of(t), sizes))) {
         conditions_promote(cx, t->doubts);
         require(cx, viewable, "sizes %I with strides %I cannot be viewed as %I; reshape would copy them",
                 sizes_of(t), layout_strides(t->layout), sizes);

@@ -92,6 +92,13 @@ static ElementOp reduction_named(Context *cx, const Call *call, const char *choi
     return arg_given(call, 5) && !arg_flag(cx, call, 5) ? ELEMENT_UNKNOWN : op;
 }
 
+static void require_reduction_kernel(Context *cx, DType dtype, const char *reduction)
+{
+    bool compares = g_str_has_suffix(reduction, "max") || g_str_has_suffix(reduction, "min");
+
+    require_kernel(cx, dtype, compares ? ORDERED : strcmp(reduction, "mean") == 0 ? NUMBERS : ANY_DTYPE);
+}
+
 static Value scatter(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *index = arg_tensor(call, 2), *source = arg_optional(call, 3);
@@ -102,6 +109,8 @@ static Value scatter(Context *cx, const Call *call)
 
     require_same_dtype(cx, self, source);
     if (numel_of(index) != INT(0)) {
+        if (variant_of(call))
+            require_reduction_kernel(cx, self->dtype, arg_string(call, 4));
         require_dtype(cx, index, INDICES, "the index");
         require_index_within(cx, index, self, dim, "self");
         require_indices(cx, index, INT(0), size_at(self, dim));

@@ -1,4 +1,5 @@
 /* Linear systems and inverses. */
+#include "ops/rules/kernels.h"
 #include "ops/rules/matrices.h"
 
 /* The X of A @ X = B, or unless `left` of X @ A = B, which is solved as its transpose. */
@@ -107,6 +108,22 @@ static bool has_residuals(Context *cx, Matrices a, Driver driver)
            (driver == GELS || choose_usual(cx, CONDITION_ASSUMED, symbol_new_value(cx, TYPE_BOOL, RANGE_ALL)));
 }
 
+/* Fills in the results that the driver does not give. Their outs are only cast to if the others are copied. */
+static Value lstsq_results(Context *cx, const Call *call, const Tensor **results)
+{
+    bool are_copied = lapack_copies(call, results, 4);
+
+    for (int i = 2; i < 4; i++) {
+        results[i] =
+            results[i] ? results[i] : new_empty(cx, results[1], i == 2 ? DTYPE_INT64 : results[1]->dtype);
+        if (call->outs && !are_copied)
+            require_same_dtype(cx, results[i], call->outs[i].tensor);
+    }
+    if (!are_copied)
+        restriding_out(cx, call, 0, results[0]);
+    return lapack_results(cx, call, results, 4);
+}
+
 /* The solution, the residuals, the rank and the singular values. What the driver does not give is empty. */
 static Value lstsq(Context *cx, const Call *call)
 {
@@ -128,12 +145,14 @@ static Value lstsq(Context *cx, const Call *call)
     /* The solution overwrites a copy of the right-hand side, so there is room for either. */
     const Tensor *room = new_column_major(cx, x, expr_max(cx, a.rows, a.columns), x.columns);
     const Tensor *found = tensor_narrow(cx, room, x.batch.n, INT(0), a.columns);
-    return tuple(
-        cx, by_vectors ? tensor_drop_dims(cx, found, (DimSet)1 << (found->rank - 1)) : found,
+    const Tensor *results[] = {
+        by_vectors ? tensor_drop_dims(cx, found, (DimSet)1 << (found->rank - 1)) : found,
         has_residuals(cx, a, driver) ? new_per_matrix(cx, x, real, INTS(x.columns)) : new_empty(cx, self, real),
-        driver == GELS ? new_empty(cx, self, DTYPE_INT64) : new_per_matrix(cx, a, DTYPE_INT64, NO_INTS),
-        driver >= GELSD ? new_per_matrix(cx, a, real, INTS(diagonal_length(cx, a)))
-                        : new_empty(cx, self, real));
+        driver == GELS ? NULL : new_per_matrix(cx, a, DTYPE_INT64, NO_INTS),
+        driver >= GELSD ? new_per_matrix(cx, a, real, INTS(diagonal_length(cx, a))) : NULL,
+    };
+
+    return lstsq_results(cx, call, results);
 }
 
 /* Inverses */
@@ -144,12 +163,19 @@ static Value inverse(Context *cx, const Call *call)
     return leading_results(cx, call, TENSORS(result.factors, result.info));
 }
 
+static Value cholesky_inverse(Context *cx, const Call *call)
+{
+    return lapack_results(cx, call, TENSORS(inverse(cx, call).tensor));
+}
+
 /* The input of an operator that cuts off small singular values, with the batch widened by tensors of
  * tolerances. */
 static Matrices with_tolerances(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
-    Matrices a = (named_flag(cx, call, "hermitian") ? as_square_matrices : as_matrices)(cx, self, "the matrix");
+    Matrices a =
+        (named_flag(cx, call, "hermitian") && numel_of(self) != INT(0) ? as_square_matrices
+                                                                       : as_matrices)(cx, self, "the matrix");
 
     for (int i = 1; i < 3; i++) {
         const Tensor *tolerance = arg_optional(call, i);
@@ -232,7 +258,7 @@ const Row solvers_rows[] = {
     {"linalg_ldl_solve", ldl_solve, LAPACK},
     {"linalg_lstsq", lstsq, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
     {"inverse linalg_inv linalg_inv_ex", inverse, LAPACK, F32_ON_CPU},
-    {"cholesky_inverse", inverse, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
+    {"cholesky_inverse", cholesky_inverse, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},
     {"linalg_pinv.*", pseudoinverse, LAPACK, .flags = CASTS_TO_OUT},
     {"pinverse", pseudoinverse, LAPACK, F32_ON_CPU},
     {"linalg_matrix_rank.*", matrix_rank, LAPACK, .flags = CASTS_TO_OUT, F32_ON_CPU},

@@ -25,11 +25,14 @@ static Value histc(Context *cx, const Call *call)
     return tensor_value(new_contiguous(cx, self, INTS(arg_number(call, 1))));
 }
 
-/* The CPU bins narrow floats only between edges that it is given. */
+/* The CPU bins narrow floats only between edges, or in a range, that it is given. */
 static void require_histogram_kernel(Context *cx, const Call *call)
 {
     require_kernel(cx, arg_tensor(call, 0)->dtype,
-                   call->op->schema.params[1].type == PARAM_TENSOR ? FLOATS : FULL_FLOATS);
+                   call->op->schema.params[1].type == PARAM_TENSOR ||
+                           arg_named(call, "range").kind != VALUE_NONE
+                       ? FLOATS
+                       : FULL_FLOATS);
 }
 
 /* `bins` is a number or a tensor of edges. */
@@ -124,7 +127,20 @@ static Value covariance(Context *cx, const Call *call)
             require_sizes(cx, tensor_at_least(cx, arg_tensor(call, i), 1), INTS(self->sizes[1]),
                           param_name(call, i));
 
+    if (frequencies || weights)
+        require_at_least(cx, self->sizes[1], INT(1), "with weights, the number of observations");
+
     DType dtype = dtype_to_float(tensor_result_type(cx, TENSORS(self, weights)));
+    DType own = dtype_to_float(self->dtype);
+
+    /* The weight of a single observation is a number, which promotes only one factor of the product. */
+    if (dtype != own && choose(cx, CONDITION_ASSUMED, expr_eq(cx, self->sizes[1], INT(1)))) {
+        if (dtype_promote(own, weights->dtype) != own)
+            refuse(cx, "one observation of %s cannot have a %s weight", dtype_name(self->dtype),
+                   dtype_name(weights->dtype));
+        dtype = own;
+    }
+
     Expr n = self->sizes[0];
     Ints sizes = choose(cx, CONDITION_ASSUMED, expr_eq(cx, n, INT(1))) ? NO_INTS : INTS(n, n);
     /* It ends in a matrix product, which an autocast region lowers. */

@@ -337,6 +337,8 @@ const Tensor *tensor_as_strided(Context *cx, const Tensor *t, Ints sizes, Ints s
     require_at_least(cx, offset, INT(0), "storage_offset");
     if (!t->storage->is_input && base->dtype == t->dtype) {
         Expr needed = extent_of(cx, layout, offset), held = extent_of(cx, base->layout, base->offset);
+
+        held = expr_select(cx, expr_eq(cx, numel_of(base), INT(0)), INT(0), held);
         require(cx, expr_or(cx, expr_le(cx, needed, held), expr_eq(cx, layout->numel, INT(0))),
                 "the view reaches %E elements into a storage of %E", needed, held);
     }
@@ -484,7 +486,8 @@ const Row views_rows[] = {
     {"view_as_complex", view_as_complex, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), F32_ON_CPU},
     {"real", real_or_imag, .variant = 0},
     {"imag", real_or_imag, .variant = 1},
-    {"conj _conj", conjugate},
+    {"conj", conjugate},
+    {"_conj", conjugate, COMPLEXES | DTYPE_BIT(DTYPE_COMPLEX32)},
     {"resolve_conj", resolve_conj},
     {NULL},
 };

@@ -5,6 +5,11 @@
 static const Tensor *norms_along(Context *cx, const Tensor *v, Expr dim)
 {
     bool of_all = constant_int(cx, dim) == -1;
+    if (!of_all) {
+        require_min_rank(cx, v, 1, "v");
+        require_positive(cx, v->sizes[wrap_dim(cx, dim, v->rank)], "the number of norms");
+    }
+
     DimSet kept = of_all ? 0 : (DimSet)1 << wrap_dim(cx, dim, v->rank);
 
     return new_reduced(cx, (Reduction){v, ~kept, !of_all}, dtype_to_real(v->dtype));
@@ -33,7 +38,8 @@ static Value weight_norm(Context *cx, const Call *call)
     const Tensor *v = new_same_sizes(cx, arg_tensor(call, 0)), *g = new_same_sizes(cx, arg_tensor(call, 1));
     gint64 dim = arg_constant(cx, call, 2);
 
-    if (has_fused_kernel(v, dim) && v->dtype != DTYPE_FLOAT16 && g->dtype != DTYPE_FLOAT16) {
+    if (has_fused_kernel(v, dim) &&
+        (is_on_cpu(v) || (v->dtype != DTYPE_FLOAT16 && g->dtype != DTYPE_FLOAT16))) {
         check_fused(cx, v, g, dim);
         return tensor_value(v);
     }
@@ -50,14 +56,19 @@ static Value fused_weight_norm(Context *cx, const Call *call)
     return tuple(cx, new_same_sizes(cx, v), tensor_new(cx, dtype_accumulator(g->dtype), g->device, g->layout));
 }
 
+/* The variant is the first argument that has to be contiguous. */
 static Value weight_norm_backward(Context *cx, const Call *call)
 {
     const Tensor *v = arg_tensor(call, 1), *g = arg_tensor(call, 2);
 
     check_fused(cx, v, g, arg_constant(cx, call, 4));
-    for (int i = 1; i < 4; i++)
+    for (int i = variant_of(call); i < 4; i++)
         require_contiguous(cx, arg_tensor(call, i), param_name(call, i));
     require_sizes(cx, arg_tensor(call, 0), sizes_of(v), "the gradient");
+    if (variant_of(call) == 0) {
+        require_broadcasts_to(cx, sizes_of(arg_tensor(call, 3)), sizes_of(v), "saved_norms");
+        require_sizes(cx, g, sizes_of(arg_tensor(call, 3)), "saved_g");
+    }
     return tuple(cx, new_same_sizes(cx, v), new_same_sizes(cx, g));
 }
 
@@ -65,6 +76,7 @@ const Row weight_norm_rows[] = {
     {"norm_except_dim", norm_except_dim, INEXACT},
     {"_weight_norm", weight_norm, FLOATS},
     {"_weight_norm_interface", fused_weight_norm, FLOATS},
-    {"_weight_norm_interface_backward _weight_norm_differentiable_backward", weight_norm_backward, FLOATS},
+    {"_weight_norm_interface_backward", weight_norm_backward, FLOATS, 1},
+    {"_weight_norm_differentiable_backward", weight_norm_backward, FLOATS, 0},
     {NULL},
 };

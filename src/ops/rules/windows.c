@@ -9,11 +9,13 @@ static Value samples(Context *cx, const Call *call)
     Expr n = arg_number(call, 0);
     DType dtype = arg_dtype(call, DTYPE_FLOAT32);
 
-    require_at_least(cx, n, INT(0), "the length");
-    require_kernel(cx, dtype, FLOATS);
-    return tensor_value(
-        tensor_new(cx, dtype, arg_device(call, CPU),
-                   layout_contiguous(cx, INTS(variant_of(call) == ONESIDED ? onesided_length(cx, n) : n))));
+    Expr length = variant_of(call) == ONESIDED ? onesided_length(cx, n) : n;
+
+    require_at_least(cx, length, INT(0), "the length");
+    require_kernel(cx, dtype, g_str_has_suffix(call->op->schema.name, "_window") ? INEXACT : FLOATS);
+    if (dtype_is_complex(dtype))
+        require(cx, expr_le(cx, n, INT(1)), "there is no kernel for %s", dtype_name(dtype));
+    return tensor_value(tensor_new(cx, dtype, arg_device(call, CPU), layout_contiguous(cx, INTS(length))));
 }
 
 typedef struct {
@@ -58,8 +60,10 @@ static const Tensor *frames_of(Context *cx, const Call *call, const Framing *fra
     Expr length = t->sizes[last];
     require_at_least(cx, length, framing->n_fft, "the signal's length");
     if (value_flag(cx, aligned)) {
+        Expr margin = expr_floordiv(cx, expr_sub(cx, framing->n_fft, framing->window_length), INT(2));
+
         reach = framing->window_length;
-        t = new_same_sizes(cx, t);
+        t = tensor_pad(cx, t, INTS(margin, margin), INT(0));
     }
 
     Expr count = expr_add(cx, expr_floordiv(cx, expr_sub(cx, length, reach), framing->hop), INT(1));

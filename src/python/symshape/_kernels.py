@@ -109,3 +109,14 @@ def count_gpus() -> int:
 
 def set_stream(gpu: int, stream: int) -> None:
     torch.cuda.set_stream(torch.cuda.ExternalStream(stream, gpu) if stream else torch.cuda.default_stream(gpu))
+
+
+def has_kernel(name: str, overload: str, key: str) -> bool:
+    label = f"{name}.{overload}" if overload else name
+    return torch._C._dispatch_has_kernel(label) and torch._C._dispatch_has_computed_kernel_for_dispatch_key(
+        label, key
+    )
+
+
+def use_one_thread() -> None:
+    torch.set_num_threads(1)

@@ -1,0 +1,266 @@
+/* The oracles that hold the engine against itself. */
+#include "expr/print.h"
+#include "expr/symbol.h"
+#include "formats/formats.h"
+#include "formats/text_write.h"
+#include "fuzz/examine.h"
+#include "minify/minify.h"
+#include "ops/bind.h"
+#include "passes/fold.h"
+#include "passes/rewrite.h"
+#include "report/report.h"
+
+/* Holds the values of one propagation, at some sizes, against those of another that was given the sizes. */
+typedef struct {
+    Oracle oracle;
+    const Propagation *claims, *bound;
+    const Number *bindings, *none;
+    bool compares_layouts;
+    GHashTable *partners[2]; /* each one's storages -> the other's */
+    Finding *finding;
+} Comparison;
+
+/* What depends on data is left to the kernels. */
+static bool numbers_agree(const Comparison *c, Expr claimed, Expr bound)
+{
+    Number a, b;
+
+    if (!expr_evaluate(claimed, c->bindings, &a) || !expr_evaluate(bound, c->none, &b))
+        return true;
+    return a.type == b.type &&
+           (a.type == TYPE_FLOAT ? !(a.real < b.real) && !(a.real > b.real) : a.integer == b.integer);
+}
+
+static bool storages_pair(const Comparison *c, Storage *claimed, Storage *bound)
+{
+    Storage *both[] = {claimed, bound};
+
+    for (int i = 0; i < 2; i++) {
+        const Storage *partner = g_hash_table_lookup(c->partners[i], both[i]);
+
+        if (partner && partner != both[!i])
+            return false;
+        g_hash_table_insert(c->partners[i], both[i], both[!i]);
+    }
+    return true;
+}
+
+static bool tensors_agree(const Comparison *c, const Tensor *claimed, const Tensor *bound)
+{
+    bool same = claimed->dtype == bound->dtype && device_equal(claimed->device, bound->device) &&
+                claimed->rank == bound->rank;
+
+    for (int d = 0; d < bound->rank && same; d++)
+        same = numbers_agree(c, claimed->sizes[d], bound->sizes[d]);
+    if (!same || !c->compares_layouts || !expr_is_small(bound->layout->numel) || bound->layout->numel == INT(0))
+        return same;
+    for (int d = 0; d < bound->rank && same; d++)
+        same = bound->sizes[d] == INT(1) || numbers_agree(c, claimed->strides[d], bound->strides[d]);
+    return same && numbers_agree(c, claimed->offset, bound->offset) &&
+           storages_pair(c, claimed->storage, bound->storage);
+}
+
+static bool values_agree(const Comparison *c, Value claimed, Value bound)
+{
+    if (value_is_list(claimed) && value_is_list(bound)) {
+        bool same = claimed.n == bound.n;
+
+        for (int i = 0; i < bound.n && same; i++)
+            same = values_agree(c, value_item(claimed, i), value_item(bound, i));
+        return same;
+    }
+    if (claimed.kind != bound.kind)
+        return false;
+    if (bound.kind == VALUE_NUMBER)
+        return numbers_agree(c, claimed.number, bound.number);
+    return bound.kind != VALUE_TENSOR || tensors_agree(c, claimed.tensor, bound.tensor);
+}
+
+static void describe_fully(GString *out, Value value)
+{
+    for (int i = 0; value_is_list(value) && i < value.n; i++)
+        describe_fully(g_string_append(out, i ? ", " : ""), value_item(value, i));
+    if (value.kind == VALUE_TENSOR)
+        tensor_print(out, value.tensor, true);
+    else
+        describe_value(out, value);
+}
+
+/* Values pair up by name. */
+static bool compare_values(const Comparison *c)
+{
+    const Frame *claims = c->claims->top, *bound = c->bound->top;
+
+    for (int i = 0; i < bound->n_done; i++) {
+        const Node *node = &bound->graph->nodes[i];
+        int j = claims->graph == bound->graph ? i : graph_find_node(claims->graph, node->name);
+
+        if (j < 0 || j >= claims->n_done || values_agree(c, claims->values[j], bound->values[i]))
+            continue;
+
+        g_autoptr(GString) text = g_string_new(NULL);
+
+        describe_fully(text, claims->values[j]);
+        describe_fully(g_string_append(text, " stands for "), bound->values[i]);
+        return finding_set(c->finding, c->oracle, node, "the sizes, layout or aliasing of %s differ: %s",
+                           node->name, text->str);
+    }
+    return true;
+}
+
+static bool compare_refusals(const Comparison *c)
+{
+    const GError *claimed = c->claims->error, *bound = c->bound->error;
+    Truth required = claimed ? TRUTH_FALSE : conditions_at(c->claims->cx, CONDITION_REQUIRED, c->bindings);
+
+    if ((claimed && claimed->code != ERROR_SHAPE) || (bound && bound->code != ERROR_SHAPE))
+        return true;
+    if (bound && required == TRUTH_TRUE)
+        return finding_set(c->finding, c->oracle, c->bound->cx->subject, "only the given sizes are refused: %s",
+                           bound->message);
+    if (bound || required != TRUTH_FALSE ||
+        conditions_at(c->bound->cx, CONDITION_REQUIRED, c->none) != TRUTH_TRUE)
+        return true;
+    if (claimed)
+        return finding_set(c->finding, c->oracle, c->claims->cx->subject, "a valid call is refused: %s",
+                           claimed->message);
+    for (guint i = 0;; i++) {
+        const Condition *condition = context_condition(c->claims->cx, i);
+        Number holds;
+
+        if (condition->kind == CONDITION_REQUIRED && expr_evaluate(condition->expr, c->bindings, &holds) &&
+            !holds.integer) {
+            g_autofree char *text = expr_to_string(condition->expr);
+
+            return finding_set(c->finding, c->oracle, condition->subject, "%s is required without need", text);
+        }
+    }
+}
+
+static bool is_in_range(const Context *cx, const Number *bindings)
+{
+    for (guint i = 0; i < cx->symbols->len; i++)
+        if (bindings[i].known && bindings[i].integer < context_symbol(cx, i)->declared.min)
+            return false;
+    return true;
+}
+
+static bool compare(Oracle oracle, const Propagation *claims, const Propagation *bound, const Options *sizes,
+                    Finding *finding)
+{
+    g_autoptr(GHashTable) ours = g_hash_table_new(NULL, NULL), theirs = g_hash_table_new(NULL, NULL);
+    Comparison c = {oracle,
+                    claims,
+                    bound,
+                    bindings_at(claims->cx, sizes),
+                    bindings_at(bound->cx, &(Options){0}),
+                    .partners = {ours, theirs},
+                    finding};
+
+    if (!claims->top || !bound->top || !is_in_range(claims->cx, c.bindings) ||
+        conditions_at(claims->cx, CONDITION_ASSUMED, c.bindings) != TRUTH_TRUE ||
+        conditions_at(bound->cx, CONDITION_ASSUMED, c.none) != TRUTH_TRUE)
+        return true;
+    c.compares_layouts = conditions_at(claims->cx, CONDITION_LAYOUT, c.bindings) == TRUTH_TRUE &&
+                         conditions_at(bound->cx, CONDITION_LAYOUT, c.none) == TRUTH_TRUE;
+    return compare_refusals(&c) &&
+           (conditions_at(claims->cx, CONDITION_REQUIRED, c.bindings) == TRUTH_FALSE || compare_values(&c));
+}
+
+bool check_bound(const Propagation *formulas, const Propagation *bound, const Options *sizes, Finding *finding)
+{
+    return compare(ORACLE_BOUND, formulas, bound, sizes, finding);
+}
+
+/* Text has no example sizes, so this also checks the formulas of the general case. */
+bool check_text(const Propagation *formulas, const Propagation *bound, const Options *sizes, Finding *finding)
+{
+    const Program *program = formulas->program;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+
+    text_write_module(text, program->graph, propagation_annotate, (Propagation *)formulas);
+
+    g_autoptr(GPtrArray) programs =
+        text_read("the text", text->str, text->len, &(ReadOptions){.registered = program->operators}, &error);
+
+    if (!programs)
+        return finding_set(finding, ORACLE_TEXT, NULL, "%s", error->message);
+
+    Options own = sizes_for(programs->pdata[0], sizes);
+    g_autoptr(Propagation) reread = propagate(programs->pdata[0], &own);
+    g_autoptr(Propagation) general = propagate(programs->pdata[0], &(Options){0});
+
+    return compare(ORACLE_TEXT, reread, bound, sizes, finding) && check_bound(general, reread, sizes, finding);
+}
+
+bool check_fold(const Propagation *bound, const Options *sizes, Finding *finding)
+{
+    g_autoptr(Draft) folded = draft_new(bound->program);
+    g_auto(FoldReport) report = {0};
+
+    if (bound->error)
+        return true;
+    if (!fold_program(folded, FOLD_FOR_TEXT, &report))
+        return finding_set(finding, ORACLE_FOLD, report.failed->cx->subject, "%s",
+                           report.failed->error->message);
+
+    g_autoptr(Propagation) claims = propagate(folded, sizes);
+
+    return compare(ORACLE_FOLD, claims, bound, sizes, finding);
+}
+
+/* Repetition */
+
+typedef struct {
+    Propagation *propagation;
+    const Options *sizes;
+} Stepper;
+
+/* The inputs, or else the next node. */
+static void take_step(void *data)
+{
+    const Stepper *stepper = data;
+    Propagation *propagation = stepper->propagation;
+    const Graph *graph = propagation->program->graph;
+    Frame *frame = propagation->current;
+    Value args[MAX_PARAMS];
+
+    if (!frame) {
+        frame_enter(propagation, graph, list_value(make_inputs(propagation, stepper->sizes), graph->n_inputs));
+        return;
+    }
+
+    const Node *node = &graph->nodes[frame->n_done];
+
+    if (node->op) {
+        node_bind(propagation, node, args);
+        frame->values[frame->n_done] = node_apply(propagation, node, args);
+    }
+    frame->n_done++;
+}
+
+static bool reports_match(const Propagation *first, const Propagation *again, Finding *finding)
+{
+    g_autoptr(GString) expected = g_string_new(NULL), found = g_string_new(NULL);
+
+    report_json(expected, first);
+    report_json(found, again);
+    return g_string_equal(expected, found) || finding_set(finding, ORACLE_REPEAT, NULL, "the reports differ");
+}
+
+/* Both propagations are made once more, taking turns node by node. */
+bool check_repeat(const Propagation *formulas, const Propagation *bound, const Options *sizes, Finding *finding)
+{
+    g_autoptr(Propagation) symbolic = propagation_new(formulas->program),
+                           plain = propagation_new(bound->program);
+    Stepper steppers[] = {{symbolic, &(Options){0}}, {plain, sizes}};
+
+    for (int turn = 0; turn < 2 * (formulas->program->graph->n_nodes + 1); turn++) {
+        Propagation *propagation = steppers[turn % 2].propagation;
+
+        if (!propagation->error)
+            trap_run(&propagation->cx->trap, take_step, &steppers[turn % 2], &propagation->error);
+    }
+    return reports_match(formulas, symbolic, finding) && reports_match(bound, plain, finding);
+}

@@ -1,0 +1,251 @@
+#include "fuzz/generate.h"
+
+#include "fuzz/faults.h"
+#include "fuzz/generator.h"
+
+enum {
+    MAX_CALLS = 5,
+    MAX_ATTEMPTS = 24,
+    MAX_ELEMENTS = 20000,
+    MAX_POOLED_ELEMENTS = 1500,
+    MAX_POOLED_RANK = 5
+};
+enum { INVALID_CHANCE = 10, ZEROS_CHANCE = 12, CONNECTING_CHANCE = 35, THEME_CHANCE = 75 };
+
+typedef struct {
+    Generator *g;
+    const Operator *op;
+    bool spoils;
+
+    Checkpoint checkpoint;
+    int first_node;
+    guint n_symbols;
+    bool is_calling; /* the arguments are made, so an error is the operator's */
+} Attempt;
+
+static void choose_theme(Generator *g)
+{
+    bool has_theme = g->n_pool > 0 && dice_chance(&g->dice, THEME_CHANCE);
+    int newest = g->n_pool - 1;
+    const Tensor *t =
+        has_theme ? term_tensor(g, g->pool[dice_between(&g->dice, MAX(newest - 2, 0), newest)]) : NULL;
+
+    g->theme = t ? sizes_of(t) : NO_INTS;
+    g->dtype = t ? t->dtype : draw_dtype(g);
+}
+
+typedef struct {
+    Generator *g;
+    const Storage *storages[MAX_POOL];
+    int n, n_written;
+} Sharing;
+
+static void note_storage(Value term, const Param *param, void *data)
+{
+    Sharing *sharing = data;
+    const Storage *storage = term.kind == VALUE_REF ? term_tensor(sharing->g, term)->storage : NULL;
+
+    for (int i = 0; storage && i < sharing->n_written; i++)
+        if (sharing->storages[i] == storage || (storage->twin && sharing->storages[i]->twin))
+            refuse(sharing->g->cx, "an operand shares memory with one that is written");
+    if (storage && param->is_written && sharing->n_written < MAX_POOL)
+        sharing->storages[sharing->n_written++] = storage;
+}
+
+/* PyTorch leaves the result of such a call undefined, and refuses only some of them. */
+static void refuse_overlap(Generator *g, const Operator *op, Arguments terms)
+{
+    Sharing sharing = {g};
+
+    for (int is_written = 1; is_written >= 0 && op->written_params; is_written--) {
+        for (int i = 0; i < terms.n; i++) {
+            const Param *param = &op->schema.params[schema_find_param(&op->schema, terms.at[i].keyword)];
+
+            if (param->is_written == is_written)
+                operand_visit(terms.at[i].value, param, note_storage, &sharing);
+        }
+    }
+}
+
+static void refuse_large(const Attempt *attempt)
+{
+    Generator *g = attempt->g;
+    const Frame *frame = &g->tracer->frame;
+
+    for (const Value *value = frame->values + attempt->first_node; value < frame->values + frame->n_done;
+         value++)
+        if (value->kind == VALUE_TENSOR && !expr_has(numel_of(value->tensor), HAS_DATA) &&
+            example_of(g, numel_of(value->tensor)) > MAX_ELEMENTS)
+            refuse(g->cx, "a tensor is too large");
+}
+
+/* Nothing here chooses the elements, so nothing may be required of them. */
+static void refuse_conditions_on_data(const Attempt *attempt)
+{
+    Context *cx = attempt->g->cx;
+
+    for (guint i = attempt->checkpoint.n_conditions; i < cx->conditions->len; i++) {
+        const Condition *condition = context_condition(cx, i);
+
+        if (condition->kind == CONDITION_REQUIRED && expr_has(condition->expr, HAS_DATA) &&
+            !recipe_term(catalog_recipe(attempt->g->catalog, attempt->op), "suits_data"))
+            refuse(cx, "%E depends on data", condition->expr);
+    }
+}
+
+static void add_to_pool(Value term, const Param *param, void *data)
+{
+    Generator *g = data;
+    const Tensor *t = term.kind == VALUE_REF ? term_tensor(g, term) : NULL;
+    Number count;
+
+    if (t && g->n_pool < MAX_POOL && t->rank <= MAX_POOLED_RANK && dtype_in(t->dtype, STANDARD) &&
+        expr_evaluate(numel_of(t), NULL, &count) && count.integer <= MAX_POOLED_ELEMENTS &&
+        (count.integer > 0 || g->has_zeros))
+        g->pool[g->n_pool++] = term;
+}
+
+static void make_call(void *data)
+{
+    Attempt *attempt = data;
+    Generator *g = attempt->g;
+    Proposal *p = proposal_new(g, attempt->op);
+
+    choose_theme(g);
+
+    Arguments terms = propose_arguments(p, attempt->op);
+
+    terms = attempt->spoils ? spoil_arguments(g, terms) : terms;
+    refuse_overlap(g, attempt->op, terms);
+    refuse_large(attempt);
+    attempt->is_calling = true;
+
+    Value result = call_operator(g, attempt->op, terms);
+
+    attempt->is_calling = false;
+    if (attempt->spoils)
+        refuse(g->cx, "the call is valid");
+    refuse_large(attempt);
+    refuse_conditions_on_data(attempt);
+    if (recipe_term(p->recipe, "is_unusable"))
+        return;
+    /* A view's base stays at hand, so that it is read after the view is written. */
+    if (terms.n > 0 && terms.at[0].value.kind == VALUE_REF && dice_chance(&g->dice, 50))
+        add_to_pool(terms.at[0].value, NULL, g);
+    operand_visit(result, NULL, add_to_pool, g);
+}
+
+static void take_back(const Attempt *attempt)
+{
+    Tracer *tracer = attempt->g->tracer;
+
+    conditions_roll_back(attempt->g->cx, attempt->checkpoint);
+    tracer->frame.n_done = attempt->first_node;
+    tracer_begin(tracer);
+    g_array_set_size(tracer->program->symbols, attempt->n_symbols);
+}
+
+static bool was_refused(const Attempt *attempt, const GError *error)
+{
+    const Tracer *tracer = attempt->g->tracer;
+    int last = tracer->builder.n_nodes - 1;
+
+    return attempt->is_calling && error->code == ERROR_SHAPE && tracer->frame.n_done == last &&
+           tracer->builder.nodes[last].op == attempt->op;
+}
+
+/* With `spoils`, the call that it adds is one that the engine refuses. */
+static bool try_operator(Generator *g, const Operator *op, bool spoils)
+{
+    for (int i = 0; i < MAX_ATTEMPTS; i++) {
+        Attempt attempt = {g,
+                           op,
+                           spoils,
+                           conditions_checkpoint(g->cx),
+                           g->tracer->frame.n_done,
+                           g->tracer->program->symbols->len};
+        g_autoptr(GError) error = NULL;
+
+        if (trap_run(&g->cx->trap, make_call, &attempt, &error) || (spoils && was_refused(&attempt, error)))
+            return true;
+        take_back(&attempt);
+    }
+    return false;
+}
+
+static const Operator *draw_operator(Generator *g, const GPtrArray *operators)
+{
+    return operators->pdata[dice_below(&g->dice, (int)operators->len)];
+}
+
+static void add_calls(Generator *g)
+{
+    for (int n = dice_between(&g->dice, 1, MAX_CALLS); n > 0; n--) {
+        while (dice_chance(&g->dice, CONNECTING_CHANCE))
+            try_operator(g, draw_operator(g, g->catalog->connecting), false);
+        try_operator(g, draw_operator(g, g->catalog->targets), false);
+    }
+}
+
+/* Names the nodes, and gives the tensors that calls make and nothing uses. */
+static Value finish_nodes(Generator *g)
+{
+    Tracer *tracer = g->tracer;
+    Builder *builder = &tracer->builder;
+    Arena *arena = &tracer->program->arena;
+    Value *outputs = arena_new(arena, Value, builder->n_nodes);
+    const int *last_uses = graph_last_uses(&(Graph){.nodes = builder->nodes, builder->n_nodes}, arena);
+    int n = 0;
+
+    for (int i = 0, n_inputs = 0; i < builder->n_nodes; i++) {
+        if (!builder->nodes[i].op) {
+            builder_name(builder, ref_operand(i), arena_printf(arena, "arg%d", n_inputs++));
+            continue;
+        }
+        tracer_name(tracer, ref_operand(i));
+        if (last_uses[i] == i && i < tracer->frame.n_done && tracer->frame.values[i].kind == VALUE_TENSOR)
+            outputs[n++] = ref_operand(i);
+    }
+    return list_value(outputs, n);
+}
+
+static Options example_sizes(Program *program)
+{
+    Dim *dims = arena_new(&program->arena, Dim, program->symbols->len);
+
+    for (guint i = 0; i < program->symbols->len; i++)
+        dims[i] = (Dim){program_symbol(program, i)->name, program_symbol(program, i)->hint};
+    return (Options){dims, (int)program->symbols->len};
+}
+
+static Generated generate_any(Catalog *catalog, guint64 seed, const GenerateOptions *options)
+{
+    g_autoptr(Context) cx = context_new();
+    Generator g = {catalog, tracer_new(cx, true), cx, dice_new(seed), options->device};
+    Generated generated = {.is_valid = true};
+
+    cx->examples_run = true;
+    operator_register_all(g.tracer->program->operators, catalog->table);
+    g.has_zeros = dice_chance(&g.dice, ZEROS_CHANCE);
+    add_calls(&g);
+    if (!options->valid_only && dice_chance(&g.dice, INVALID_CHANCE))
+        generated.is_valid = !try_operator(&g, draw_operator(&g, catalog->targets), true);
+    generated.program = tracer_finish(g.tracer, finish_nodes(&g));
+    generated.sizes = example_sizes(generated.program);
+    tracer_free(g.tracer);
+    return generated;
+}
+
+Generated generate_program(Catalog *catalog, guint64 seed, const GenerateOptions *options)
+{
+    Generated generated = generate_any(catalog, seed, options);
+
+    for (int i = 0; i < MAX_ATTEMPTS && options->valid_only &&
+                    program_meets_torch_fault(generated.program, &generated.sizes);
+         i++) {
+        generated_clear(&generated);
+        seed = hash_mix(seed, 1);
+        generated = generate_any(catalog, seed, options);
+    }
+    return generated;
+}

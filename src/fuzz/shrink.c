@@ -1,0 +1,25 @@
+#include "fuzz/shrink.h"
+
+Candidate *shrink_finding(const Program *program, const MinifyOptions *options)
+{
+    g_autoptr(Propagation) formulas = propagate(program, &(Options){0});
+    Candidate *best = NULL;
+
+    /* The example comes last: it shows any failure, but one that needs other sizes only while it has symbols.
+     */
+    for (int i = options->sizes.n_dims > 0 ? N_SIZINGS - 1 : 0; i >= 0 && !best; i--) {
+        MinifyOptions at_sizes = *options;
+
+        at_sizes.sizes = sizing(formulas, &options->sizes, i);
+        best = minify(program, &at_sizes, NULL);
+    }
+    return best;
+}
+
+const Node *last_aten_call(const Program *program)
+{
+    for (int i = program->graph->n_nodes - 1; i >= 0; i--)
+        if (program->graph->nodes[i].op && g_str_has_prefix(program->graph->nodes[i].op->label, "aten."))
+            return &program->graph->nodes[i];
+    return NULL;
+}
