@@ -157,6 +157,23 @@ static bool promotes_bfloat16_to_complex(const Call *call)
     return any_tensor(call, is_complex_number) && any_tensor(call, holds_bfloat16);
 }
 
+static bool is_complex(const Tensor *t)
+{
+    return dtype_is_complex(t->dtype);
+}
+
+static bool mixes_bfloat16_and_complex(const Call *call)
+{
+    return any_tensor(call, is_complex) && any_tensor(call, holds_bfloat16);
+}
+
+static bool has_more_key_heads(const Call *call)
+{
+    const Tensor *query = named_tensor(call, "query"), *key = named_tensor(call, "key");
+
+    return query->rank == 4 && key->rank == 4 && is_below(query->sizes[1], key->sizes[1]);
+}
+
 static bool wraps_in_strided_input(const Call *call)
 {
     return arg_number(call, 2) == EXPR_TRUE && has_strided_input(call);
@@ -175,6 +192,7 @@ static const Fault faults[] = {
     {"*batch_norm_backward _pdist_backward _scaled_dot_product_flash_attention_for_cpu* _weight_norm* lstm "
      "_masked_softmax",
      NULL, has_empty_input},
+    {"_scaled_dot_product_flash_attention_for_cpu*", NULL, has_more_key_heads},
     {"_fft_*", NULL, has_negative_dim},
     {"_stack", NULL, has_strided_input},
     {"max_pool*d_with_indices_backward", NULL, has_window_in_padding},
@@ -199,7 +217,7 @@ static const Fault faults[] = {
     {"binary_cross_entropy binary_cross_entropy_backward", NULL, has_out_unlike_self},
 
     /* Kernels that only PyTorch itself is meant to call. They trust their arguments, and run out of bounds. */
-    {"*avg_pool*d_backward  adaptive_max_pool*d_backward fractional_max_pool*d_backward "
+    {"*avg_pool*d_backward adaptive_max_pool*d_backward fractional_max_pool*d_backward "
      "max_pool3d_with_indices_backward re*_pad*d_backward conv_tbc_backward multi*_margin_loss_backward "
      "_cdist_backward _pdist_backward _fused_rms_norm _transformer_encoder_layer_fwd "
      "_native_multi_head_attention mkldnn_rnn_layer* _histogramdd_from_bin_* _weight_int8pack_mm "
@@ -221,12 +239,12 @@ static const Fault faults[] = {
     {"grid_sampler* _masked_softmax", "interpolation_mode|mask_type"},
     {"conv_transpose*d *convolution", "the output's size must be"},
     {"linspace.*out logspace.*out", "complex ends"},
-    {"_upsample_*_aa cummax cummin rnn_*  linalg__powsum convolution_backward upsample_*_backward",
+    {"_upsample_*_aa cummax cummin rnn_* linalg__powsum convolution_backward upsample_*_backward",
      "there is no kernel"},
     {"lstm* gru* rnn_*", "a bias must|state must|batch_sizes must"},
     {"_unsafe_masked_index*", "the mask must be"},
     {"repeat_interleave.Tensor", "repeats must be"},
-    {"matrix_power.out linalg_matrix_power.out _logcumsumexp.out  pow.Scalar_out", "cannot be written"},
+    {"matrix_power.out linalg_matrix_power.out _logcumsumexp.out pow.Scalar_out", "cannot be written"},
 
     {"batch_norm _batch_norm_impl_index", "each parameter must"},
     {"range", "a step of"},
@@ -236,7 +254,7 @@ static const Fault faults[] = {
     /* Kernels that return before their checks when there is nothing to compute */
     {"im2col.out _neg_view_copy bernoulli exponential geometric log_normal normal* multinomial random bmm "
      "baddbmm einsum bucketize "
-     "searchsorted conv* _convolution cummaxmin_backward value_selecting_reduction_backward "
+     "searchsorted conv* _convolution cummaxmin_backward gather_backward value_selecting_reduction_backward "
      "fake_quantize*_backward "
      "amax amin hash_tensor adaptive_avg_pool*d embedding_renorm multi*_margin_loss* _fake_quantize*_backward "
      "_scaled_dot_product_attention_math grid_sampler* linalg_cond linalg_matrix_rank _masked_softmax median "
@@ -247,6 +265,7 @@ static const Fault faults[] = {
     {"scaled_dot_product_attention", NULL, is_masked_and_causal},
     {"conv*3d *convolution convolution_backward", NULL, is_volume_for_any_back_end},
     {"*", NULL, promotes_bfloat16_to_complex},
+    {"gradient", NULL, mixes_bfloat16_and_complex},
     {"as_strided as_strided_scatter _reshape_alias _linalg_check_errors", NULL, begins_with_an_input},
 };
 

@@ -189,3 +189,25 @@ def test_an_out_form_that_also_updates_an_input_keeps_them_apart(tmp_path):
 
 def test_a_result_that_differs_for_no_elements_assumes_some():
     assert conditions(propagate("x: f32[n]", "aten.native_dropout.default(x[x > 0], 0.5, True)[1]"), "assumed")
+
+
+@pytest.mark.parametrize(
+    "inputs, call",
+    [
+        ("x: b8[n]", "aten.dropout.default(x[2:], 0.25, True)"),
+        ("x: f64[]; y: f32[n]", "aten.cosine_similarity.default(x, y, -1)"),
+        ("x: c64[n, 2]", "aten.unsafe_chunk.default(x.conj(), 2, 1)"),
+        ("x: f32[1, 0, 0, n]", "aten.scaled_dot_product_attention.default(x, x, x, enable_gqa=True)"),
+    ],
+)
+def test_a_kernels_shortcut_is_followed(inputs, call):
+    assert_agrees(inputs, call)
+
+
+def test_logdet_refuses_halves_even_without_elements():
+    assert_refused("x: f16[0, 1, 1]", "aten.logdet.default(x)")
+
+
+def test_a_view_after_contiguous_assumes_nothing():
+    report = assert_agrees("x: f32[b, n, 2]", "(x[:, :3].contiguous() + 1).view(-1)")
+    assert not conditions(report, "assumed")

@@ -8,8 +8,10 @@ static const Tensor *share_heads(Context *cx, const Tensor *query, const Tensor 
 
     require_min_rank(cx, query->rank < t->rank ? query : t, 3, "with enable_gqa, each input");
     Expr heads = query->sizes[query->rank - 3];
-    require_at_least(cx, t->sizes[t->rank - 3], INT(1), "the number of heads");
-    divide_exactly(cx, heads, t->sizes[t->rank - 3], "the number of query heads");
+    if (heads != t->sizes[t->rank - 3]) {
+        require_at_least(cx, t->sizes[t->rank - 3], INT(1), "the number of heads");
+        divide_exactly(cx, heads, t->sizes[t->rank - 3], "the number of query heads");
+    }
     return new_contiguous(cx, t, with_size(t, t->rank - 3, heads, &shape));
 }
 

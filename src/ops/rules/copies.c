@@ -33,11 +33,12 @@ const Tensor *tensor_contiguous(Context *cx, const Tensor *t, MemoryFormat forma
 
     if (!keeps && format == FORMAT_PRESERVE)
         refuse(cx, "preserve_format has no meaning here");
-    const Tensor *result = !keeps                    ? tensor_clone(cx, t, format)
-                           : cx->doubts == t->doubts ? t
-                                                     : tensor_alias(cx, t);
+    const Tensor *result = !keeps ? tensor_clone(cx, t, format) : cx->doubts ? tensor_alias(cx, t) : t;
     if (t->doubts || decide(cx, already) == TRUTH_UNKNOWN)
         tensor_may_alias(result, t);
+    /* Copied or not, it has these strides, so a view of it assumes nothing. */
+    if (result != t && format == FORMAT_CONTIGUOUS && t->offset == INT(0))
+        ((Tensor *)result)->doubts = 0;
     return result;
 }
 

@@ -28,10 +28,14 @@ static Value pairwise(Context *cx, const Call *call)
 static Value cosine_similarity(Context *cx, const Call *call)
 {
     const Tensor *products = tensor_combine(cx, arg_tensor(call, 0), arg_tensor(call, 1));
+    DType dtype = products->dtype;
 
-    require_kernel(cx, products->dtype, FLOATS);
-    return tensor_value(new_reduced(
-        cx, (Reduction){products, (DimSet)1 << arg_dim(cx, call, 2, products), false}, products->dtype));
+    require_kernel(cx, dtype, FLOATS);
+    /* The operands are expanded before they are multiplied, so a 0-d one has its full say. */
+    for (int i = 0; i < 2; i++)
+        dtype = dtype_promote(dtype, arg_tensor(call, i)->dtype);
+    return tensor_value(
+        new_reduced(cx, (Reduction){products, (DimSet)1 << arg_dim(cx, call, 2, products), false}, dtype));
 }
 
 /* Between the rows of two matrices */

@@ -241,7 +241,11 @@ static Value dropout(Context *cx, const Call *call)
         require_no_overlap(cx, input);
     if (expr_is_constant(p) && p->real == 1)
         return tensor_value(elementwise(cx, input->dtype, TENSORS(input, new_contiguous(cx, input, NO_INTS))));
-    require_kernel(cx, input->dtype, FLOATS);
+    if (!dtype_in(input->dtype, FLOATS)) {
+        require(cx, expr_eq(cx, numel_of(input), INT(0)), "there is no kernel for %s",
+                dtype_name(input->dtype));
+        return call->args[0];
+    }
     if (!variant_of(call))
         return tensor_value(
             elementwise(cx, input->dtype, TENSORS(input, new_preserved(cx, input, input->dtype))));

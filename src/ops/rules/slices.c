@@ -197,6 +197,18 @@ static Value chunk(Context *cx, const Call *call)
                         chunks);
 }
 
+/* PyTorch does not know it for a view, so a lazy conjugation is carried out first. */
+static Value unsafe_chunk(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    Call resolved = *call;
+
+    resolved.args =
+        (Value[]){tensor_value(self->is_conjugated ? tensor_clone(cx, self, FORMAT_PRESERVE) : self),
+                  call->args[1], call->args[2]};
+    return chunk(cx, &resolved);
+}
+
 static Value split_with_sizes(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -294,7 +306,8 @@ const Row slices_rows[] = {
     {"unbind.int", unbind, .flags = OUT_IS_CONTIGUOUS},
     {"split.Tensor unsafe_split.Tensor", split, .flags = OUT_MUST_FIT | CASTS_TO_OUT},
     {"split_with_sizes split.sizes unsafe_split_with_sizes", split_with_sizes},
-    {"chunk unsafe_chunk", chunk},
+    {"chunk", chunk},
+    {"unsafe_chunk", unsafe_chunk},
     {"tensor_split.*", tensor_split, .flags = MIXES_DEVICES | READS_DATA},
     {"vsplit.*", split_along, .variant = 0},
     {"hsplit.*", split_along, .variant = 1},

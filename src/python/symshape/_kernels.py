@@ -9,11 +9,13 @@ import torch
 from torch._ops import OpOverload
 
 # c10's code for a dtype is only visible where an operator takes one.
-_DTYPES = {
-    each: torch.ops.prim.dtype(torch.empty(0, dtype=each, device="meta"))
-    for each in vars(torch).values()
-    if isinstance(each, torch.dtype) and not str(each).startswith(("torch.q", "torch.complex32"))
-} | {torch.complex32: 8}
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    _DTYPES = {
+        each: torch.ops.prim.dtype(torch.empty(0, dtype=each, device="meta"))
+        for each in vars(torch).values()
+        if isinstance(each, torch.dtype) and not str(each).startswith("torch.q")
+    }
 _BY_CODE = {code: dtype for dtype, code in _DTYPES.items()}
 
 
