@@ -4,25 +4,28 @@
 #include "formats/python.h"
 #include "tensor/element.h"
 
-typedef struct {
-    const Test *test;
-    Context *cx;
-} Trial;
-
 static void run_trial(void *data)
 {
-    const Trial *trial = data;
+    const Test *test = data;
 
-    trial->test->body(trial->cx);
+    test->body(test->cx);
 }
 
 void run_in_context(void **state)
 {
-    g_autoptr(Context) cx = context_new();
+    Test *test = *state;
     GError *error = NULL;
 
-    if (!trap_run(&cx->trap, run_trial, &(Trial){*state, cx}, &error))
+    test->cx = context_new();
+    if (!trap_run(&test->cx->trap, run_trial, test, &error))
         fail_msg("it raised: %s", error->message);
+}
+
+/* Apart from the test, which cmocka leaves with a jump when it skips or fails. */
+int free_context(void **state)
+{
+    context_free(((Test *)*state)->cx);
+    return 0;
 }
 
 static Expr symbol_called(Context *cx, const char *name)

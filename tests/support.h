@@ -12,13 +12,15 @@
 
 typedef struct {
     void (*body)(Context *cx);
+    Context *cx;
 } Test;
 
 void run_in_context(void **state);
+int free_context(void **state);
 
 #define TEST(function) \
     { \
-#function, run_in_context, NULL, NULL, &(Test) \
+#function, run_in_context, NULL, free_context, &(Test) \
         { \
             function \
         } \
