@@ -95,6 +95,14 @@ static inline Tensor *tensor_alias(Context *cx, const Tensor *t)
     return tensor_view(cx, t, t->layout, t->offset);
 }
 
+/* For a result that has these strides whatever those of the operands are, so that a view of it assumes nothing.
+ */
+static inline Tensor *beyond_doubt(Tensor *result)
+{
+    result->doubts = 0;
+    return result;
+}
+
 /* New, with the dtype and device of `like`. */
 static inline Tensor *new_like(Context *cx, const Tensor *like, const Layout *layout)
 {

@@ -208,6 +208,20 @@ def test_logdet_refuses_halves_even_without_elements():
     assert_refused("x: f16[0, 1, 1]", "aten.logdet.default(x)")
 
 
-def test_a_view_after_contiguous_assumes_nothing():
-    report = assert_agrees("x: f32[b, n, 2]", "(x[:, :3].contiguous() + 1).view(-1)")
+@pytest.mark.parametrize(
+    "settled",
+    [
+        "{y}.contiguous()",
+        "{y}.clone(memory_format=torch.contiguous_format)",
+        "{y} @ x[0, :1].expand(2, 2)",
+        "torch.mm({y}, x[0, :1].expand(2, 2))",
+        "{y}.softmax(0)",
+        "{y}.masked_fill({y} > 0, 0)",
+        "torch.layer_norm({y}, [2])",
+    ],
+)
+def test_a_view_assumes_nothing_of_a_result_that_is_contiguous_anyway(settled):
+    result = settled.format(y="x[:, :3].reshape(-1, 2)")
+    report = assert_agrees("x: f32[b, n, 2]", f"(({result}) + 1).view(-1)")
+    assert conditions(report, "layout")
     assert not conditions(report, "assumed")

@@ -33,19 +33,20 @@ const Tensor *tensor_contiguous(Context *cx, const Tensor *t, MemoryFormat forma
 
     if (!keeps && format == FORMAT_PRESERVE)
         refuse(cx, "preserve_format has no meaning here");
-    const Tensor *result = !keeps ? tensor_clone(cx, t, format) : cx->doubts ? tensor_alias(cx, t) : t;
+    if (keeps && !cx->doubts)
+        return t;
+    Tensor *result = keeps ? tensor_alias(cx, t) : (Tensor *)tensor_clone(cx, t, format);
     if (t->doubts || decide(cx, already) == TRUTH_UNKNOWN)
         tensor_may_alias(result, t);
-    /* Copied or not, it has these strides, so a view of it assumes nothing. */
-    if (result != t && format == FORMAT_CONTIGUOUS && t->offset == INT(0))
-        ((Tensor *)result)->doubts = 0;
-    return result;
+    return format == FORMAT_CONTIGUOUS && t->offset == INT(0) ? beyond_doubt(result) : result;
 }
 
 static Value clone(Context *cx, const Call *call)
 {
-    return tensor_value(
-        tensor_clone(cx, arg_tensor(call, 0), arg_format(call, (MemoryFormat)variant_of(call))));
+    MemoryFormat format = arg_format(call, (MemoryFormat)variant_of(call));
+    Tensor *copy = (Tensor *)tensor_clone(cx, arg_tensor(call, 0), format);
+
+    return tensor_value(format == FORMAT_PRESERVE ? copy : beyond_doubt(copy));
 }
 
 static Value contiguous(Context *cx, const Call *call)

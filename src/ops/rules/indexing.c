@@ -305,8 +305,8 @@ static Value embedding(Context *cx, const Call *call)
     require_indices(cx, indices, INT(0), weight->sizes[0]);
     shape_set(cx, &shape, sizes_of(indices));
     shape_push(cx, &shape, weight->sizes[1]);
-    return tensor_value(
-        define_picked_along(cx, new_contiguous(cx, weight, shape_ints(&shape)), weight, 0, indices, 0, false));
+    return tensor_value(define_picked_along(cx, beyond_doubt(new_contiguous(cx, weight, shape_ints(&shape))),
+                                            weight, 0, indices, 0, false));
 }
 
 static Value embedding_backward(Context *cx, const Call *call)

@@ -77,7 +77,8 @@ static Tensor *product(Context *cx, const Call *call, int first)
 
     if (has_dtype)
         require_gpu(cx, a);
-    return new_typed(cx, a, has_dtype ? call->args[first + 2].dtype : a->dtype, shape_ints(&shape));
+    return beyond_doubt(
+        new_typed(cx, a, has_dtype ? call->args[first + 2].dtype : a->dtype, shape_ints(&shape)));
 }
 
 static Value multiply(Context *cx, const Call *call)
@@ -137,7 +138,7 @@ const Tensor *tensor_matmul(Context *cx, const Tensor *a, const Tensor *b)
         shape_push(cx, &shape, b->sizes[b->rank - 1]);
     if (G_UNLIKELY(cx->tally))
         flops_note(cx, shape_ints(&shape), INTS(a->sizes[a->rank - 1]));
-    return define_product(cx, new_contiguous(cx, a, shape_ints(&shape)), a, b);
+    return define_product(cx, beyond_doubt(new_contiguous(cx, a, shape_ints(&shape))), a, b);
 }
 
 static Value matmul(Context *cx, const Call *call)

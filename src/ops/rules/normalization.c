@@ -229,7 +229,7 @@ static Value layer_norm(Context *cx, const Call *call)
     Shape shape;
     Ints sizes = layer_statistics(cx, input, arg_ints(call, 1), weight, bias, &shape);
     DType dtype = statistics_dtype(input, parameter_dtype(cx, input, TENSORS(weight, bias)));
-    const Tensor *output = new_same_sizes(cx, input);
+    const Tensor *output = beyond_doubt(new_same_sizes(cx, input));
 
     if (call->op->schema.n_results == 1)
         return tensor_value(output);

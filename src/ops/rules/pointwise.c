@@ -169,7 +169,8 @@ static Value masked_fill(Context *cx, const Call *call)
         require_broadcasts_to(cx, sizes_of(mask), sizes_of(self), "the mask");
     else
         broadcast_into(cx, &shape, sizes_of(mask));
-    return tensor_value(define_selected(cx, new_contiguous(cx, self, shape_ints(&shape)), mask, value, self));
+    return tensor_value(
+        define_selected(cx, beyond_doubt(new_contiguous(cx, self, shape_ints(&shape))), mask, value, self));
 }
 
 static Value lerp(Context *cx, const Call *call)

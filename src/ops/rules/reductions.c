@@ -422,7 +422,7 @@ static Value softmax(Context *cx, const Call *call)
         refuse(cx, "half_to_float is only for float16 on CUDA");
     if (numel_of(self) != INT(0))
         require_kernel(cx, dtype, call->op->row->dtypes);
-    return tensor_value(new_typed(cx, self, dtype, sizes_of(self)));
+    return tensor_value(beyond_doubt(new_typed(cx, self, dtype, sizes_of(self))));
 }
 
 static Value softmax_backward(Context *cx, const Call *call)
