@@ -184,14 +184,36 @@ static bool is_column_of_colours(const Call *call)
     const Tensor *input = arg_tensor(call, 0);
 
     return input->dtype == DTYPE_UINT8 && input->rank == 4 && input->sizes[1] == INT(3) &&
-           input->sizes[3] == INT(1);
+           (input->sizes[3] == INT(1) || ints_identical(arg_ints(call, 1), INTS(INT(1), INT(1))));
+}
+
+static bool has_slices_of_one_half(const Call *call)
+{
+    const Tensor *source = arg_tensor(call, 3);
+
+    return dtype_in(source->dtype, HALVES) && source->rank > 1 &&
+           numel_of(source) == numel_of(arg_tensor(call, 2));
+}
+
+static bool broadcasts_factors(const Call *call)
+{
+    const Tensor *factors = arg_tensor(call, 0), *b = arg_tensor(call, 2);
+
+    return !ints_identical(sizes_between(factors, 0, factors->rank - 2), sizes_between(b, 0, b->rank - 2));
+}
+
+static bool has_only_an_odd_bias(const Call *call)
+{
+    return arg_tensor(call, 0)->dtype == arg_tensor(call, 1)->dtype;
 }
 
 static const Fault faults[] = {
     /* Crashes on valid calls */
     {"*batch_norm_backward _pdist_backward _scaled_dot_product_flash_attention_for_cpu* _weight_norm* lstm "
-     "_masked_softmax",
+     "_masked_softmax _scaled_dot_product_attention_math",
      NULL, has_empty_input},
+    {"index_reduce", NULL, has_slices_of_one_half},
+    {"linalg_ldl_solve", NULL, broadcasts_factors},
     {"_scaled_dot_product_flash_attention_for_cpu*", NULL, has_more_key_heads},
     {"_fft_*", NULL, has_negative_dim},
     {"_stack", NULL, has_strided_input},
@@ -201,7 +223,8 @@ static const Fault faults[] = {
     {"rrelu_with_noise", NULL, has_out_unlike_self},
 
     /* Wrong results, or failures of their own, on valid calls */
-    {"addbmm addmm addmv baddbmm diff.out fake_quantize*_backward convolution_backward instance_norm "
+    {"addbmm addmm _addmm_activation addmv baddbmm diff.out fake_quantize*_backward convolution_backward "
+     "instance_norm "
      "linalg_lstsq pixel_unshuffle re*_pad*d_backward "
      "_fake_quantize_learnable_per_*_backward _unsafe_masked_index",
      NULL, has_empty_input},
@@ -227,6 +250,7 @@ static const Fault faults[] = {
      "_fft_* native_group_norm_backward native_layer_norm_backward native_batch_norm* batch_norm_backward "
      "batch_norm_update_stats "
      "_native_batch_norm_legit* _batch_norm_no_update _batch_norm_with_update* _weight_norm* _euclidean_dist "
+     "_trilinear _fake_quantize_learnable_per_*_backward "
      "_pdist_forward _reshape_alias _fused_adagrad _fused_adam* _fused_sgd",
      ""},
 
@@ -234,19 +258,22 @@ static const Fault faults[] = {
     {"set *index_put* _scaled_dot_product_attention_math", "dtypes differ"},
     {"*empty_strided", "a stride must be"},
     {"ones.out zeros.out full.out rand*.*out normal.*out repeat tile resize _adaptive_avg_pool*d.out "
-     "affine_grid_generator fft_*freq.out fractional_max_pool*d.output",
+     "affine_grid_generator* fft_*freq.out fractional_max_pool*d.output",
      "is negative|the length must"},
     {"grid_sampler* _masked_softmax", "interpolation_mode|mask_type"},
     {"conv_transpose*d *convolution", "the output's size must be"},
     {"linspace.*out logspace.*out", "complex ends"},
-    {"_upsample_*_aa cummax cummin rnn_* linalg__powsum convolution_backward upsample_*_backward",
+    {"_upsample_*_aa cummax cummin mode rnn_* linalg__powsum convolution_backward upsample_*_backward",
      "there is no kernel"},
     {"lstm* gru* rnn_*", "a bias must|state must|batch_sizes must"},
     {"_unsafe_masked_index*", "the mask must be"},
     {"repeat_interleave.Tensor", "repeats must be"},
-    {"matrix_power.out linalg_matrix_power.out _logcumsumexp.out pow.Scalar_out", "cannot be written"},
+    {"matrix_power.out linalg_matrix_power.out _logcumsumexp.out *logsumexp.out pow.Scalar_out",
+     "cannot be written"},
 
     {"batch_norm _batch_norm_impl_index", "each parameter must"},
+    {"conv_transpose*d *convolution", "dtypes differ", has_only_an_odd_bias},
+    {"nll_loss_backward", "the target must have the sizes [1]"},
     {"range", "a step of"},
     {"split_copy", "out must have"},
     {"_pad_circular", "pairs of amounts"},
@@ -258,7 +285,7 @@ static const Fault faults[] = {
      "fake_quantize*_backward "
      "amax amin hash_tensor adaptive_avg_pool*d embedding_renorm multi*_margin_loss* _fake_quantize*_backward "
      "_scaled_dot_product_attention_math grid_sampler* linalg_cond linalg_matrix_rank _masked_softmax median "
-     "nanmedian",
+     "nanmedian addbmm lstm scaled_dot_product_attention",
      "", has_empty_input},
 
     /* What a program does not determine: the version, the back end, and how far an input's storage goes */
@@ -315,6 +342,6 @@ bool is_about_elements(const char *message)
         message,
         "ZeroDivisionError|is singular|not positive-definite|failed to converge|"
         "index out of range in self|is out of bounds for dimension|out of DATA bounds|"
-        "Found an invalid max index|'target' is out of range|number of ones in mask|"
+        "Found an invalid max index|'target' is out of range|target out of range|number of ones in mask|"
         "Expected p_in >= 0|should be between 0 and 1|probability tensor contains|all elements of std");
 }

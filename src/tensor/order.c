@@ -18,6 +18,29 @@ static int compare_weakly(Context *cx, Expr a, Expr b)
     return choose(cx, CONDITION_LAYOUT, expr_lt(cx, a, b)) ? -1 : 0;
 }
 
+/* The order of a dense layout, as layout_stride_order() gives it, or -1. It finds each dimension by the stride
+ * that it must have, which needs no inequality. */
+static int strides_chain(Context *cx, const Layout *layout, int *order)
+{
+    guint64 placed = 0;
+    Expr expected = INT(1);
+    int n = 0;
+
+    for (int d = 0; d < layout->rank; d++)
+        placed |= (guint64)(layout->sizes[d] == INT(1)) << d;
+    while (__builtin_popcountll(placed) < layout->rank) {
+        int d = layout->rank - 1;
+        while (d >= 0 && (placed >> d & 1 || layout->strides[d] != expected))
+            d--;
+        if (d < 0)
+            return -1;
+        placed |= (guint64)1 << d;
+        order[n++] = d;
+        expected = expr_mul(cx, expected, layout->sizes[d]);
+    }
+    return n;
+}
+
 int layout_stride_order(Context *cx, const Layout *layout, int *order)
 {
     int n = 0;
@@ -31,7 +54,7 @@ int layout_stride_order(Context *cx, const Layout *layout, int *order)
             if (proves(cx, expr_le(cx, inner, layout->strides[d])))
                 break;
             if (!proves(cx, expr_ge(cx, inner, layout->strides[d])))
-                return -1;
+                return strides_chain(cx, layout, order);
             order[i] = order[i - 1];
         }
         order[i] = d;
@@ -39,33 +62,15 @@ int layout_stride_order(Context *cx, const Layout *layout, int *order)
     return n;
 }
 
-/* Finds each dimension by the stride that it must have, which needs no inequality. */
-static bool strides_chain(Context *cx, const Layout *layout)
-{
-    guint64 placed = 0;
-    Expr expected = INT(1);
-
-    for (int d = 0; d < layout->rank; d++)
-        placed |= (guint64)(layout->sizes[d] == INT(1)) << d;
-    while (__builtin_popcountll(placed) < layout->rank) {
-        int d = layout->rank - 1;
-        while (d >= 0 && (placed >> d & 1 || layout->strides[d] != expected))
-            d--;
-        if (d < 0)
-            return false;
-        placed |= (guint64)1 << d;
-        expected = expr_mul(cx, expected, layout->sizes[d]);
-    }
-    return true;
-}
-
 bool layout_is_dense(Context *cx, const Layout *layout)
 {
     if (layout->row_major || layout->numel == INT(0))
         return true;
     Expr known = memo_get(cx, MEMO_IS_DENSE, layout, NULL);
+    int order[MAX_RANK];
+
     if (!known)
-        known = memo_put(cx, MEMO_IS_DENSE, layout, NULL, expr_bool(strides_chain(cx, layout)));
+        known = memo_put(cx, MEMO_IS_DENSE, layout, NULL, expr_bool(strides_chain(cx, layout, order) >= 0));
     return known == EXPR_TRUE;
 }
 
@@ -218,12 +223,23 @@ const Layout *layout_preserved(Context *cx, const Layout *layout)
     return layout_is_dense(cx, layout) ? layout : layout_sorted(cx, layout_sizes(layout), &layout, 1);
 }
 
-static bool all_contiguous(Context *cx, const Layout *const *operands, int n, MemoryFormat format)
+static Expr all_contiguous(Context *cx, const Layout *const *operands, int n, MemoryFormat format)
 {
-    for (int i = 0; i < n; i++)
-        if (layout_is_contiguous(cx, operands[i], format) != EXPR_TRUE)
-            return false;
-    return true;
+    Expr all = EXPR_TRUE;
+
+    for (int i = 0; i < n && all != EXPR_FALSE; i++)
+        all = expr_and(cx, all, layout_is_contiguous(cx, operands[i], format));
+    return all;
+}
+
+/* Channels-last operands give a result with just that format's strides, also in dimensions of length 1, and
+ * later kernels take their own format from those. So it is a condition, even where no other stride would
+ * change. */
+static bool all_channels_last(Context *cx, const Layout *const *operands, int n, Expr contiguous)
+{
+    Expr all = all_contiguous(cx, operands, n, FORMAT_CHANNELS_LAST);
+
+    return all == EXPR_TRUE || choose(cx, CONDITION_LAYOUT, expr_and(cx, all, expr_not(cx, contiguous)));
 }
 
 const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *operands, int n)
@@ -237,9 +253,10 @@ const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *o
     }
     if (row_major)
         return n > 0 && same_sizes ? operands[0] : layout_contiguous(cx, sizes);
-    if (same_sizes && all_contiguous(cx, operands, n, FORMAT_CONTIGUOUS))
+    Expr contiguous = same_sizes ? all_contiguous(cx, operands, n, FORMAT_CONTIGUOUS) : EXPR_FALSE;
+    if (contiguous == EXPR_TRUE)
         return layout_contiguous(cx, sizes);
-    if (same_sizes && all_contiguous(cx, operands, n, FORMAT_CHANNELS_LAST))
+    if (same_sizes && all_channels_last(cx, operands, n, contiguous))
         return layout_in_format(cx, sizes, FORMAT_CHANNELS_LAST);
     if (same_sizes && same_layout && layout_is_dense(cx, operands[0]))
         return operands[0];

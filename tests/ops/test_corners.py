@@ -1,5 +1,7 @@
 """Corners of kernels of all families: dtypes that they lack, empty operands, and dimensions of length 1."""
 
+import itertools
+
 import pytest
 
 from command import conditions, program, propagate, symshape
@@ -198,10 +200,54 @@ def test_a_result_that_differs_for_no_elements_assumes_some():
         ("x: f64[]; y: f32[n]", "aten.cosine_similarity.default(x, y, -1)"),
         ("x: c64[n, 2]", "aten.unsafe_chunk.default(x.conj(), 2, 1)"),
         ("x: f32[1, 0, 0, n]", "aten.scaled_dot_product_attention.default(x, x, x, enable_gqa=True)"),
+        ("x: f32[2, 3, 3, n][9*n, 1, 3*n, 3]", "aten._chunk_cat.default([x], 2, 2)"),
+        ("x: c64[n, 2][1, n]; o: f32[0]", "aten.abs.out(x, out=o)"),
+        (
+            "x: f32[2, 4][1, 2]",
+            "aten.stft.center(x, 2, 2, None, None, False, 'reflect', False, None, True, True)",
+        ),
+        ("x: f32[n, 2]", "aten.linalg_pinv.default(x[2:], 0.1, True)"),
+        ("x: f32[1, 2]; w: f32[]", "aten.histogramdd.default(x, [2, 3], None, w)[0]"),
+        ("x: bf16[2, 1]; w: f32[1]", "aten.cov.default(x, fweights=torch.ones(1).long(), aweights=w * w)"),
+        ("x: f32[n]", "aten.diff.default(x, 0, 5)"),
+        ("x: f32[1, n, 2]; w: f32[2, n, 1]", "aten.conv1d.default(x[:, 2:], w[:, 2:])"),
+        ("x: f32[n, 1, 2]; w: f64[2, 1, 1]", "aten.conv1d.default(x[:0], w)"),
+        (
+            "x: f32[n, m, 3, 2]",
+            "aten.fft_ihfft2.default(x[min(x.size(0), x.size(1)) // 2 :].clone(), None, [1, 3, 0])",
+        ),
+        ("x: f32[1, 2, 2, n][4*n, n, 2*n, 1]", "torch.cat([x.exp()])"),
     ],
 )
 def test_a_kernels_shortcut_is_followed(inputs, call):
     assert_agrees(inputs, call)
+
+
+def test_lstsq_writes_to_its_outs_as_the_kernel_does(tmp_path):
+    outs = [
+        "s: f64[0]; e: c128[0]; r: i64[0]; v: f64[0]",
+        "s: f64[0]; e: f64[1]; r: i64[0]; v: f64[0]",
+        "s: f64[2, 2]; e: f64[0]; r: i64[0]; v: f64[0]",
+        "s: f64[3, 2][1, 3]; e: f32[0]; r: f64[0]; v: f16[0]",
+        "s: f64[2, 2][1, 2]; e: f32[0]; r: i64[0]; v: f16[0]",
+        "s: f64[2, 2][1, 2]; e: f64[3]; r: i64[2]; v: f64[3]",
+        "s: f64[0]; e: f64[0]; r: f64[0]; v: f64[0]",
+        "s: f32[0]; e: f64[0]; r: f64[0]; v: f16[0]",
+    ]
+    for i, (out, rows, driver) in enumerate(itertools.product(outs, [1, 2, 3], ["gels", "gelsy", "gelss"])):
+        keywords = f"driver={driver!r}, solution=s, residuals=e, rank=r, singular_values=v"
+        call = f"aten.linalg_lstsq.out(a, a, {keywords})"
+        (tmp_path / f"{i}.py").write_text(program(f"a: f64[{rows}, 2]; {out}", call))
+    assert symshape("fuzz", *tmp_path.iterdir()).stdout.count("no finding\n") == 9 * len(outs)
+
+
+def test_a_lapack_out_whose_batch_is_one_is_written_directly(tmp_path):
+    inputs = "x: f32[n, 2, 2]; a: f32[0]; t: f32[n, 2][4, 1]"
+    assert examined(tmp_path, inputs, "aten.geqrf.a(x, a=a, tau=t)", n=1).endswith("no finding\n")
+
+
+def test_rrelu_does_not_write_to_an_expanded_tensor():
+    assert_refused("x: f32[1]", "aten.rrelu_with_noise_.default(x.expand(2), torch.ones(2))")
 
 
 def test_logdet_refuses_halves_even_without_elements():

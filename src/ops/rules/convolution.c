@@ -51,7 +51,10 @@ static Expr output_length(Context *cx, const Convolution *conv, int i)
             "output_padding is %E, but must be below the stride or the dilation", extra);
     Expr result = expr_add(cx, expr_mul(cx, expr_sub(cx, length, INT(1)), stride),
                            expr_sub(cx, expr_add(cx, span, extra), both_sides));
-    require_at_least(cx, result, INT(numel_of(conv->input) != INT(0)), "the output's size");
+    require(cx,
+            expr_or(cx, expr_gt(cx, result, INT(0)),
+                    expr_and(cx, expr_eq(cx, result, INT(0)), expr_eq(cx, numel_of(conv->input), INT(0)))),
+            "the output's size must be at least 1, but is %E", result);
     return result;
 }
 
@@ -73,7 +76,9 @@ static Ints output_sizes(Context *cx, const Convolution *conv, Shape *shape)
     if (conv->bias)
         require_sizes(cx, conv->bias, INTS(channels), "the bias");
 
-    shape_set(cx, shape, INTS(input->sizes[0], input->sizes[1] == INT(0) ? INT(0) : channels));
+    bool has_channels = choose_usual(cx, CONDITION_ASSUMED, expr_ne(cx, input->sizes[1], INT(0)));
+
+    shape_set(cx, shape, INTS(input->sizes[0], has_channels ? channels : INT(0)));
     for (int i = 0; i < weight->rank - 2; i++)
         shape_push(cx, shape, output_length(cx, conv, i));
     require(cx,
@@ -152,10 +157,10 @@ static const Tensor *new_in(Context *cx, const Tensor *like, Ints sizes, MemoryF
 /* An empty input is multiplied by the weight's first element, or by all if it has none. */
 static const Tensor *convolve_nothing(Context *cx, const Convolution *conv, Ints sizes)
 {
-    const Tensor *factor =
-        conv->input->sizes[1] == INT(0) ? conv->weight : tensor_drop_dims(cx, conv->weight, ~(DimSet)0);
+    bool has_channels = !proves(cx, expr_eq(cx, conv->input->sizes[1], INT(0)));
+    const Tensor *factor = has_channels ? tensor_drop_dims(cx, conv->weight, ~(DimSet)0) : conv->weight;
 
-    if (conv->input->sizes[1] != INT(0))
+    if (has_channels)
         require_nonempty(cx, conv->weight, 0, "the weight");
 
     DType dtype = tensor_result_type(cx, TENSORS(conv->input, factor));
@@ -181,7 +186,13 @@ static const Tensor *convolve(Context *cx, const Convolution *conv, DTypeSet dty
     Shape shape;
     Ints sizes = output_sizes(cx, conv, &shape);
 
-    if (numel_of(conv->input) == INT(0))
+    /* Only for an empty input may the dtypes differ, or the result have no channels. */
+    DType dtype = conv->input->dtype;
+    bool is_odd =
+        conv->weight->dtype != dtype || (conv->bias && conv->bias->dtype != dtype) || sizes.at[1] == INT(0);
+
+    if (numel_of(conv->input) == INT(0) ||
+        (is_odd && choose(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(conv->input), INT(0)))))
         return convolve_nothing(cx, conv, sizes);
     require_nonempty(cx, conv->weight, 0, "the weight");
     require_same_dtype(cx, conv->input, conv->weight);

@@ -179,7 +179,7 @@ static Value eig(Context *cx, const Call *call)
 
     const Tensor *vectors = new_column_major(cx, a, a.rows, a.rows);
 
-    vectors = lapack_copies(call, TENSORS(NULL, vectors)) ? new_same_sizes(cx, vectors) : vectors;
+    vectors = lapack_copies(cx, call, TENSORS(NULL, vectors)) ? new_same_sizes(cx, vectors) : vectors;
     return leading_results(cx, call, TENSORS(new_per_matrix(cx, a, a.tensor->dtype, INTS(a.rows)), vectors));
 }
 

@@ -152,7 +152,8 @@ static const Tensor *as_chunks(Context *cx, const Tensor *t, int dim, Expr chunk
     bool is_kept = !t->layout->row_major && choose(cx, CONDITION_LAYOUT, expr_eq(cx, padded, t->sizes[dim]));
     Ints sizes = with_size(t, dim, padded, &shape);
 
-    t = is_kept ? new_like(cx, t, layout_new(cx, sizes, t->strides)) : new_suggested(cx, t, sizes);
+    t = is_kept ? new_like(cx, t, layout_new(cx, sizes, t->strides))
+                : new_like(cx, t, layout_contiguous(cx, sizes));
     shape_set(cx, &shape, sizes_between(t, 0, dim));
     shape_extend(cx, &shape,
                  INTS(chunks, expr_mul(cx, length, expr_product(cx, sizes_between(t, dim + 1, t->rank)))));

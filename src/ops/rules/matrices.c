@@ -40,22 +40,23 @@ Tensor *new_column_major(Context *cx, Matrices a, Expr rows, Expr columns)
     return new_like(cx, stored, tensor_transpose(cx, stored, a.batch.n, a.batch.n + 1)->layout);
 }
 
-static bool is_laid_out_like(const Tensor *a, const Tensor *b)
+static bool is_laid_out_like(Context *cx, const Tensor *a, const Tensor *b)
 {
-    bool same = ints_identical(sizes_of(a), sizes_of(b));
+    Expr same = same_sizes(cx, sizes_of(a), sizes_of(b));
 
-    for (int d = 0; d < a->rank && same; d++)
-        same = a->sizes[d] == INT(1) || a->strides[d] == b->strides[d];
-    return same;
+    for (int d = 0; d < a->rank && same != EXPR_FALSE; d++)
+        same = expr_and(
+            cx, same, expr_or(cx, expr_eq(cx, a->sizes[d], INT(1)), expr_eq(cx, a->strides[d], b->strides[d])));
+    return choose_usual(cx, CONDITION_LAYOUT, same);
 }
 
-bool lapack_copies(const Call *call, const Tensor *const *results, int n)
+bool lapack_copies(Context *cx, const Call *call, const Tensor *const *results, int n)
 {
     for (int i = 0; call->outs && i < MIN(n, call->op->schema.n_results); i++) {
         const Tensor *out = call->outs[i].tensor;
 
         if (results[i] && (out->dtype != results[i]->dtype ||
-                           (numel_of(out) != INT(0) && !is_laid_out_like(out, results[i]))))
+                           (numel_of(out) != INT(0) && !is_laid_out_like(cx, out, results[i]))))
             return true;
     }
     return false;
@@ -64,7 +65,7 @@ bool lapack_copies(const Call *call, const Tensor *const *results, int n)
 Value lapack_results(Context *cx, const Call *call, const Tensor *const *results, int n)
 {
     const Tensor **copies = arena_new(&cx->arena, const Tensor *, n);
-    bool are_copied = lapack_copies(call, results, n);
+    bool are_copied = lapack_copies(cx, call, results, n);
 
     for (int i = 0; i < n; i++)
         copies[i] = are_copied ? new_same_sizes(cx, results[i]) : results[i];

@@ -30,7 +30,7 @@ Tensor *new_column_major(Context *cx, Matrices a, Expr rows, Expr columns);
 
 /* LAPACK writes straight to the outs only if each is empty or just like its result. Otherwise they get copies,
  * which are contiguous where they are resized. A NULL result is None, and its `out` has no say. */
-bool lapack_copies(const Call *call, const Tensor *const *results, int n);
+bool lapack_copies(Context *cx, const Call *call, const Tensor *const *results, int n);
 
 /* leading_results(), as the outs get them. */
 Value lapack_results(Context *cx, const Call *call, const Tensor *const *results, int n);

@@ -90,13 +90,14 @@ static Value float_power(Context *cx, const Call *call)
     return call->args[0].kind == VALUE_TENSOR ? result : tensor_value(new_same_sizes(cx, result.tensor));
 }
 
-/* A complex operand's angles are copied to the result. */
-static Value angle(Context *cx, const Call *call)
+/* A complex operand's angles are copied to the result, and so are its magnitudes to an `out`. */
+static Value polar_coordinate(Context *cx, const Call *call)
 {
     Value result = pointwise(cx, call);
+    bool is_copied =
+        dtype_is_complex(arg_tensor(call, 0)->dtype) && (call->outs || variant_of(call) & TO_FLOAT);
 
-    return dtype_is_complex(arg_tensor(call, 0)->dtype) ? tensor_value(new_same_sizes(cx, result.tensor))
-                                                        : result;
+    return is_copied ? tensor_value(new_same_sizes(cx, result.tensor)) : result;
 }
 
 /* Integers are copied to `out`. */
@@ -279,7 +280,7 @@ const Row pointwise_rows[] = {
     {"float_power.*", float_power, INEXACT, BINARY | TO_DOUBLE, OWN_DTYPE_CHECK},
     {"square", square, NUMBERS, UNARY, POINTWISE, F32_ON_CUDA},
     {"neg negative", pointwise, NUMBERS | COMPLEX32, UNARY, OWN_DTYPE_CHECK, ELEMENT_NEG},
-    {"abs absolute", pointwise, NUMBERS | COMPLEX32, UNARY | TO_REAL, OWN_DTYPE_CHECK, ELEMENT_ABS},
+    {"abs absolute", polar_coordinate, NUMBERS | COMPLEX32, UNARY | TO_REAL, OWN_DTYPE_CHECK, ELEMENT_ABS},
     {"sign", pointwise, ORDERED, UNARY, OWN_DTYPE_CHECK, ELEMENT_SIGN},
     {"sgn", pointwise, STANDARD, UNARY, OWN_DTYPE_CHECK, ELEMENT_SIGN},
     {"floor", pointwise, REALS | WIDE_UNSIGNED, UNARY, OWN_DTYPE_CHECK, ELEMENT_FLOOR},
@@ -337,7 +338,7 @@ const Row pointwise_rows[] = {
      OWN_DTYPE_CHECK},
     {"polar", pointwise, FULL_FLOATS | DTYPE_BIT(DTYPE_FLOAT16), BINARY | SAME_DTYPE | TO_COMPLEX,
      OWN_DTYPE_CHECK, F32_ON_CPU},
-    {"angle", angle, INEXACT, UNARY | TO_FLOAT | TO_REAL, POINTWISE},
+    {"angle", polar_coordinate, INEXACT, UNARY | TO_FLOAT | TO_REAL, POINTWISE},
     {"conj_physical", conj_physical, ANY_DTYPE, UNARY | PRESERVES, OWN_DTYPE_CHECK},
     {"_conj_physical", pointwise, STANDARD | COMPLEX32, UNARY | PRESERVES, OWN_DTYPE_CHECK},
 

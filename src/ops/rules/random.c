@@ -206,6 +206,8 @@ static Value rrelu(Context *cx, const Call *call)
     int first = noise ? 2 : 1;
 
     require_rrelu_kernel(cx, call);
+    if (call->op->written_params & 1)
+        require_no_overlap(cx, self);
     if (noise)
         check_noise(cx, call, contents_forget(cx, noise));
     else if (arg_number(call, 1) && arg_number(call, 2))

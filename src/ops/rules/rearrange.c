@@ -173,7 +173,7 @@ static Value diff(Context *cx, const Call *call)
 
     require_min_rank(cx, self, 1, "self");
     require_at_least(cx, arg_number(call, 1), INT(0), "n");
-    int dim = arg_dim(cx, call, 2, self);
+    int dim = n == 0 && !arg_given(call, 3) && !arg_given(call, 4) ? 0 : arg_dim(cx, call, 2, self);
     for (int i = 0; i < 3; i++) {
         const Tensor *part = arg_optional(call, i == 0 ? 3 : i == 1 ? 0 : 4);
         if (part)

@@ -108,20 +108,30 @@ static bool has_residuals(Context *cx, Matrices a, Driver driver)
            (driver == GELS || choose_usual(cx, CONDITION_ASSUMED, symbol_new_value(cx, TYPE_BOOL, RANGE_ALL)));
 }
 
-/* Fills in the results that the driver does not give. Their outs are only cast to if the others are copied. */
-static Value lstsq_results(Context *cx, const Call *call, const Tensor **results)
+/* The outs get copies unless the solution's is empty or like the `room` for it, which a single matrix never is;
+ * the residuals have no say. Without copies nothing is cast, and the out of a result that the driver does not
+ * give stays as it is. */
+static Value lstsq_results(Context *cx, const Call *call, const Tensor *room, const Tensor **results)
 {
-    bool are_copied = lapack_copies(call, results, 4);
+    bool are_copied = lapack_copies(cx, call, TENSORS(room, NULL, results[2], results[3])) ||
+                      (call->outs && numel_of(call->outs[0].tensor) != INT(0) && room->rank == 2 &&
+                       arg_tensor(call, 0)->rank == 2);
 
-    for (int i = 2; i < 4; i++) {
-        results[i] =
-            results[i] ? results[i] : new_empty(cx, results[1], i == 2 ? DTYPE_INT64 : results[1]->dtype);
-        if (call->outs && !are_copied)
-            require_same_dtype(cx, results[i], call->outs[i].tensor);
+    for (int i = 0; i < 4; i++) {
+        const Tensor *out = call->outs && !are_copied ? call->outs[i].tensor : NULL;
+        DType dtype = i == 2 ? DTYPE_INT64 : dtype_to_real(room->dtype);
+
+        if (!results[i] && out && i != 2) {
+            results[i] = new_like(cx, out, out->layout);
+            continue;
+        }
+        results[i] = results[i] ? results[i] : new_empty(cx, room, dtype);
+        results[i] = are_copied ? new_same_sizes(cx, results[i]) : results[i];
+        require_same_dtype(cx, results[i], out);
     }
     if (!are_copied)
         restriding_out(cx, call, 0, results[0]);
-    return lapack_results(cx, call, results, 4);
+    return leading_results(cx, call, results, 4);
 }
 
 /* The solution, the residuals, the rank and the singular values. What the driver does not give is empty. */
@@ -144,15 +154,15 @@ static Value lstsq(Context *cx, const Call *call)
 
     /* The solution overwrites a copy of the right-hand side, so there is room for either. */
     const Tensor *room = new_column_major(cx, x, expr_max(cx, a.rows, a.columns), x.columns);
-    const Tensor *found = tensor_narrow(cx, room, x.batch.n, INT(0), a.columns);
+    room = by_vectors ? tensor_drop_dims(cx, room, (DimSet)1 << (room->rank - 1)) : room;
     const Tensor *results[] = {
-        by_vectors ? tensor_drop_dims(cx, found, (DimSet)1 << (found->rank - 1)) : found,
-        has_residuals(cx, a, driver) ? new_per_matrix(cx, x, real, INTS(x.columns)) : new_empty(cx, self, real),
+        tensor_narrow(cx, room, x.batch.n, INT(0), a.columns),
+        has_residuals(cx, a, driver) ? new_per_matrix(cx, x, real, INTS(x.columns)) : NULL,
         driver == GELS ? NULL : new_per_matrix(cx, a, DTYPE_INT64, NO_INTS),
         driver >= GELSD ? new_per_matrix(cx, a, real, INTS(diagonal_length(cx, a))) : NULL,
     };
 
-    return lstsq_results(cx, call, results);
+    return lstsq_results(cx, call, room, results);
 }
 
 /* Inverses */
@@ -173,10 +183,11 @@ static Value cholesky_inverse(Context *cx, const Call *call)
 static Matrices with_tolerances(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
-    Matrices a =
-        (named_flag(cx, call, "hermitian") && numel_of(self) != INT(0) ? as_square_matrices
-                                                                       : as_matrices)(cx, self, "the matrix");
+    Matrices a = as_matrices(cx, self, "the matrix");
 
+    if (named_flag(cx, call, "hermitian"))
+        require(cx, expr_or(cx, expr_eq(cx, a.rows, a.columns), expr_eq(cx, numel_of(self), INT(0))),
+                "a Hermitian matrix must be square, but its sizes are %I", sizes_of(self));
     for (int i = 1; i < 3; i++) {
         const Tensor *tolerance = arg_optional(call, i);
         require_dtype(cx, tolerance, ORDERED, "a tolerance");

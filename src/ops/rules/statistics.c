@@ -96,7 +96,7 @@ static Value histogramdd(Context *cx, const Call *call)
 
     require_min_rank(cx, self, 2, "self");
     if (weight)
-        require_sizes(cx, weight, sizes_between(self, 0, self->rank - 1), "the weight");
+        require_sizes(cx, tensor_at_least(cx, weight, 1), sizes_between(self, 0, self->rank - 1), "the weight");
     Expr coordinates = self->sizes[self->rank - 1];
     if (value_is_list(bins))
         require_equal(cx, INT(bins.n), coordinates, "the numbers of bins' dimensions and of coordinates");
@@ -133,8 +133,8 @@ static Value covariance(Context *cx, const Call *call)
     DType dtype = dtype_to_float(tensor_result_type(cx, TENSORS(self, weights)));
     DType own = dtype_to_float(self->dtype);
 
-    /* The weight of a single observation is a number, which promotes only one factor of the product. */
-    if (dtype != own && choose(cx, CONDITION_ASSUMED, expr_eq(cx, self->sizes[1], INT(1)))) {
+    /* The only weight of a single observation is a number, which promotes only one factor of the product. */
+    if (dtype != own && !frequencies && choose(cx, CONDITION_ASSUMED, expr_eq(cx, self->sizes[1], INT(1)))) {
         if (dtype_promote(own, weights->dtype) != own)
             refuse(cx, "one observation of %s cannot have a %s weight", dtype_name(self->dtype),
                    dtype_name(weights->dtype));

@@ -42,6 +42,13 @@ static bool flag_or(Context *cx, Value flag, bool otherwise)
     return flag.kind == VALUE_NONE ? otherwise : value_flag(cx, flag);
 }
 
+static const Tensor *padded(Context *cx, const Call *call, const Tensor *t, Expr amount)
+{
+    Value mode = arg_named(call, "pad_mode");
+
+    return tensor_pad_by_mode(cx, t, INTS(amount, amount), mode.kind == VALUE_NONE ? "constant" : mode.string);
+}
+
 /* [..., length] -> [..., frames, n_fft] */
 static const Tensor *frames_of(Context *cx, const Call *call, const Framing *framing)
 {
@@ -53,9 +60,7 @@ static const Tensor *frames_of(Context *cx, const Call *call, const Framing *fra
     if (named_flag(cx, call, "center")) {
         if (aligned.kind != VALUE_NONE)
             refuse(cx, "align_to_window is only for center=False");
-        t = tensor_pad_by_mode(cx, tensor_unsqueeze(cx, t, 0), INTS(half, half),
-                               arg_named(call, "pad_mode").string);
-        t = tensor_drop_dims(cx, t, 1);
+        t = tensor_drop_dims(cx, padded(cx, call, tensor_unsqueeze(cx, t, 0), half), 1);
     }
     Expr length = t->sizes[last];
     require_at_least(cx, length, framing->n_fft, "the signal's length");
@@ -63,7 +68,8 @@ static const Tensor *frames_of(Context *cx, const Call *call, const Framing *fra
         Expr margin = expr_floordiv(cx, expr_sub(cx, framing->n_fft, framing->window_length), INT(2));
 
         reach = framing->window_length;
-        t = tensor_pad(cx, t, INTS(margin, margin), INT(0));
+        t = t->rank == 2 ? padded(cx, call, t, margin)
+                         : tensor_drop_dims(cx, padded(cx, call, tensor_unsqueeze(cx, t, 0), margin), 1);
     }
 
     Expr count = expr_add(cx, expr_floordiv(cx, expr_sub(cx, length, reach), framing->hop), INT(1));
