@@ -110,6 +110,16 @@ Value tracer_advance(Tracer *tracer, Value operand)
     return operand_resolve(cx, operand, frame->values);
 }
 
+/* Written as text, a value of such a name would hide Python's own function, or the text's helper. */
+static bool is_taken(const char *name)
+{
+    static const char *const taken[] = {"abs",   "all",     "any",   "bool",  "complex", "f32",
+                                        "float", "getattr", "int",   "len",   "max",     "min",
+                                        "pow",   "range",   "round", "slice", "sum",     NULL};
+
+    return g_strv_contains(taken, name);
+}
+
 void tracer_name(Tracer *tracer, Value operand)
 {
     Node *node = operand.kind == VALUE_REF && tracer->records ? &tracer->builder.nodes[operand.n] : NULL;
@@ -120,6 +130,7 @@ void tracer_name(Tracer *tracer, Value operand)
     const char *stem = strstr(node->op->schema.name, "::") + 2;
     int earlier = GPOINTER_TO_INT(g_hash_table_lookup(tracer->n_named, stem));
 
+    earlier += earlier == 0 && is_taken(stem);
     g_hash_table_insert(tracer->n_named, (char *)stem, GINT_TO_POINTER(earlier + 1));
     builder_name(&tracer->builder, operand,
                  earlier ? arena_printf(&tracer->program->arena, "%s_%d", stem, earlier) : stem);

@@ -1,3 +1,4 @@
+import builtins
 import os
 import re
 import runpy
@@ -188,3 +189,11 @@ def test_the_fuzzer_stops_short_of_each_fault_that_the_manual_lists(tmp_path):
         (tmp_path / f"{i}.py").write_text(program(inputs, f"aten.{call}"))
     lines = fuzz(tmp_path, *(f"{i}.py" for i in range(len(rows)))).stdout.splitlines()
     assert [row for row, line in zip(rows, lines, strict=True) if "stopped short" not in line] == []
+
+
+def test_no_value_hides_one_of_pythons_functions(tmp_path):
+    fuzz(tmp_path, "--emit", ".", "--programs", 2000)
+    names = {
+        name for path in tmp_path.glob("*.py") for name in re.findall(r"^ {8}(\w+)[ :]", path.read_text(), re.M)
+    }
+    assert {"slice_1", "f32_1"} <= names and not names & {*dir(builtins), "f32"}

@@ -198,6 +198,9 @@ def test_a_result_that_differs_for_no_elements_assumes_some():
     [
         ("x: b8[n]", "aten.dropout.default(x[2:], 0.25, True)"),
         ("x: f64[]; y: f32[n]", "aten.cosine_similarity.default(x, y, -1)"),
+        ("x: c64[n, 2]", "aten.unsafe_split.Tensor(x.conj(), 1, 1)"),
+        ("x: c64[n, 2]", "aten.unsafe_split_with_sizes.default(x.conj(), [1, 1], 1)"),
+        ("x: f32[n, 1]", "aten._lazy_clone.default(x.expand(-1, 2))"),
         ("x: c64[n, 2]", "aten.unsafe_chunk.default(x.conj(), 2, 1)"),
         ("x: f32[1, 0, 0, n]", "aten.scaled_dot_product_attention.default(x, x, x, enable_gqa=True)"),
         ("x: f32[2, 3, 3, n][9*n, 1, 3*n, 3]", "aten._chunk_cat.default([x], 2, 2)"),
@@ -232,6 +235,8 @@ def test_lstsq_writes_to_its_outs_as_the_kernel_does(tmp_path):
         "s: f64[2, 2][1, 2]; e: f32[0]; r: i64[0]; v: f16[0]",
         "s: f64[2, 2][1, 2]; e: f64[3]; r: i64[2]; v: f64[3]",
         "s: f64[0]; e: f64[0]; r: f64[0]; v: f64[0]",
+        "s: f64[0]; e: f64[0]; r: i64[2]; v: f16[0]",
+        "s: f64[0]; e: b8[0]; r: i64[0]; v: f64[3]",
         "s: f32[0]; e: f64[0]; r: f64[0]; v: f16[0]",
     ]
     for i, (out, rows, driver) in enumerate(itertools.product(outs, [1, 2, 3], ["gels", "gelsy", "gelss"])):

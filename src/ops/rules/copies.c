@@ -155,6 +155,16 @@ static Value set_source(Context *cx, const Call *call)
 
 /* The functional forms of writes through a view: a copy of self with `source` in a part of it. */
 
+static const Tensor *copy_storage(Context *cx, const Tensor *t)
+{
+    Tensor *result = new_like(cx, t, t->layout);
+
+    result->offset = t->offset;
+    result->storage->is_input = t->storage->is_input || t != t->storage->base;
+    result->storage->contents = t->storage->contents;
+    return result;
+}
+
 const Tensor *tensor_clone_strides(Context *cx, const Tensor *t)
 {
     if (t->is_conjugated)
@@ -162,13 +172,7 @@ const Tensor *tensor_clone_strides(Context *cx, const Tensor *t)
     for (int d = 0; d < t->rank; d++)
         if (t->strides[d] == INT(0) && choose(cx, CONDITION_LAYOUT, expr_gt(cx, t->sizes[d], INT(1))))
             return tensor_clone(cx, t, FORMAT_PRESERVE);
-
-    /* The whole storage is copied. */
-    Tensor *result = new_like(cx, t, t->layout);
-    result->offset = t->offset;
-    result->storage->is_input = t->storage->is_input || t != t->storage->base;
-    result->storage->contents = t->storage->contents;
-    return result;
+    return copy_storage(cx, t);
 }
 
 static Value scatter_into(Context *cx, const Tensor *result, const Tensor *part, const Tensor *source)
@@ -234,7 +238,9 @@ static Value fill_diagonal(Context *cx, const Call *call)
 
 static Value lazy_clone(Context *cx, const Call *call)
 {
-    return tensor_value(tensor_clone_strides(cx, arg_tensor(call, 0)));
+    const Tensor *self = arg_tensor(call, 0);
+
+    return tensor_value(self->is_conjugated ? tensor_clone(cx, self, FORMAT_PRESERVE) : copy_storage(cx, self));
 }
 
 static Value reshape_copy(Context *cx, const Call *call)

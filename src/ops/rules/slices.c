@@ -197,18 +197,6 @@ static Value chunk(Context *cx, const Call *call)
                         chunks);
 }
 
-/* PyTorch does not know it for a view, so a lazy conjugation is carried out first. */
-static Value unsafe_chunk(Context *cx, const Call *call)
-{
-    const Tensor *self = arg_tensor(call, 0);
-    Call resolved = *call;
-
-    resolved.args =
-        (Value[]){tensor_value(self->is_conjugated ? tensor_clone(cx, self, FORMAT_PRESERVE) : self),
-                  call->args[1], call->args[2]};
-    return chunk(cx, &resolved);
-}
-
 static Value split_with_sizes(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -225,6 +213,21 @@ static Value split_with_sizes(Context *cx, const Call *call)
     require(cx, expr_eq(cx, start, self->sizes[dim]), "the lengths %I add up to %E, not to %E", lengths, start,
             self->sizes[dim]);
     return tensors_value(cx, pieces.at, pieces.n);
+}
+
+enum { BY_COUNT, BY_LENGTH, BY_LENGTHS };
+
+/* PyTorch does not know these for views, so a lazy conjugation is carried out first. */
+static Value unsafe_split(Context *cx, const Call *call)
+{
+    static const Rule safe[] = {[BY_COUNT] = chunk, [BY_LENGTH] = split, [BY_LENGTHS] = split_with_sizes};
+    const Tensor *self = arg_tensor(call, 0);
+    Call resolved = *call;
+
+    resolved.args =
+        (Value[]){tensor_value(self->is_conjugated ? tensor_clone(cx, self, FORMAT_PRESERVE) : self),
+                  call->args[1], call->args[2]};
+    return safe[variant_of(call)](cx, &resolved);
 }
 
 /* The first size % sections pieces are one longer, so piece i has (size + sections - 1 - i)//sections elements.
@@ -304,10 +307,12 @@ const Row slices_rows[] = {
     {"narrow", narrow},
     {"narrow.Tensor", narrow, .flags = MIXES_DEVICES | READS_DATA},
     {"unbind.int", unbind, .flags = OUT_IS_CONTIGUOUS},
-    {"split.Tensor unsafe_split.Tensor", split, .flags = OUT_MUST_FIT | CASTS_TO_OUT},
-    {"split_with_sizes split.sizes unsafe_split_with_sizes", split_with_sizes},
+    {"split.Tensor", split, .flags = OUT_MUST_FIT | CASTS_TO_OUT},
+    {"split_with_sizes split.sizes", split_with_sizes},
     {"chunk", chunk},
-    {"unsafe_chunk", unsafe_chunk},
+    {"unsafe_chunk", unsafe_split, .variant = BY_COUNT},
+    {"unsafe_split.Tensor", unsafe_split, .variant = BY_LENGTH, .flags = OUT_MUST_FIT | CASTS_TO_OUT},
+    {"unsafe_split_with_sizes", unsafe_split, .variant = BY_LENGTHS},
     {"tensor_split.*", tensor_split, .flags = MIXES_DEVICES | READS_DATA},
     {"vsplit.*", split_along, .variant = 0},
     {"hsplit.*", split_along, .variant = 1},
