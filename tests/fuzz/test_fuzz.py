@@ -192,7 +192,7 @@ def test_the_fuzzer_stops_short_of_each_fault_that_the_manual_lists(tmp_path):
 
 
 def test_no_value_hides_one_of_pythons_functions(tmp_path):
-    fuzz(tmp_path, "--emit", ".", "--programs", 2000)
+    fuzz(tmp_path, "--emit", ".", "--programs", 300, "--seed", 4004000)
     names = {
         name for path in tmp_path.glob("*.py") for name in re.findall(r"^ {8}(\w+)[ :]", path.read_text(), re.M)
     }

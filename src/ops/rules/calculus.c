@@ -32,6 +32,9 @@ static const Tensor *derivative(Context *cx, const Tensor *t, int dim, Value spa
     } else if (spacing.kind != VALUE_NONE) {
         inside = tensor_combine(cx, inside, number_to_tensor(cx, spacing));
     }
+    /* The ends are divided by a single step, which promotes only to the samples' own width. */
+    if (t->dtype == DTYPE_FLOAT16 && dtype_is_complex(inside->dtype) && is_on_cpu(t))
+        require_kernel(cx, DTYPE_COMPLEX32, NUMBERS);
     const Tensor *end =
         elementwise(cx, dtype_to_float(inside->dtype), TENSORS(tensor_narrow(cx, t, dim, INT(0), INT(1))));
     /* These are sums of several terms, and a sum may find that dimensions of length 1 make it contiguous. */

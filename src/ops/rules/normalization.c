@@ -336,9 +336,11 @@ static Value group_norm_backward(Context *cx, const Call *call)
 
     require_same_dtype(cx, grad, input);
     require_equal(cx, numel_of(grad), numel_of(input), "the numbers of elements of the gradient and the input");
-    /* Without a weight, its gradient has the input's dtype, and the CPU writes it in that of the statistics. */
-    if (is_on_cpu(input) && !weight && call->args[9].n > 1 && value_flag(cx, call->args[9].items[1]))
-        require_same_dtype(cx, input, arg_tensor(call, 2));
+    /* Without a weight, the parameters' gradients have the input's dtype, and the CPU writes them in that of
+     * the statistics. */
+    for (int i = 1; i < call->args[9].n && is_on_cpu(input) && !weight; i++)
+        if (value_flag(cx, call->args[9].items[i]))
+            require_same_dtype(cx, input, arg_tensor(call, 2));
     for (int i = 2; i < 4; i++)
         require_equal(cx, numel_of(arg_tensor(call, i)), expr_mul(cx, arg_number(call, 5), arg_number(call, 8)),
                       "the numbers of statistics and of groups");

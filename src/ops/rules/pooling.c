@@ -193,7 +193,12 @@ static Value adaptive_avg_pool(Context *cx, const Call *call)
     Shape shape;
 
     require_length(cx, output, n, "output_size");
-    if (expr_product(cx, output) != INT(1) || call->outs) {
+
+    Expr windows = expr_product(cx, output);
+    bool needs_mean = !dtype_in(input->dtype, FLOATS) || input->rank <= n || input->rank > n + 2;
+
+    if (call->outs || !(windows == INT(1) ||
+                        (needs_mean && choose_usual(cx, CONDITION_ASSUMED, expr_eq(cx, windows, INT(1)))))) {
         require_kernel(cx, input->dtype, FLOATS);
 
         const Tensor *result = adaptive_pool(cx, call).tensor;
