@@ -265,7 +265,8 @@ static const Fault faults[] = {
     {"linspace.*out logspace.*out", "complex ends"},
     {"_upsample_*_aa cummax cummin mode rnn_* linalg__powsum convolution_backward upsample_*_backward",
      "there is no kernel"},
-    {"lstm* gru* rnn_*", "a bias must|state must|batch_sizes must"},
+    {"lstm* gru* rnn_*", "a bias must|state must|batch_sizes must|weight_ih must|weight_hh must"},
+    {"convolution_backward", "the dilation must"},
     {"_unsafe_masked_index*", "the mask must be"},
     {"repeat_interleave", "repeats must be"},
     {"matrix_power.out linalg_matrix_power.out _logcumsumexp.out *logsumexp.out pow.Scalar_out",
@@ -276,7 +277,7 @@ static const Fault faults[] = {
     {"nll_loss_backward", "the target must have the sizes [1]"},
     {"_chunk_cat", "each tensor must have at least"},
     {"range", "a step of"},
-    {"split_copy", "out must have"},
+    {"split_copy", "out must have|cannot be written"},
     {"_pad_circular", "pairs of amounts"},
 
     /* Kernels that return before their checks when there is nothing to compute */
@@ -344,5 +345,6 @@ bool is_about_elements(const char *message)
         "ZeroDivisionError|is singular|not positive-definite|failed to converge|"
         "index out of range in self|is out of bounds for dimension|out of DATA bounds|"
         "Found an invalid max index|'target' is out of range|target out of range|number of ones in mask|"
-        "Expected p_in >= 0|should be between 0 and 1|probability tensor contains|all elements of std");
+        "Expected p_in >= 0|should be between 0 and 1|probability tensor contains|all elements of std|"
+        "Expected idx >= 0");
 }

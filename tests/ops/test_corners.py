@@ -282,3 +282,46 @@ def test_a_view_assumes_nothing_of_a_result_that_is_contiguous_anyway(settled):
     report = assert_agrees("x: f32[b, n, 2]", f"(({result}) + 1).view(-1)")
     assert conditions(report, "layout")
     assert not conditions(report, "assumed")
+
+
+@pytest.mark.parametrize(
+    "inputs, call",
+    [
+        ("x: f32[0, 2]; m: b8[]", "aten.index.Tensor(x, [m])"),
+        ("x: f32[0, 2]; m: b8[]", "aten.index_put.default(x, [m], x, True)"),
+        ("x: f32[2, 2]; m: b8[]; v: f32[]", "aten.index_put.default(x, [m], v)"),
+        ("x: f16[]; a: f32[1, 2, 2]; o: f32[2, 2]", "aten.addbmm.out(x, a, a, out=o)"),
+        ("x: f32[3, 2][1, 3]; o: f32[0]", "aten.diff.out(x, 0, out=o)"),
+        ("x: c64[2, 3]", "aten.adaptive_avg_pool1d.default(x, [0])"),
+        ("x: i64[0, 2, 3, 3]", "aten._adaptive_avg_pool2d.default(x, [2, 2])"),
+        ("x: u8[1, 2, 127, 1][254, 1, 2, 2]", "aten.max_pool2d.default(x, [1, 1])"),
+        ("x: u8[1, 2, 128, 1]", "aten.max_pool2d.default(x, [1, 1])"),
+    ],
+)
+def test_the_accepted_side_of_a_kernels_limit(inputs, call):
+    assert_agrees(inputs, call)
+
+
+@pytest.mark.parametrize(
+    "inputs, call",
+    [
+        ("x: f32[1, 2]; m: b8[]", "aten.index.Tensor(x, [m])"),
+        ("x: f32[2, 2]; m: b8[]; v: f32[]", "aten.index_put.default(x, [m], v, True)"),
+        ("x: f32[]; m: b8[]", "aten.index_put.default(x, [m], x)"),
+        ("x: f16[]; a: f32[1, 2, 2]", "aten.addbmm.default(x, a, a)"),
+        ("x: c64[2, 3, 3, 3]", "aten.adaptive_avg_pool3d.default(x, [0, 1, 1])"),
+        ("x: i64[1, 2, 3, 3]", "aten._adaptive_avg_pool2d.default(x, [2, 2])"),
+        ("x: u8[1, 2, 128][256, 1, 2]", "aten.max_pool1d_with_indices.default(x, [1])"),
+        ("x: u8[1, 2, 128, 1][256, 1, 2, 2]", "aten.max_pool2d.default(x, [1, 1])"),
+        ("x: i16[1, 2, 256, 128][65536, 1, 256, 2]", "aten.max_pool2d.default(x, [1, 1])"),
+        ("x: i8[2, 8, 4, 4][1, 32, 8, 2]", "aten.max_pool3d.default(x, [1, 1, 1])"),
+    ],
+)
+def test_the_refused_side_of_a_kernels_limit(inputs, call):
+    assert_refused(inputs, call)
+
+
+def test_empty_rows_cannot_be_viewed_as_wider_elements(tmp_path):
+    body = "aten.view.dtype(x[:, 4:].clone() + 1, torch.int16)"
+    assert_refused("x: u8[2, 4]", body)
+    assert examined(tmp_path, "x: u8[2, n]", body, n=4).endswith("no finding\n")

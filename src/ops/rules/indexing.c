@@ -132,8 +132,9 @@ const Tensor *tensor_index(Context *cx, const Tensor *t, Tensors indices)
         first = n_indexed++ ? first : d;
         last = d;
     }
+    /* A mask without dimensions selects along none, which only a kernel with nothing to do gets past. */
     if (n_indexed == 0)
-        refuse(cx, "there is no index");
+        require(cx, indices.n > 0 ? expr_eq(cx, numel_of(t), INT(0)) : EXPR_FALSE, "there is no index");
     first = last - first + 1 == n_indexed ? first : 0;
     for (int d = 0; d <= t->rank; d++) {
         for (int i = 0; d == first && i < common.n; i++) {

@@ -92,7 +92,8 @@ static Value multiply_and_add(Context *cx, const Call *call)
     const Tensor *self = arg_tensor(call, 0), *result = product(cx, call, 1);
 
     require_broadcasts_to(cx, sizes_of(self), sizes_of(result), "what is added");
-    if (self->dtype != result->dtype)
+    /* addbmm copies what is added into its `out` first, which converts it. */
+    if (self->dtype != result->dtype && !(call->outs && variant_of(call) & SUMS_BATCH))
         require_same_dtype(cx, self, arg_tensor(call, 1));
     /* Alone among the in-place operators, addbmm_ resizes its first argument. */
     if (call->in_place && variant_of(call) & SUMS_BATCH &&

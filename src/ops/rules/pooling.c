@@ -123,6 +123,24 @@ static Ints windowed_sizes(Context *cx, const Call *call, int first, Shape *shap
     return shape_ints(shape);
 }
 
+/* The CPU's channels-last kernel counts positions in a signed integer as wide as the elements. */
+static void require_countable(Context *cx, const Tensor *input, int n)
+{
+    if (!is_on_cpu(input) || input->layout->row_major || !dtype_in(input->dtype, INTEGERS) ||
+        dtype_bytes(input->dtype) > 2)
+        return;
+
+    const Tensor *image = n == 1 ? tensor_unsqueeze(cx, input, input->rank - 1) : input;
+    Expr positions = expr_product(cx, sizes_between(input, input->rank - n, input->rank));
+    int most = dtype_bytes(input->dtype) == 1 ? G_MAXINT8 : G_MAXINT16;
+
+    if (n == 3 && input->rank == 4 ? is_packed_volume(cx, input)
+                                   : layout_suggest_format(cx, image->layout) != FORMAT_CONTIGUOUS)
+        require(cx, expr_le(cx, positions, INT(most)),
+                "a channels-last %s input may have %d positions, but has %E", dtype_name(input->dtype), most,
+                positions);
+}
+
 static Value pool(Context *cx, const Call *call)
 {
     const Tensor *input = arg_tensor(call, 0);
@@ -135,6 +153,8 @@ static Value pool(Context *cx, const Call *call)
         return tensor_value(new_contiguous(cx, input, sizes));
     const Tensor *values = new_pooled(cx, call, input, n, sizes);
 
+    if (variant_of(call) & MAXIMUM)
+        require_countable(cx, input, n);
     for (int i = 0;
          i < 2 && n == 3 && variant_of(call) & MAXIMUM && (input->rank == 5 || !values->layout->row_major); i++)
         restriding_out(cx, call, i, values);
@@ -174,14 +194,18 @@ static Value adaptive_pool(Context *cx, const Call *call)
     const Tensor *input = arg_tensor(call, 0);
     int n = pooled_dims(cx, call, input);
     Shape shape;
+    Ints sizes = resized(cx, input, n, arg_ints(call, 1), &shape);
 
+    /* An empty average of an image returns before a kernel is chosen. */
+    if (!dtype_in(input->dtype, FLOATS) &&
+        (n == 3 || !proves(cx, expr_eq(cx, expr_product(cx, sizes), INT(0)))))
+        require_kernel(cx, input->dtype, FLOATS);
     require_nonempty(cx, input,
                      n == 2 && !(variant_of(call) & MAXIMUM)   ? input->rank - 2
                      : n == 1 && !(variant_of(call) & MAXIMUM) ? input->rank - 1
                                                                : 1,
                      "the input");
-    return with_positions(cx, call,
-                          new_pooled(cx, call, input, n, resized(cx, input, n, arg_ints(call, 1), &shape)));
+    return with_positions(cx, call, new_pooled(cx, call, input, n, sizes));
 }
 
 /* One window is a mean, which takes any rank and empty dimensions. */
@@ -199,8 +223,6 @@ static Value adaptive_avg_pool(Context *cx, const Call *call)
 
     if (call->outs || !(windows == INT(1) ||
                         (needs_mean && choose_usual(cx, CONDITION_ASSUMED, expr_eq(cx, windows, INT(1)))))) {
-        require_kernel(cx, input->dtype, FLOATS);
-
         const Tensor *result = adaptive_pool(cx, call).tensor;
 
         return tensor_value(n == 2 && input->rank == 4 ? restriding_out(cx, call, 0, result) : result);
@@ -306,7 +328,7 @@ const Row pooling_rows[] = {
     {"adaptive_avg_pool1d", adaptive_avg_pool, .variant = 1},
     {"adaptive_avg_pool2d", adaptive_avg_pool, .variant = 2},
     {"adaptive_avg_pool3d", adaptive_avg_pool, .variant = 3, F32_ON_CPU},
-    {"_adaptive_avg_pool2d", adaptive_pool, FLOATS, 2},
+    {"_adaptive_avg_pool2d", adaptive_pool, .variant = 2},
     {"_adaptive_avg_pool3d", adaptive_pool, FLOATS, 3},
     {"adaptive_max_pool1d", adaptive_pool, FLOATS, 1 | MAXIMUM},
     {"adaptive_max_pool2d", adaptive_pool, FLOATS, 2 | MAXIMUM},

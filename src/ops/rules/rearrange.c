@@ -181,7 +181,7 @@ static Value diff(Context *cx, const Call *call)
     }
     const Tensor *result = n_parts > 1 ? tensor_cat(cx, (Tensors){parts, n_parts}, INT(dim)) : self;
     if (n == 0)
-        return tensor_value(tensor_clone(cx, self, FORMAT_PRESERVE));
+        return tensor_value(tensor_clone(cx, self, call->outs ? FORMAT_CONTIGUOUS : FORMAT_PRESERVE));
     gint64 rounds = MIN(n, MAX_DIFFERENCES);
     if (rounds < n)
         result = tensor_slice(cx, result, dim, expr_int(cx, n - rounds), NULL, INT(1));

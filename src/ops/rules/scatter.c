@@ -43,8 +43,8 @@ const Tensor *tensor_index_put(Context *cx, const Tensor *t, Tensors indices, co
         refuse(cx, "there is no index");
 
     const Tensor *first = indices.at[0];
-    if (indices.n == 1 && first && first->dtype == DTYPE_BOOL && first->rank <= t->rank &&
-        numel_of(values) == INT(1))
+    if (indices.n == 1 && first && first->dtype == DTYPE_BOOL && MAX(first->rank, 1) <= t->rank &&
+        (first->rank > 0 || combine == ELEMENT_SAME) && numel_of(values) == INT(1))
         return put_by_mask(cx, t, first, values, combine);
 
     bool followed = true;

@@ -371,6 +371,9 @@ static const Tensor *reinterpret(Context *cx, const Tensor *t, Geometry *geometr
     if (from != to) {
         conditions_promote(cx, t->doubts);
         require_equal(cx, geometry->strides[last], INT(1), "the last stride and 1");
+        /* Rows without elements are a stride of 1 apart, whatever their formula says. */
+        if (from < to && last > 0 && t->layout->row_major && geometry->strides[last - 1] == t->sizes[last])
+            require_at_least(cx, t->sizes[last], INT(1), "the last size");
         geometry->sizes.at[last] = rescale(cx, geometry->sizes.at[last], from, to, "the last size");
         for (int d = 0; d < last; d++)
             geometry->strides[d] = rescale(cx, geometry->strides[d], from, to, "a stride");
