@@ -1,11 +1,24 @@
 #include "base/arena.h"
 
+#include <sys/mman.h>
+
 enum { SMALLEST_CHUNK = 32 << 10, LARGEST_CHUNK = 8 << 20 };
 
 struct ArenaChunk {
     ArenaChunk *previous;
     char memory[];
 };
+
+/* A graph of a million nodes otherwise spends a third of its time on page faults. */
+static void prefer_huge_pages(char *memory, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t skipped = -(guintptr)memory % HUGE_PAGE;
+
+    madvise(memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+}
 
 void arena_grow(Arena *arena, size_t size)
 {
@@ -16,6 +29,8 @@ void arena_grow(Arena *arena, size_t size)
 
     ArenaChunk *chunk = g_malloc(sizeof *chunk + capacity);
 
+    if (capacity >= LARGEST_CHUNK)
+        prefer_huge_pages(chunk->memory, capacity);
     chunk->previous = arena->chunks;
     arena->chunks = chunk;
     arena->next = chunk->memory;
