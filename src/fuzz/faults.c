@@ -207,6 +207,11 @@ static bool has_only_an_odd_bias(const Call *call)
     return arg_tensor(call, 0)->dtype == arg_tensor(call, 1)->dtype;
 }
 
+static bool takes_maxima_by_a_matrix(const Call *call)
+{
+    return arg_number(call, 4) == INT(2) && arg_tensor(call, 1)->rank == 2;
+}
+
 static const Fault faults[] = {
     /* Crashes on valid calls */
     {"*batch_norm_backward _pdist_backward _scaled_dot_product_flash_attention_for_cpu* _weight_norm* lstm "
@@ -217,6 +222,7 @@ static const Fault faults[] = {
     {"_scaled_dot_product_flash_attention_for_cpu*", NULL, has_more_key_heads},
     {"_fft_*", NULL, has_negative_dim},
     {"_stack", NULL, has_strided_input},
+    {"*embedding_bag _embedding_bag_forward_only", NULL, takes_maxima_by_a_matrix},
     {"max_pool*d_with_indices_backward", NULL, has_window_in_padding},
     {"tril triu linalg_lu lu_unpack _stack", NULL, has_strided_out},
     {"upsample_bi*2d _upsample_*_aa", NULL, has_strided_out_of_bytes},
@@ -272,7 +278,7 @@ static const Fault faults[] = {
     {"matrix_power.out linalg_matrix_power.out _logcumsumexp.out *logsumexp.out pow.Scalar_out",
      "cannot be written"},
 
-    {"batch_norm _batch_norm_impl_index", "each parameter must"},
+    {"batch_norm _batch_norm_impl_index instance_norm", "each parameter must"},
     {"conv_transpose*d *convolution", "dtypes differ", has_only_an_odd_bias},
     {"nll_loss_backward", "the target must have the sizes [1]"},
     {"_chunk_cat", "each tensor must have at least"},
@@ -287,14 +293,14 @@ static const Fault faults[] = {
      "fake_quantize*_backward "
      "amax amin hash_tensor adaptive_avg_pool*d embedding_renorm multi*_margin_loss* _fake_quantize*_backward "
      "_scaled_dot_product_attention_math grid_sampler* linalg_cond linalg_matrix_rank _masked_softmax median "
-     "nanmedian addbmm lstm scaled_dot_product_attention",
+     "nanmedian addbmm lstm scaled_dot_product_attention re*_pad*d nll_loss2d*",
      "", has_empty_input},
 
     /* What a program does not determine: the version, the back end, and how far an input's storage goes */
     {"scaled_dot_product_attention", NULL, is_masked_and_causal},
     {"conv*3d *convolution convolution_backward", NULL, is_volume_for_any_back_end},
     {"*", NULL, promotes_bfloat16_to_complex},
-    {"gradient", NULL, mixes_bfloat16_and_complex},
+    {"gradient ldexp", NULL, mixes_bfloat16_and_complex},
     {"as_strided as_strided_scatter _reshape_alias _linalg_check_errors", NULL, begins_with_an_input},
 };
 
@@ -346,5 +352,5 @@ bool is_about_elements(const char *message)
         "index out of range in self|is out of bounds for dimension|out of DATA bounds|"
         "Found an invalid max index|'target' is out of range|target out of range|number of ones in mask|"
         "Expected p_in >= 0|should be between 0 and 1|probability tensor contains|all elements of std|"
-        "Expected idx >= 0");
+        "Expected idx >= 0|is out of bounds.|weights cannot be negative");
 }

@@ -325,3 +325,33 @@ def test_empty_rows_cannot_be_viewed_as_wider_elements(tmp_path):
     body = "aten.view.dtype(x[:, 4:].clone() + 1, torch.int16)"
     assert_refused("x: u8[2, 4]", body)
     assert examined(tmp_path, "x: u8[2, n]", body, n=4).endswith("no finding\n")
+
+
+@pytest.mark.parametrize(
+    "inputs, call",
+    [
+        ("x: f32[2, 3]; w: f32[3]; b: f32[]", "aten.linear.default(x, w, b)"),
+        ("x: f32[2, 2, 3]; w: f32[3]; b: f32[2]", "aten.linear.default(x, w, b)"),
+        ("x: b8[1, 1, 0]; w: b8[1, 0]; b: b8[1]", "aten.linear.default(x, w, b)"),
+    ],
+)
+def test_a_fused_linear_layer_refuses_what_addmm_does(inputs, call):
+    assert_refused(inputs, call)
+
+
+def test_a_linear_layer_that_is_not_fused_takes_a_vector_for_a_weight():
+    assert_agrees("x: f32[2, 2, 3][3, 6, 1]; w: f32[3]; b: f32[2]", "aten.linear.default(x, w, b)")
+
+
+def test_the_bag_numbers_of_a_gradient_are_as_many_as_the_indices():
+    call = "aten._embedding_bag_per_sample_weights_backward.default(x, x, i, j, j, 0)"
+    assert "offset2bag" in propagate("x: f32[1, 1]; i: i64[2]; j: i64[1]", call)["error"]["message"]
+
+
+def test_batch_norms_gradient_is_laid_out_as_the_kernel_does(tmp_path):
+    strides = ["4, 2, 2, 1", "4, 1, 4, 2", "2, 1, 4, 2", "4, 2, 9, 1", "4, 1, 1, 2", "8, 1, 8, 4"]
+    call = "aten.native_batch_norm_backward.default(g, x, None, m, m, m, m, False, 1e-5, [True, True, True])"
+    for i, (g, x) in enumerate(itertools.product(strides, repeat=2)):
+        inputs = f"g: f32[1, 2, 1, 2][{g}]; x: f32[1, 2, 1, 2][{x}]; m: f32[2]"
+        (tmp_path / f"{i}.py").write_text(program(inputs, call))
+    assert symshape("fuzz", *tmp_path.iterdir()).stdout.count("no finding\n") == len(strides) ** 2

@@ -175,12 +175,20 @@ static Value linear(Context *cx, const Call *call)
         return tensor_value(result);
     contents_forget(cx, result);
     require_broadcasts_to(cx, sizes_of(bias), sizes_of(result), "the bias");
-    /* Where the sum is fused with the product the dtypes must be the same; elsewhere it is an add_(). */
-    if (bias->dtype != result->dtype &&
-        (input->rank == 2 || !dtype_can_cast(bias->dtype, result->dtype) ||
-         (bias->rank == 1 &&
-          choose(cx, CONDITION_ASSUMED, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS)))))
+    if (bias->dtype == result->dtype && weight->rank == 2 && result->dtype != DTYPE_BOOL)
+        return tensor_value(result);
+
+    /* The sum is either fused with the product, as addmm(), or it is an add_(). */
+    bool is_fused = input->rank == 2 ||
+                    (bias->rank == 1 &&
+                     choose(cx, CONDITION_ASSUMED, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS)));
+
+    if (is_fused || !dtype_can_cast(bias->dtype, result->dtype))
         require_same_dtype(cx, input, bias);
+    if (is_fused) {
+        require_rank(cx, weight, 2, "a weight with a bias");
+        require_kernel(cx, result->dtype, ANY_DTYPE & ~BOOLS);
+    }
     return tensor_value(result);
 }
 

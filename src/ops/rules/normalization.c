@@ -175,6 +175,26 @@ static Value instance_norm(Context *cx, const Call *call)
     return tensor_value(results[0]);
 }
 
+/* The CPU keeps the forward's layout only if the gradient is packed, and suggests the same format as the input.
+ */
+static const Layout *batch_norm_gradient_layout(Context *cx, const Tensor *grad, const Tensor *input)
+{
+    const Layout *forward = batch_norm_layout(cx, input);
+
+    if (!is_on_cpu(input) || input->layout->row_major)
+        return forward;
+
+    MemoryFormat format = layout_suggest_format(cx, input->layout);
+    MemoryFormat packed = input->rank == 4 ? FORMAT_CHANNELS_LAST : FORMAT_CHANNELS_LAST_3D;
+    const Layout *suggested = layout_in_format(cx, sizes_of(input), format);
+    bool keeps = forward != suggested && format == layout_suggest_format(cx, grad->layout) &&
+                 choose(cx, CONDITION_LAYOUT,
+                        expr_or(cx, layout_is_contiguous(cx, grad->layout, FORMAT_CONTIGUOUS),
+                                layout_is_contiguous(cx, grad->layout, packed)));
+
+    return keeps ? forward : suggested;
+}
+
 static Value batch_norm_backward(Context *cx, const Call *call)
 {
     const Tensor *grad = arg_tensor(call, 0), *input = arg_tensor(call, 1);
@@ -194,11 +214,8 @@ static Value batch_norm_backward(Context *cx, const Call *call)
                         TENSORS(arg_optional(call, 2), arg_optional(call, 3), arg_optional(call, 4),
                                 arg_optional(call, 5), arg_optional(call, 6)));
     DType dtype = parameter_dtype(cx, input, parameters, is_on_cpu(input) ? 3 : 1);
-    const Layout *layout = batch_norm_layout(cx, input);
-    if (is_on_cpu(input) && layout != batch_norm_layout(cx, grad))
-        layout = layout_in_format(cx, sizes_of(input), layout_suggest_format(cx, input->layout));
     return masked_results(cx, call, 9,
-                          TENSORS(new_like(cx, input, layout),
+                          TENSORS(new_like(cx, input, batch_norm_gradient_layout(cx, grad, input)),
                                   new_typed(cx, input, dtype, INTS(input->sizes[1])),
                                   new_typed(cx, input, dtype, INTS(input->sizes[1]))));
 }

@@ -97,6 +97,8 @@ static Value sample_weights_backward(Context *cx, const Call *call)
     require_rank(cx, indices, 1, "the indices");
     require_dtype(cx, indices, INDICES, "the indices");
     require_contiguous(cx, indices, "the indices");
+    if (numel_of(arg_tensor(call, 4)) != INT(0))
+        require_sizes(cx, arg_tensor(call, 4), sizes_of(indices), "offset2bag");
     require_same_dtype(cx, grad, weight);
     require_equal(cx, grad->sizes[1], weight->sizes[1], "the widths of the gradient and the weight");
     return tensor_value(new_contiguous(cx, grad, sizes_of(indices)));
