@@ -107,7 +107,9 @@ static int compare_dims(Context *cx, const Operands *operands, int a, int b)
         int sign = compare_weakly(cx, strides[a], strides[b]);
         if (sign != 0)
             return sign;
-        if (compare_weakly(cx, operands->sizes.at[a], operands->sizes.at[b]) > 0)
+        Expr size = operands->sizes.at[a], other = operands->sizes.at[b];
+        if (other == INT(1) ? compare_weakly(cx, size, other) > 0
+                            : choose(cx, CONDITION_LAYOUT, expr_gt(cx, size, other)))
             return 1;
     }
     return 0;

@@ -308,6 +308,7 @@ def test_the_accepted_side_of_a_kernels_limit(inputs, call):
         ("x: f32[1, 2]; m: b8[]", "aten.index.Tensor(x, [m])"),
         ("x: f32[2, 2]; m: b8[]; v: f32[]", "aten.index_put.default(x, [m], v, True)"),
         ("x: f32[]; m: b8[]", "aten.index_put.default(x, [m], x)"),
+        ("x: f32[2]; o: f64[0]", "aten.diff.out(x, 0, out=o)"),
         ("x: f16[]; a: f32[1, 2, 2]", "aten.addbmm.default(x, a, a)"),
         ("x: c64[2, 3, 3, 3]", "aten.adaptive_avg_pool3d.default(x, [0, 1, 1])"),
         ("x: i64[1, 2, 3, 3]", "aten._adaptive_avg_pool2d.default(x, [2, 2])"),
@@ -355,3 +356,21 @@ def test_batch_norms_gradient_is_laid_out_as_the_kernel_does(tmp_path):
         inputs = f"g: f32[1, 2, 1, 2][{g}]; x: f32[1, 2, 1, 2][{x}]; m: f32[2]"
         (tmp_path / f"{i}.py").write_text(program(inputs, call))
     assert symshape("fuzz", *tmp_path.iterdir()).stdout.count("no finding\n") == len(strides) ** 2
+
+
+@pytest.mark.parametrize(
+    "inputs, call, n",
+    [
+        ("x: c64[n]", "aten.lift.default(x.conj())", 2),
+        ("x: f32[n][2]", "aten.resize_.default(x, [1])", 1),
+        ("x: f32[n][2]", "aten.resize_.default(x, [2])", 2),
+        ("x: f32[n]", "x[:3].unfold(0, 2, 1).exp()", 3),
+        ("x: b8[n, 0]; i: i64[n, 0]", "aten.scatter_reduce.two(x, 0, i, x, 'mean')", 1),
+    ],
+)
+def test_a_corner_holds_at_its_example_and_beside_it(tmp_path, inputs, call, n):
+    assert examined(tmp_path, inputs, call, n=n).endswith("no finding\n")
+
+
+def test_the_sizes_after_a_resize_do_not_rest_on_a_layout_condition():
+    assert_agrees("x: f32[n][2]", "aten.resize_.default(x, [2])", values=(1, 2, 3), count=3)

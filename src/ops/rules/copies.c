@@ -133,11 +133,14 @@ static Value resize(Context *cx, const Call *call)
         format = layout_suggest_format(cx, like->layout);
     if (!call->op->written_params)
         self = tensor_clone(cx, self, FORMAT_PRESERVE);
-    if (!arg_given(call, 2) &&
-        (self->layout->row_major ? ints_identical(sizes_of(self), sizes)
-                                 : choose(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(self), sizes))))
+    if (!arg_given(call, 2) && ints_identical(sizes_of(self), sizes))
         return tensor_value(self);
-    const Tensor *resized = tensor_resize(cx, self, layout_in_format(cx, sizes, format));
+
+    /* Only the strides depend on whether the sizes turn out to be the same. */
+    bool keeps_strides = !arg_given(call, 2) && !self->layout->row_major &&
+                         choose(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(self), sizes));
+    const Tensor *resized = tensor_resize(
+        cx, self, keeps_strides ? layout_new(cx, sizes, self->strides) : layout_in_format(cx, sizes, format));
     tensor_become(self, resized);
     return tensor_value(resized);
 }

@@ -180,6 +180,8 @@ static Value diff(Context *cx, const Call *call)
             require_rank(cx, parts[n_parts++] = part, self->rank, "what is prepended or appended");
     }
     const Tensor *result = n_parts > 1 ? tensor_cat(cx, (Tensors){parts, n_parts}, INT(dim)) : self;
+    if (n == 0 && call->outs)
+        require_same_dtype(cx, self, call->outs[0].tensor);
     if (n == 0)
         return tensor_value(tensor_clone(cx, self, call->outs ? FORMAT_CONTIGUOUS : FORMAT_PRESERVE));
     gint64 rounds = MIN(n, MAX_DIFFERENCES);

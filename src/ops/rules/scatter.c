@@ -108,6 +108,9 @@ static Value scatter(Context *cx, const Call *call)
         reduction_named(cx, call, variant_of(call) ? "sum prod mean amax amin max min" : "add multiply");
 
     require_same_dtype(cx, self, source);
+    /* A mean divides even where nothing was scattered. */
+    if (variant_of(call) && strcmp(arg_string(call, 4), "mean") == 0)
+        require_reduction_kernel(cx, self->dtype, "mean");
     if (numel_of(index) != INT(0)) {
         if (variant_of(call))
             require_reduction_kernel(cx, self->dtype, arg_string(call, 4));

@@ -463,7 +463,7 @@ static Value resolve_conj(Context *cx, const Call *call)
 
 const Row views_rows[] = {
     {"alias detach _neg_view", alias},
-    {"lift lift_fresh resolve_neg", same_tensor},
+    {"lift_fresh resolve_neg", same_tensor},
     {"positive", same_tensor, ANY_DTYPE & ~BOOLS},
     {"permute prims::transpose", permute},
     {"transpose.int swapaxes swapdims", transpose},
@@ -491,6 +491,6 @@ const Row views_rows[] = {
     {"imag", real_or_imag, .variant = 1},
     {"conj", conjugate},
     {"_conj", conjugate, COMPLEXES | DTYPE_BIT(DTYPE_COMPLEX32)},
-    {"resolve_conj", resolve_conj},
+    {"resolve_conj lift", resolve_conj},
     {NULL},
 };
