@@ -25,6 +25,9 @@ need_packages() {
 
 has_torch() { "$1" subprojects/libtorch/locate.py >/dev/null 2>&1; }
 
+# The absolute path of a Python, which Meson needs. Links stay, because a virtual environment's Python is one.
+path_of() { "$1" -c 'import sys; print(sys.executable)'; }
+
 install_torch() {
   if command -v micromamba >/dev/null; then
     say "Installing conda-forge's CPU build of torch (about 300 MB) into .deps/torch"
@@ -42,9 +45,9 @@ find_torch() {
   [[ -z ${SYMSHAPE_NO_TORCH-} ]] || return 0
   if [[ -n ${SYMSHAPE_PYTHON-} ]]; then
     "$SYMSHAPE_PYTHON" subprojects/libtorch/locate.py >/dev/null
-    python=$(command -v "$SYMSHAPE_PYTHON")
+    python=$(path_of "$SYMSHAPE_PYTHON")
   elif has_torch python3; then
-    python=$(python3 -c 'import sys; print(sys.executable)')
+    python=$(path_of python3)
   elif has_torch .deps/torch/bin/python || install_torch; then
     python=$PWD/.deps/torch/bin/python
   else
