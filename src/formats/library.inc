@@ -271,8 +271,19 @@
 {"Tensor.ndimension(self)", "self.dim()"},
 {"torch.numel(input)", "input.numel()"},
 {"Tensor.requires_grad_ Tensor.retain_grad(self, requires_grad=True)", "self"},
+
+/* Special methods, other than those of the operators in spelling.c */
 {"Tensor.__getitem__(self, index)", "operator.getitem(self, index)"},
 {"Tensor.__setitem__(self, index, value)", "operator.setitem(self, index, value)"},
+{"Tensor.__div__(self, other)", "self / other"},
+{"Tensor.__rdiv__(self, other)", "other / self"},
+{"Tensor.__idiv__(self, other)", "self.div_(other)"},
+{"Tensor.__int__ Tensor.__long__ Tensor.__index__(self)", "int(self)"},
+{"Tensor.__float__(self)", "float(self)"},
+{"Tensor.__bool__ Tensor.__nonzero__(self)", "bool(self)"},
+{"Tensor.__len__(self)", "self.size(0)"},
+{"Tensor.__contains__(self, element)", "bool((element == self).any())"},
+{"Tensor.__round__(self)", "undefined if _is(self, 'Tensor') else round(self)"},
 
 /* Checks, and what changes no value */
 {"torch._check torch._assert torch._check_value(cond, message=None)",
@@ -282,4 +293,3 @@
 {"torch._C._log_api_usage_once torch._C._set_grad_enabled(argument)", "None"},
 {"torch.autograd.grad_mode._enter_inference_mode torch.autograd.grad_mode._exit_inference_mode(mode)", "None"},
 {"torch._C._autograd._get_data_attr(self)", "self.detach()"},
-{"Tensor.__round__(self)", "undefined if _is(self, 'Tensor') else round(self)"},

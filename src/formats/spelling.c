@@ -362,6 +362,24 @@ static Value call_to(Builder *builder, Arguments arguments)
     return call_aten(builder, "to", "Tensor.to", (Arguments){named, arguments.n});
 }
 
+/* The methods behind Python's operators: a.__add__(b) is a + b, as are b.__radd__(a) and, in place,
+ * a.__iadd__(b). */
+static bool call_special_method(Builder *builder, const char *method, Arguments arguments, Value *value)
+{
+    int length = (int)strlen(method) - (int)strlen("____");
+
+    if (length < 2 || !g_str_has_prefix(method, "__") || !g_str_has_suffix(method, "__"))
+        return false;
+    const char *name = arena_printf(arena_of(builder), "%.*s", length, method + strlen("__"));
+    if (find_operator(name) || (*name == 'i' && find_operator(name + 1)))
+        *value = spell_operator(builder, name, arguments);
+    else if (*name == 'r' && find_operator(name + 1) && arguments.n == 2)
+        *value = spell_operator(builder, name + 1, ARGUMENTS(arguments.at[1], arguments.at[0]));
+    else
+        return false;
+    return true;
+}
+
 Value spell_method(Builder *builder, const char *name, Arguments arguments)
 {
     static const char *const renamed[][2] = {{"numel", "sym_numel"},
@@ -378,7 +396,8 @@ Value spell_method(Builder *builder, const char *name, Arguments arguments)
     Device device;
     Value value;
 
-    if (library_expand(builder, label, arguments, &value))
+    if (library_expand(builder, label, arguments, &value) ||
+        call_special_method(builder, name, arguments, &value))
         return value;
     if (arguments.n == 1 && dtype != DTYPE_NONE)
         return call_to(builder, ARGUMENTS(self, {NULL, dtype_value(dtype)}));

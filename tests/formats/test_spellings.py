@@ -11,6 +11,11 @@ IMAGES = "x: f32[n, 4, h, 6]; c: f32[4]"
 ROWS = "x: f32[n, 4]; y: f32[n, 4]; labels: i64[n]"
 ATTENTION = "q: f32[n, b, 8]; k: f32[s, b, 8]; w: f32[24, 8]; c: f32[24]; mask: b8[n, s]; padding: f32[b, s]"
 ATTEND = "F.multi_head_attention_forward({}, 8, 2, w, c, None, None, False, 0.0, w[:8], c[:8], False{})"
+ARITHMETIC = ["add", "sub", "mul", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"]
+BINARY_METHODS = [
+    *(form + name for name in ARITHMETIC for form in ("", "r", "i")),
+    *("truediv", "rtruediv", "div", "rdiv", "eq", "ne", "lt", "le", "gt", "ge"),
+]
 CALLS = [
     *((IMAGES, call) for call in [
         "F.relu(x + 0, True) + F.silu(x, inplace=False) + F.hardtanh(x, 0.0, 0.5, False) + "
@@ -55,6 +60,11 @@ CALLS = [
         "F.triplet_margin_loss(x, y, x * y) + F.multi_margin_loss(x, labels) + F.poisson_nll_loss(x, y)",
         "torch.unique(x, return_counts=True) + (labels.unique_consecutive(),) + "
         "torch.nonzero(x > 0.5, as_tuple=True)",
+        *(f"(labels + 1).__{name}__(labels + 2), (labels + 1).__{name}__(2)" for name in BINARY_METHODS),
+        "x.__neg__(), x.__pos__(), x.__abs__(), labels.__invert__(), x.__matmul__(y.T), x.__rmatmul__(y.T)",
+        "x.new_zeros(x.__len__(), x.size(0).__radd__(1), x.new_full((), 2).int().__index__())",
+        "x * x[0, 0].__float__() + labels[0].__int__() + labels.__contains__(0) + x[0, 0].__bool__()",
+        "(x + 1).__itruediv__(y + 1), (x + 1).__idiv__(2)",
     ]),
     (ATTENTION, ATTEND.format("q, k, k", ", padding")),
     (ATTENTION, ATTEND.format("q, k, k", ", need_weights=False, attn_mask=mask.triu(1)") + "[0]"),
