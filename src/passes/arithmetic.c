@@ -80,9 +80,11 @@ void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value)
         offer->next = arithmetic->sums;
         arithmetic->sums = offer;
     }
-    if (offer && tells_more && is_truth_of_bit(arithmetic->cx, value.number))
+    if (offer && tells_more && is_truth_of_bit(arithmetic->cx, value.number)) {
+        remember(arithmetic, expr_not(arithmetic->cx, value.number), APPLY(arithmetic, "not_", operand));
         remember(arithmetic, value.number->args[0],
                  APPLY(arithmetic, "ite", operand, integer_operand(1), integer_operand(0)));
+    }
 }
 
 void arithmetic_forget_from(Arithmetic *arithmetic, int node)

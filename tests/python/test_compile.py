@@ -65,7 +65,9 @@ def test_the_back_end_folds_reads():
 
 
 @pytest.mark.parametrize("inner", ["aot_eager", "inductor"])
-def test_padding_compiles_to_one_graph_without_a_read(inner):
+def test_padding_compiles_to_one_graph_without_a_read(inner, monkeypatch, tmp_path):
+    # Taking a graph from its cache, torch 2.10 adds a guard on the outcome of each max(), and so compiles again.
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     graphs = []
     compiled = symshape.compile(pad_together, backend=watching(graphs, inner))
     for sizes in [((37, 50), (20, 70)), ((64, 9), (65, 33)), ((5, 100), (90, 7))]:

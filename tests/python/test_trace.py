@@ -87,6 +87,14 @@ def test_a_branch_on_data_follows_the_example_and_is_checked():
         traced(-torch.ones(3))
 
 
+def test_the_other_branch_on_data_asserts_the_negation():
+    traced = assert_traces(lambda x: x + 1 if x.min() > 0 else x - 1, N, (-torch.ones(3),), (torch.zeros(7),))
+    targets = [node.target for node in traced.graph_module.graph.nodes]
+    assert torch.sym_not in targets and torch.sym_ite not in targets
+    with pytest.raises(symshape.ConditionError):
+        traced(torch.ones(3))
+
+
 def test_what_goes_through_numpy_becomes_a_condition():
     traced = assert_traces(lambda x: x.new_ones(torch.tensor(x.shape).numpy().sum()), N, *vectors(4))
     assert conditions(traced, "assumed") == ["n == 4"]

@@ -60,6 +60,19 @@ def _split(graph: fx.Graph) -> Callable[..., Any]:
     return fx.GraphModule(torch.nn.Module(), prologue) if crossing else lambda *leaves: ()
 
 
+def _negate_before_reading(graph: fx.Graph) -> None:
+    """torch 2.10's back ends fail on the negation of a truth value that was read from a tensor."""
+    for node in graph.find_nodes(op="call_function", target=torch.sym_not):
+        read = node.args[0]
+        if isinstance(read, fx.Node) and read.target is aten.item.default:
+            with graph.inserting_before(read):
+                negated = graph.call_function(aten.logical_not.default, read.args)
+                node.replace_all_uses_with(graph.call_function(aten.item.default, (negated,)))
+            graph.erase_node(node)
+            if not read.users:
+                graph.erase_node(read)
+
+
 class Compiled:
     """What symshape.compile() gives."""
 
@@ -78,6 +91,7 @@ class Compiled:
     def _compile(self, traced: Traced) -> Callable[..., Any]:
         holder, graph = traced._build()
         prologue = _split(graph)
+        _negate_before_reading(graph)
         dynamic = bool(traced._signature.symbols)
         compiled = torch.compile(
             fx.GraphModule(holder, graph).forward, backend=self._backend, dynamic=dynamic, fullgraph=True
