@@ -215,3 +215,11 @@ class GraphModule(torch.nn.Module):
 )
 def test_an_operator_that_cannot_be_launched_is_unsupported(write, call, cause):
     assert cause in symshape("run", write("x: f32[3, 4]", f"torch.ops.{call}"), status=3).stderr
+
+
+def test_a_parameter_that_torch_renamed_is_passed_by_its_place(tmp_path):
+    """torch 2.10 calls the first parameter of _pdist_backward `grad`, and 2.14 `grad_output`."""
+    path = tmp_path / "program.py"
+    body = "d = aten._pdist_forward.default(x)\ny = aten._pdist_backward.default(d, x, 2.0, d)\nreturn (y,)"
+    path.write_text(program("x: f32[3, 2]", body))
+    assert "f32[3, 2]" in symshape("run", "--verify", path).stdout

@@ -215,6 +215,18 @@ const c10::OperatorHandle &find_operator(const char *name, const char *overload)
     return known.emplace(key, *op).first->second;
 }
 
+// Arguments go by name, since versions of torch add parameters. One that a version renamed goes by its place.
+const RealArgument *find_argument(const c10::FunctionSchema &schema, size_t place,
+                                  std::span<const RealArgument> args)
+{
+    for (const RealArgument &arg : args)
+        if (schema.arguments()[place].name() == arg.name)
+            return &arg;
+    bool is_renamed = args.size() == schema.arguments().size() && !schema.arguments()[place].default_value() &&
+                      !schema.argumentIndexWithName(args[place].name);
+    return is_renamed ? &args[place] : nullptr;
+}
+
 Real call_boxed(const char *name, const char *overload, std::span<const RealArgument> args)
 {
     const c10::OperatorHandle &op = find_operator(name, overload);
@@ -223,12 +235,10 @@ Real call_boxed(const char *name, const char *overload, std::span<const RealArgu
 
     stack.reserve(op.schema().arguments().size());
     for (const c10::Argument &param : op.schema().arguments()) {
-        auto arg = std::find_if(args.begin(), args.end(),
-                                [&](const RealArgument &each) { return param.name() == each.name; });
-        TORCH_CHECK(arg != args.end() || param.default_value(), "this libtorch needs the argument ",
-                    param.name());
-        stack.push_back(arg != args.end() ? to_ivalue(arg->value, param.type()) : *param.default_value());
-        used += arg != args.end();
+        const RealArgument *arg = find_argument(op.schema(), stack.size(), args);
+        TORCH_CHECK(arg || param.default_value(), "this libtorch needs the argument ", param.name());
+        stack.push_back(arg ? to_ivalue(arg->value, param.type()) : *param.default_value());
+        used += arg != nullptr;
     }
     TORCH_CHECK(used == args.size(), "this libtorch has fewer parameters: ", op.schema());
     op.callBoxed(stack);
