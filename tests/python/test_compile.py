@@ -66,7 +66,7 @@ def test_the_back_end_folds_reads():
 
 @pytest.mark.parametrize("inner", ["aot_eager", "inductor"])
 def test_padding_compiles_to_one_graph_without_a_read(inner, monkeypatch, tmp_path):
-    # Taking a graph from its cache, torch 2.10 adds a guard on the outcome of each max(), and so compiles again.
+    # On a hit in its cache, torch 2.10 guards on the outcome of each max(), and so compiles again.
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     graphs = []
     compiled = symshape.compile(pad_together, backend=watching(graphs, inner))
