@@ -1,6 +1,7 @@
 #include "formats/json.h"
 
 #include "base/characters.h"
+#include "base/decimal.h"
 #include "base/error.h"
 
 #include <yajl/yajl_parse.h>
@@ -145,8 +146,7 @@ const char *json_string(const Json *json)
 
 bool json_integer(const Json *json, gint64 *value)
 {
-    return json && json->kind == JSON_NUMBER &&
-           g_ascii_string_to_signed(json->text, 10, G_MININT64, G_MAXINT64, value, NULL);
+    return json && json->kind == JSON_NUMBER && decimal_parse(json->text, G_MININT64, G_MAXINT64, value);
 }
 
 Json *json_variant(const Json *json)

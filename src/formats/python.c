@@ -191,7 +191,7 @@ static const Ast *parse_number(Parser *parser, const char *start, bool negated)
 
     errno = 0;
     guint64 integer = g_ascii_strtoull(parser->at, &integer_end, g_str_has_prefix(parser->at, "0x") ? 16 : 10);
-    bool overflows = errno != 0 || integer > (guint64)G_MAXINT64 + negated;
+    bool overflows = errno == ERANGE || integer > (guint64)G_MAXINT64 + negated;
     double real = g_ascii_strtod(parser->at, &real_end) * (negated ? -1 : 1);
 
     parser->at = real_end + (*real_end == 'j');

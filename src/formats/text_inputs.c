@@ -1,4 +1,5 @@
 /* The inputs of a program in FX text, wherever the text or the user declares them. */
+#include "base/decimal.h"
 #include "formats/annotation.h"
 #include "formats/text_model.h"
 
@@ -197,7 +198,7 @@ static gint64 read_bound(const GMatchInfo *match, int group, gint64 infinite)
     g_autofree char *text = g_match_info_fetch(match, group);
     gint64 bound;
 
-    return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &bound, NULL) ? bound : infinite;
+    return decimal_parse(text, G_MININT64, G_MAXINT64, &bound) ? bound : infinite;
 }
 
 /* `{s0: VR[2, int_oo], s0 + 1: VR[3, int_oo]}`, or in older versions `ValueRanges(lower=2, upper=oo`. Returns

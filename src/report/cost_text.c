@@ -1,3 +1,4 @@
+#include "base/decimal.h"
 #include "expr/print.h"
 #include "formats/text_write.h"
 #include "report/cost.h"
@@ -148,10 +149,10 @@ static bool are_alike(const ModuleTable *table, int a, int b)
 
 static bool follows(const ModuleTable *table, int before, int after)
 {
-    guint64 a, b;
+    gint64 a, b;
 
-    return after && g_ascii_string_to_unsigned(last_name(table, before), 10, 0, G_MAXINT, &a, NULL) &&
-           g_ascii_string_to_unsigned(last_name(table, after), 10, 0, G_MAXINT, &b, NULL) && b == a + 1 &&
+    return after && decimal_parse(last_name(table, before), 0, G_MAXINT, &a) &&
+           decimal_parse(last_name(table, after), 0, G_MAXINT, &b) && b == a + 1 &&
            are_alike(table, before, after);
 }
 

@@ -1,5 +1,7 @@
 #include "tensor/device.h"
 
+#include "base/decimal.h"
+
 #include <string.h>
 
 const char *device_type_name(DeviceType type)
@@ -14,8 +16,8 @@ bool device_parse(const char *text, Device *device)
         if (!g_str_has_prefix(text, device_type_name(type)))
             continue;
         const char *rest = text + strlen(device_type_name(type));
-        guint64 index = 0;
-        if (*rest && (*rest != ':' || !g_ascii_string_to_unsigned(rest + 1, 10, 0, G_MAXINT8, &index, NULL)))
+        gint64 index = 0;
+        if (*rest && (*rest != ':' || !decimal_parse(rest + 1, 0, G_MAXINT8, &index)))
             return false;
         *device = (Device){type, type == DEVICE_CUDA ? (guint8)index : 0};
         return true;

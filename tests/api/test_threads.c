@@ -121,10 +121,15 @@ static void report(GString *out, const void *program)
 
 static void read_report_and_fold(GString *out, const void *path)
 {
-    g_autoptr(GPtrArray) programs = programs_read(path, &(ReadOptions){.records = true}, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) programs = programs_read(path, &(ReadOptions){.records = true}, &error);
     g_autoptr(GString) folded = g_string_new(NULL);
     g_auto(FoldReport) folding = {0};
 
+    if (!programs) {
+        g_string_append(out, error->message);
+        return;
+    }
     report(out, programs->pdata[0]);
     fold_to_text(programs->pdata[0], folded, &folding, NULL);
     g_string_append_printf(out, "%sremoved %d\n", folded->str, folding.removed);
