@@ -15,6 +15,7 @@ DIFFERENCES = {
         "tests/ops linalg_polar",
     ],
     "its kernel checks less": [
+        "test_pad.py test_replication_leaves_no_side_empty",
         "test_collectives.py all_to_all_single",
         "test_collectives.py reduce_scatter_tensor",
         "test_factorizations.py lu_unpack torch.ones",

@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 
 from command import ROOT, symshape
+from older_torch import REFERENCE
 from oracle import judge, torch
 from recording import symbols_of
 
@@ -19,8 +20,8 @@ pytest.importorskip("expecttest")
 ENTRIES, SAMPLES = (10000, 10000) if os.environ.get("SYMSHAPE_SLOW") == "1" else (300, 1)
 BATCH = 2000
 
-# The rules describe this version's kernels. Each release changes a few, so others are allowed a small share.
-REFERENCE, DRIFT = "2.14.", 0.005
+# The rules describe the reference's kernels. Each release changes a few, so others are allowed a small share.
+DRIFT = 0.005
 
 # The operators, what the difference looks like, and why it is there.
 KNOWN_DIFFERENCES = [
@@ -100,5 +101,5 @@ def test_rules_agree_with_the_kernels_at_the_example_and_at_other_sizes(tmp_path
 
     assert counts["calls"] > 5000 and len(unfinished) < 10
     assert counts["at other sizes"] > 4 * counts["outside the assumptions"]
-    allowed = 0 if torch.__version__.startswith(REFERENCE) else DRIFT * counts["calls"]
+    allowed = 0 if torch.__version__.startswith(f"{REFERENCE}.") else DRIFT * counts["calls"]
     assert len(faults) <= allowed, "\n".join(faults[:20])

@@ -1,6 +1,6 @@
 import pytest
 
-from oracle import assert_agrees, assert_refused, torch
+from oracle import assert_agrees, assert_refused
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,5 @@ def test_amounts_that_do_not_fit_are_refused(inputs, call, cause):
     assert cause in assert_refused(inputs, call)
 
 
-@pytest.mark.skipif(torch.__version__ < "2.14", reason="older kernels give an empty result")
 def test_replication_leaves_no_side_empty():
     assert "at least 1" in assert_refused("x: f32[1, 3, 2, 2]", "F.pad(x, [-1, -1, 0, 0], 'replicate')")
