@@ -18,6 +18,17 @@ typedef struct {
     Finding *finding;
 } Comparison;
 
+/* Whether the formula lacks a value only because a step of it passes 64 bits. */
+static bool overflows_on_the_way(Expr e, const Number *bindings)
+{
+    Number number;
+
+    for (int i = 0; i < e->n; i++)
+        if (expr_is_node(e->args[i]) && !expr_evaluate(e->args[i], bindings, &number))
+            return overflows_on_the_way(e->args[i], bindings);
+    return e->kind != EXPR_SYMBOL && e->kind != EXPR_FLOORDIV;
+}
+
 /* What depends on data is left to the kernels. Any other formula must have a value. */
 static bool numbers_agree(const Comparison *c, Expr claimed, Expr bound)
 {
@@ -26,7 +37,7 @@ static bool numbers_agree(const Comparison *c, Expr claimed, Expr bound)
     if (!expr_evaluate(bound, c->none, &b))
         return true;
     if (!expr_evaluate(claimed, c->bindings, &a))
-        return expr_has(claimed, HAS_DATA);
+        return expr_has(claimed, HAS_DATA) || overflows_on_the_way(claimed, c->bindings);
     return a.type == b.type && (a.type == TYPE_FLOAT ? reals_alike(a.real, b.real) : a.integer == b.integer);
 }
 
@@ -137,7 +148,7 @@ bool is_refused_for_its_elements(const Propagation *bound)
 
 bool is_overflow(const GError *error)
 {
-    return strstr(error->message, "does not fit in an integer");
+    return strstr(error->message, "does not fit in an integer") || strstr(error->message, "overflows 64 bits");
 }
 
 static bool compare_refusals(const Comparison *c)

@@ -2,6 +2,7 @@
 
 #include "fuzz/catalog.h"
 #include "ops/arguments.h"
+#include "tensor/contents.h"
 
 typedef struct {
     const char *names;   /* as operator_is_among() takes them */
@@ -201,6 +202,38 @@ static bool wraps_more_than_it_leaves(const Call *call)
     return false;
 }
 
+static bool has_narrow_integers(const Call *call)
+{
+    return dtype_is_integral(arg_tensor(call, 0)->dtype) && arg_tensor(call, 0)->dtype != DTYPE_INT64;
+}
+
+/* With one thread, oneDNN leaves small batches under a kernel of one element to the CPU's own kernel. */
+static bool has_pointwise_groups(const Call *call)
+{
+    const Tensor *weight = named_tensor(call, "weight");
+    int rank = weight->rank;
+
+    return rank >= 3 && has_strided_input(call) && is_below(INT(1), arg_named(call, "groups").number) &&
+           weight->sizes[rank - 1] == INT(1) && (rank == 3 || weight->sizes[rank - 2] == INT(1));
+}
+
+static bool counts_unchecked_indices(const Call *call)
+{
+    const Tensor *indices = arg_tensor(call, 1);
+    Expr least = tensor_least(indices), greatest = tensor_greatest(indices);
+
+    return arg_number(call, 4) == EXPR_TRUE &&
+           !(least && greatest && is_below(INT(-1), least) && is_below(greatest, arg_number(call, 2)));
+}
+
+/* The kernel reads contiguous copies of them, which it has freed. */
+static bool evaluates_with_strided_statistics(const Call *call)
+{
+    const Tensor *mean = arg_optional(call, 3), *variance = arg_optional(call, 4);
+
+    return arg_number(call, 7) == EXPR_FALSE && mean && variance && (is_strided(mean) || is_strided(variance));
+}
+
 static bool has_only_an_odd_bias(const Call *call)
 {
     return arg_tensor(call, 0)->dtype == arg_tensor(call, 1)->dtype;
@@ -218,6 +251,8 @@ static const Fault overruns[] = {
     {"*embedding_bag _embedding_bag_forward_only", NULL, takes_maxima_by_a_matrix},
     {"max_pool*d_with_indices_backward", NULL, has_window_in_padding},
     {"tril triu linalg_lu lu_unpack", NULL, has_out_with_scattered_batch},
+    {"embedding_backward embedding_dense_backward", NULL, counts_unchecked_indices},
+    {"*batch_norm_backward", NULL, evaluates_with_strided_statistics},
     {"upsample_bi*2d _upsample_*_aa", NULL, has_strided_out_of_pixels},
     {NULL},
 };
@@ -243,9 +278,10 @@ static const Fault errors[] = {
     {"fill_diagonal", "setStorage", wraps_in_strided_input},
     {"isin", "view size is not compatible", has_strided_input},
     {"gelu_backward", "could not create a primitive|itensor_view_from_dense|predicted", has_unequal_operands},
-    {"linear matmul linalg_matmul", "The size of tensor|predicted", has_strided_out},
+    {"linear matmul linalg_matmul", "The size of tensor|the broadcast shape|predicted", has_strided_out},
     {"linalg_solve_triangular", NULL, has_out_and_mixed_dtypes},
     {"nansum", "not implemented for", takes_integers_from_out},
+    {"_trilinear", "expected scalar type Long", has_narrow_integers},
     {"fft_ihfft2 fft_ihfftn", "predicted", has_empty_out},
     {"binary_cross_entropy binary_cross_entropy_backward", "predicted|The size of tensor|the broadcast shape",
      has_out_unlike_self},
@@ -253,6 +289,7 @@ static const Fault errors[] = {
     /* What a program does not determine: the version, the back end, and how far an input's storage goes */
     {"scaled_dot_product_attention", "Explicit attn_mask should not be set", is_masked_and_causal},
     {"conv*3d *convolution convolution_backward", "predicted", is_volume_for_any_back_end},
+    {"conv1d conv2d *convolution", "predicted", has_pointwise_groups},
     {"as_strided as_strided_scatter", "out of bounds for storage", begins_with_an_input},
     {NULL},
 };
@@ -268,9 +305,14 @@ static const Fault unsafe_omissions[] = {
      "the gradient must have|the output must have|indices must have|offset2bag must have|the numbers of"},
     {"fractional_max_pool*d_backward max_pool3d_with_indices_backward conv_tbc_backward",
      "the kernel's size must|a side of the input must|a window of|the padding is|the number of time steps"},
+    {"conv_tbc_backward", "the bias must|must have 3 dimensions"},
+    {"_scaled_dot_product_flash_attention_for_cpu*", "key heads for|of key must|of value must|query heads is"},
+    {"_logcumsumexp.out", "cannot be written"},
     {"*batch_norm* instance_norm",
-     "a parameter has the sizes|each parameter must|running_mean must|running_var must"},
-    {"_weight_norm* _fused_rms_norm _transformer_encoder_layer_fwd _pack_padded_sequence_backward",
+     "a parameter has the sizes|each parameter must|running_mean must|running_var must|save_mean must|save_var "
+     "must|save_invstd must|at least 2 dimensions"},
+    {"_weight_norm* _fused_rms_norm _transformer_encoder_layer_fwd _native_multi_head_attention "
+     "_pack_padded_sequence_backward",
      "saved_norms has|the padded gradient must|g must have|the weight must have the sizes|must end in|bias "
      "must have|bias_1 must have|bias_2 must have"},
     {"_fused_adagrad _fused_adam* _fused_sgd", "element, but has the sizes|elements, but has the sizes"},
@@ -280,7 +322,8 @@ static const Fault unsafe_omissions[] = {
      "_segment_reduce_backward "
      "_weight_int8pack_mm mkldnn_rnn_layer lstm _chunk_cat _trilinear",
      "dimension, but its sizes are|dimensions, but its sizes are"},
-    {"lstm _batch_norm_no_update _trilinear _weight_norm_differentiable_backward re*_pad*d_backward "
+    {"lstm _batch_norm_no_update native_batch_norm _trilinear _weight_norm_differentiable_backward "
+     "re*_pad*d_backward "
      "_embedding_bag*_backward _fake_quantize_learnable_per_*_backward _pdist_forward mkldnn_rnn_layer "
      "_native_multi_head_attention _transformer_encoder_layer_fwd",
      "dtypes differ|there is no kernel|must be int32 or|must be float"},
@@ -288,7 +331,8 @@ static const Fault unsafe_omissions[] = {
      "a bias must|state must|the state's width|batch_sizes must|weight_ih must|weight_hh must"},
     {"_reshape_alias *empty_strided", "the view reaches|a stride must be"},
     {"_fft_*", "appears twice|is out of range"},
-    {"ones.out zeros.out full.out rand*.*out normal.*out repeat tile resize *adaptive_avg_pool*d "
+    {"ones.out zeros.out full.out rand*.*out normal.*out repeat tile resize expand broadcast_to "
+     "*adaptive_avg_pool*d "
      "affine_grid_generator* fft_*freq.out fractional_max_pool*d.output",
      "is negative|the length must"},
     {"convolution_backward", "the dilation must"},
@@ -303,7 +347,8 @@ static const Fault omissions[] = {
     {"conv*d *convolution", "dtypes differ", has_only_an_odd_bias},
     {"cummax cummin mode rnn_* linalg__powsum convolution_backward _scaled_dot_product_attention_math",
      "there is no kernel"},
-    {"matrix_power.out linalg_matrix_power.out _logcumsumexp.out *logsumexp.out pow.Scalar_out _fft_*.out "
+    {"matrix_power.out linalg_matrix_power.out linalg_solve_triangular.out *logsumexp.out pow.Scalar_out "
+     "_fft_*.out "
      "native_batch_norm.out _batch_norm_with_update.out",
      "cannot be written"},
     {"linspace.*out logspace.*out", "complex ends"},
@@ -314,11 +359,18 @@ static const Fault omissions[] = {
     {"binary_cross_entropy_backward.grad_input", "the weight has the sizes"},
     {"split_copy", "out must have|cannot be written"},
     {"_pad_circular", "pairs of amounts"},
+    {"_foreach_addcdiv _foreach_addcmul", "a complex number cannot"},
+    {"_trilinear", "do not broadcast"},
+    {"masked_scatter_backward", "the size -1 in"},
+    {"linalg_lstsq", "a right-hand side of vectors"},
 
     /* Kernels that return before they look at a dtype or a dimension, when there is nothing to compute */
-    {"*", "there is no kernel|dtypes differ|cannot be written|must be int", has_empty_operand},
-    {"bernoulli cummaxmin_backward fake_quantize*_backward",
+    {"*", "there is no kernel|dtypes differ|cannot be written|must be int|must be float", has_empty_operand},
+    {"bernoulli cummaxmin_backward fake_quantize*_backward gather_backward _unsafe_masked_index",
      "is out of range|as many dimensions|do not broadcast", has_empty_operand},
+    {"conv*d *convolution", "the dilation must|output_padding is", has_empty_operand},
+    {"scaled_dot_product_attention", "inner sizes differ|do not broadcast", has_empty_operand},
+    {"index_add", "indices into an empty dimension|the indices run from", has_empty_operand},
     {NULL},
 };
 
@@ -399,7 +451,8 @@ bool is_about_elements(const char *message)
         "index out of range in self|is out of bounds for dimension|out of DATA bounds|"
         "Found an invalid max index|'target' is out of range|target out of range|number of ones in mask|"
         "Expected p_in >= 0|should be between 0 and 1|probability tensor contains|all elements of std|"
-        "Expected idx >= 0|is out of bounds.|weights cannot be negative|some elements of the input tensor and "
+        "Unknown error code|q values must be in the range|Expected idx >= 0|is out of bounds.|weights cannot "
+        "be negative|some elements of the input tensor and "
         "the written-to tensor");
 }
 

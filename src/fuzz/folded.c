@@ -6,6 +6,8 @@
 #include "minify/minify.h"
 #include "transform/fold.h"
 
+#include <malloc.h>
+
 void folded_clear(Folded *folded)
 {
     g_clear_pointer(&folded->formulas, propagation_free);
@@ -116,16 +118,34 @@ static bool declines(const Folded *folded, const GError *failure, const Options 
            conditions_at(cx, CONDITION_ASSUMED, bindings_at(cx, sizes)) != TRUTH_TRUE;
 }
 
-/* Some kernels leave a part of a result unwritten, or read past an operand. */
+/* From now on, memory is filled with a pattern when it is allocated or freed; 0 for none. */
+static void perturb_memory(int pattern)
+{
+#ifdef M_PERTURB
+    mallopt(M_PERTURB, pattern);
+#endif
+}
+
+/* Some kernels leave a part of a result unwritten, or read past an operand. A second run would mostly get the
+ * memory of the first, so that is overwritten. */
 static bool repeats_its_results(Run *original)
 {
+    static const int patterns[] = {0x40, 0xbf};
     const RunOptions options = {.sizes = original->options->sizes,
                                 .backend = original->options->backend,
                                 .formulas = original->formulas};
-    g_autoptr(Run) again = run_program(original->program, &options, NULL);
+    bool repeats = !leaves_elements_undefined(original->program);
 
-    return !leaves_elements_undefined(original->program) && !again->failed &&
-           trap_run(&again->running->cx->trap, compare_outputs, &(Outputs){original, again}, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns) && repeats; i++) {
+        perturb_memory(patterns[i]);
+
+        g_autoptr(Run) again = run_program(original->program, &options, NULL);
+
+        repeats = !again->failed &&
+                  trap_run(&again->running->cx->trap, compare_outputs, &(Outputs){original, again}, NULL);
+    }
+    perturb_memory(0);
+    return repeats;
 }
 
 /* A run invents integers from the first range that suits its program, and folding may change which that is. */

@@ -309,7 +309,7 @@ hint("searchsorted.Tensor*", self=T(B + [k]))
 hint("bucketize", boundaries=T([n]))
 hint("*embedding*", weight=T([v, d]), num_weights=v)
 hint(
-    "embedding embedding_dense_backward embedding_renorm",
+    "embedding embedding_backward embedding_dense_backward embedding_renorm",
     indices=randint(v, shape(0, 2)),
     padding_idx=between(-1, 0),
     self=weight,

@@ -161,8 +161,8 @@ static const Tensor *fit_out(Context *cx, unsigned flags, const Tensor *out, con
     if (is_open ? choose_usual(cx, CONDITION_LAYOUT, fits) : fits == EXPR_TRUE)
         layout = layout_new(cx, sizes, out->strides);
     else
-        layout =
-            flags & OUT_IS_CONTIGUOUS ? layout_contiguous(cx, sizes) : layout_preserved(cx, result->layout);
+        layout = flags & OUT_IS_CONTIGUOUS || is_unresolved(out) ? layout_contiguous(cx, sizes)
+                                                                 : layout_preserved(cx, result->layout);
     if (fits == EXPR_TRUE)
         return tensor_view(cx, out, layout, out->offset);
 
@@ -285,9 +285,8 @@ static Value apply_foreach(Context *cx, const Call *call)
     for (int i = 0; i < n; i++) {
         for (int p = 0; p < base.op->schema.n_params; p++)
             args[p] = foreach_item(cx, &base.op->schema.params[p], lists[p], i, n);
-        if (call->op->written_params && (args[0].tensor->is_conjugated || args[0].tensor->is_negated))
-            refuse(cx, "a tensor that is written to has a %s that is not resolved",
-                   args[0].tensor->is_conjugated ? "conjugation" : "negation");
+        if (call->op->written_params)
+            require_resolved(cx, args[0].tensor);
         results[i] = operator_apply(cx, &base);
     }
     return call->op->schema.n_results > 0 ? list_value(results, n) : NONE;

@@ -105,6 +105,8 @@ void require_kernel(Context *cx, DType dtype, DTypeSet implemented)
 
 void require_no_overlap(Context *cx, const Tensor *t)
 {
+    if (G_UNLIKELY(t->may_be_expanded))
+        conditions_promote(cx, t->doubts);
     for (int d = 0; d < t->rank && !t->layout->row_major; d++) {
         if (t->strides[d] != INT(0))
             continue;

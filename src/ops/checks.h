@@ -72,6 +72,14 @@ void require_kernel(Context *cx, DType dtype, DTypeSet implemented);
 /* No dimension is expanded, so each element can be written on its own. */
 void require_no_overlap(Context *cx, const Tensor *t);
 
+/* For an item of a list that is written to, which PyTorch cannot resolve through a copy. */
+static inline void require_resolved(Context *cx, const Tensor *t)
+{
+    if (is_unresolved(t))
+        refuse(cx, "a tensor that is written to has a %s that is not resolved",
+               t->is_conjugated ? "conjugation" : "negation");
+}
+
 /* The number can be converted to the dtype without overflow. */
 void require_representable(Context *cx, Value number, DType dtype);
 

@@ -208,10 +208,12 @@ static void settle_ones(Context *cx, Operands *operands)
     }
 }
 
-/* A channels-last result that turns out to be contiguous too has row-major strides in its dimensions of length
- * 1, which its formulas lack. */
-static void note_channels_last(Context *cx, const Layout *layout)
+/* A result that turns out to be contiguous too has row-major strides in its dimensions of length 1, which its
+ * formulas may lack. */
+static void note_inexact_ones(Context *cx, const Layout *layout)
 {
+    if (layout->exact_if && !layout->row_major)
+        condition_add_format(cx, layout->exact_if);
     if (!layout->concrete && !layout->row_major &&
         layout_is_contiguous(cx, layout, FORMAT_CHANNELS_LAST) == EXPR_TRUE)
         condition_add_format(cx, expr_not(cx, layout_is_contiguous(cx, layout, FORMAT_CONTIGUOUS)));
@@ -232,7 +234,7 @@ static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const 
             n);
     if (could_tip(cx, &operands)) {
         for (int i = 0; i < n; i++)
-            note_channels_last(cx, layouts[i]);
+            note_inexact_ones(cx, layouts[i]);
         settle_ones(cx, &operands);
     }
     sort_dims(cx, &operands, order);
@@ -255,6 +257,19 @@ static Expr all_contiguous(Context *cx, const Layout *const *operands, int n, Me
 
     for (int i = 0; i < n && all != EXPR_FALSE; i++)
         all = expr_and(cx, all, layout_is_contiguous(cx, operands[i], format));
+    return all;
+}
+
+static Expr all_have_sizes(Context *cx, const Layout *const *operands, int n, Ints sizes)
+{
+    Expr all = EXPR_TRUE;
+
+    for (int i = 0; i < n; i++)
+        if (operands[i]->rank != sizes.n)
+            return EXPR_FALSE;
+    for (int i = 0; i < n; i++)
+        for (int d = 0; d < sizes.n && all != EXPR_FALSE; d++)
+            all = expr_and(cx, all, expr_eq(cx, operands[i]->sizes[d], sizes.at[d]));
     return all;
 }
 
@@ -290,5 +305,8 @@ const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *o
     /* Operands that turn out to be contiguous give row-major strides, also in dimensions of length 1. */
     if (contiguous != EXPR_FALSE && !result->row_major)
         layout_limit_exactness(cx, result, expr_not(cx, contiguous));
+    /* So may operands that turn out not to be broadcast. */
+    if (!same_sizes && !result->row_major && !result->concrete)
+        layout_limit_exactness(cx, result, expr_not(cx, all_have_sizes(cx, operands, n, sizes)));
     return result;
 }

@@ -1,11 +1,20 @@
 #include "tensor/tensor.h"
 
 #include "expr/print.h"
+#include "expr/symbol.h"
 
 void tensor_become(const Tensor *t, const Tensor *successor)
 {
     if (t != successor)
         ((Tensor *)t)->successor = (Tensor *)successor;
+}
+
+Expr tensor_exact_offset(Context *cx, const Tensor *t)
+{
+    bool is_unknown =
+        expr_is_node(t->offset) && choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(t), INT(0)));
+
+    return is_unknown ? symbol_new_size(cx, INT(0), NULL) : t->offset;
 }
 
 const Tensor *tensor_refresh(Context *cx, const Tensor *t)

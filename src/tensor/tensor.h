@@ -31,7 +31,8 @@ struct Tensor {
     bool is_conjugated; /* a lazy conj() */
     bool is_negated;    /* a lazy neg(), such as the imaginary part of a conjugate */
     bool is_tentative;  /* where a layout condition is false, its strides lead to other elements than it has */
-    bool is_packed;     /* it is contiguous whether or not its layout conditions hold */
+    bool may_be_expanded; /* where a layout condition is false, it has a stride of 0 that its formulas lack */
+    bool is_packed;       /* it is contiguous whether or not its layout conditions hold */
 };
 
 static inline Ints sizes_of(const Tensor *t)
@@ -98,7 +99,8 @@ static inline Tensor *tensor_view(Context *cx, const Tensor *base, const Layout 
                      .device = base->device,
                      .is_conjugated = base->is_conjugated,
                      .is_negated = base->is_negated,
-                     .is_tentative = base->is_tentative};
+                     .is_tentative = base->is_tentative,
+                     .may_be_expanded = base->may_be_expanded};
     return view;
 }
 
@@ -161,6 +163,9 @@ static inline const Tensor *tensor_current(Context *cx, const Tensor *t)
                ? tensor_refresh(cx, t)
                : t;
 }
+
+/* The offset as a number to compute with. Its formula need not hold for an empty tensor. */
+Expr tensor_exact_offset(Context *cx, const Tensor *t);
 
 /* Whether they are one storage, or twins. */
 bool storage_may_be(const Storage *storage, const Storage *other);

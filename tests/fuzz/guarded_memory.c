@@ -1,5 +1,6 @@
 /* Preloaded, this ends the process when a kernel runs out of a tensor's bounds. Each storage ends at a page
- * that cannot be touched, and what lies before it in its first page is checked when it is freed. */
+ * that cannot be touched, and what lies before it in its first page is checked when it is freed. After
+ * that its first page cannot be touched either. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,4 +43,8 @@ void free(void *ptr)
     for (int i = 1; i <= LEAST_SLACK; i++)
         if (((unsigned char *)ptr)[-i] != UNTOUCHED)
             abort();
+
+    size_t page = (size_t)getpagesize();
+
+    mprotect((unsigned char *)ptr - (uintptr_t)ptr % page, page, PROT_NONE);
 }

@@ -11,6 +11,58 @@ CONVOLUTION = "aten.convolution.default(x, w, None, [1, 1], [1, 1], [1, 1], Fals
 
 # The inputs, the body, and the example sizes.
 CORNERS = {
+    "_stack joins what it has unsqueezed": ("x: f32[1, 2, 2][4, 1, 2]", "aten._stack.default([x, x], 2)"),
+    "the offset of an empty view": ("x: f32[2, n]", "aten.sym_storage_offset.default(x[1])", "n=0"),
+    "an empty view has an offset of its own to divide": ("x: u8[2, n]", "x[1].view(torch.float64)", "n=0"),
+    "lift resolves a negation": ("x: f32[1]", f"aten.lift.default({NEGATED})"),
+    "a negated out is resized to be contiguous": (
+        "x: f32[0]; y: f32[2, 2][1, 2]",
+        f"aten.add.out(y, y, out={NEGATED})",
+    ),
+    "what may have been expanded may not be written": (
+        "x: f32[1, n, 1, 2][4*n, 4, 1, 1]",
+        "x.expand(x.size(1), x.size(1), x.size(1), 2).mul_(3)",
+        "n=1",
+    ),
+    "a copy onto the same elements is skipped": ("x: f32[3][0]", "x[:-1].copy_(x[1:])"),
+    "a triangle may be written to an expanded tensor": ("x: f32[2, 1, 1][0, 1, 1]", "x.tril_()"),
+    "clamp converts before it orders": ("x: i8[2, 3][0, 0]; y: f32[2, 3][1, 2]", "aten.clamp.Tensor(x, y)"),
+    "prelu's kernel keeps the order of self": (
+        "x: f32[2, 2, 1][1, 0, 1]; w: f32[2, 1, 1][1, 2, 2]",
+        "aten._prelu_kernel.default(x, w)",
+    ),
+    "transposed groups keep channels-last": (
+        "x: f64[2, 2, 1, 1][2, 1, 2, 2]; w: f64[2, 2, 2, 1]",
+        "aten.conv_transpose2d.input(x, w, None, [1, 1], [0, 0], [0, 0], 2)",
+    ),
+    "an empty batch leaves the weight's gradient the weight's strides": (
+        "g: f32[n, 2, 7]; x: f32[n, 2, 5]; w: f32[2, 2, 1][1, 2, 4]",
+        "aten.convolution_backward.default(g, x, w, [2], [1], [1], [1], False, [0], 1, [True, True, True])[1]",
+        "n=0",
+    ),
+    "expanded dimensions are transformed in the order given": (
+        "x: f32[5, 2, 3, 7][0, 0, 0, 0]",
+        "aten._fft_r2c.default(x, [3, 1, 2, 0], 0, False)",
+    ),
+    "a signal is cropped before it is padded": (
+        "x: f32[1, 1, 5, 1][5, 1, 1, 1]",
+        "aten.fft_ifft2.default(x, [1, 3, 5], [2, 3, -3])",
+    ),
+    "cov zeroes a single observation": (
+        "w: i64[1]",
+        "x = torch.full([1], 4.0)\naten.cov.default(x, correction=2, fweights=w)\nx[0].item()",
+    ),
+    "an empty instance norm promotes": (
+        "x: i64[1, 1, 0]; w: f32[1]",
+        "aten.instance_norm.default(x, w, None, None, None, True, 0.1, 1e-5, False)",
+    ),
+    "integers have no NaN to skip": ("x: i64[2]", "aten.nansum.default(x, dtype=torch.complex64)"),
+    "no rows need no categories": ("x: f32[0, 0]", "aten.multinomial.default(x, 1, True)"),
+    "range checks its direction before it truncates": (
+        "x: f32[1]",
+        "aten.range.step(0.5, 0, 1, dtype=torch.int64)",
+    ),
+    "a complex out for magnitudes has the operand's dtype": ("x: c128[1]; o: c64[0]", "aten.abs.out(x, out=o)"),
     "a negated view that is expanded cannot be filled": ("x: f32[1]", f"{NEGATED}.expand(2).fill_(0)"),
     "a list of negated views cannot be written": ("x: f32[1]", f"aten._foreach_add_.Scalar([{NEGATED}], 1)"),
     "an out that is an operand is not resized": ("x: f32[]; y: f32[1]", "aten.add.out(x, y, out=x)"),
@@ -171,7 +223,11 @@ def test_a_corner_gives_no_finding(verdicts, name):
 
 @pytest.mark.parametrize(
     "inputs, body, words",
-    [("x: b8[1]", NEGATED, "negated view of bool"), ("x: bf16[1]; y: c64[]", "x + y", "bcomplex32")],
+    [
+        ("x: f32[2]; o: f32[2][2]", "aten.narrow_copy.out(x, 0, 0, 2, out=o)", "kernel ignores"),
+        ("x: b8[1]", NEGATED, "negated view of bool"),
+        ("x: bf16[1]; y: c64[]", "x + y", "bcomplex32"),
+    ],
 )
 def test_what_no_kernel_can_compute_is_unsupported(tmp_path, inputs, body, words):
     (tmp_path / "p.py").write_text(program(inputs, body))

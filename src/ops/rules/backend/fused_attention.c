@@ -72,6 +72,12 @@ static Attention cpu_attention_of(Context *cx, const Call *call)
     require_equal(cx, query->sizes[WIDTH], attention.value->sizes[WIDTH], "the widths of query and value");
     require(cx, expr_between(cx, INT(1), attention.key->sizes[HEADS], query->sizes[HEADS]),
             "there are %E key heads for %E query heads", attention.key->sizes[HEADS], query->sizes[HEADS]);
+    /* The kernel takes each count from one operand, and reads that much of the others. */
+    require_at_least(cx, attention.key->sizes[BATCH], query->sizes[BATCH], "the batch of key");
+    require_at_least(cx, attention.value->sizes[BATCH], query->sizes[BATCH], "the batch of value");
+    require_at_least(cx, attention.value->sizes[HEADS], attention.key->sizes[HEADS], "the heads of value");
+    require_at_least(cx, attention.key->sizes[LENGTH], attention.value->sizes[LENGTH], "the length of key");
+    divide_exactly(cx, query->sizes[HEADS], attention.key->sizes[HEADS], "the number of query heads");
     require(cx, expr_not(cx, expr_convert(cx, arg_named(call, "dropout_p").number, TYPE_BOOL)),
             "this kernel has no dropout");
     require_dtype(cx, mask, DTYPE_BIT(DTYPE_FLOAT32) | DTYPE_BIT(query->dtype), "attn_mask");

@@ -177,7 +177,7 @@ const Tensor *tensor_index(Context *cx, const Tensor *t, Tensors indices)
     const Layout *operands[MAX_RANK + 1];
     int n = 0;
     if (!plain)
-        operands[n++] = layout_new(cx, shape_ints(&shape), strides);
+        operands[n++] = layout_derived(cx, layout_new(cx, shape_ints(&shape), strides), t->layout);
 
     /* A row-major index only has a say where the source has a dimension of length 1. */
     bool may_have_ones = !plain && may_keep_a_one(cx, t, by_dim);
@@ -355,6 +355,7 @@ static Value embedding_renorm(Context *cx, const Call *call)
 
     require_rank(cx, self, 2, "the weight");
     require_dtype(cx, arg_tensor(call, 1), INDICES, "the indices");
+    require_indices(cx, arg_tensor(call, 1), expr_neg(cx, self->sizes[0]), self->sizes[0]);
     return tensor_value(new_preserved(cx, self, self->dtype));
 }
 
@@ -368,6 +369,6 @@ const Row indexing_rows[] = {
     {"take", take},
     {"embedding", embedding},
     {"embedding_backward embedding_dense_backward", embedding_backward, STANDARD},
-    {"embedding_renorm", embedding_renorm, INEXACT},
+    {"embedding_renorm", embedding_renorm, INEXACT, .flags = MAY_OVERLAP},
     {NULL},
 };

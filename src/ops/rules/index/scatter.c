@@ -215,6 +215,11 @@ static Value masked_scatter_backward(Context *cx, const Call *call)
 {
     require_dtype(cx, arg_tensor(call, 1), BOOLS, "the mask");
     require_valid_sizes(cx, arg_ints(call, 2));
+
+    Shape shape;
+
+    shape_set(cx, &shape, sizes_of(arg_tensor(call, 0)));
+    broadcast_into(cx, &shape, sizes_of(arg_tensor(call, 1)));
     return tensor_value(new_contiguous(cx, arg_tensor(call, 0), arg_ints(call, 2)));
 }
 

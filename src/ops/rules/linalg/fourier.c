@@ -55,11 +55,28 @@ static int append_expanded(const Tensor *t, DimSet *batch, int *order, int n)
     return n;
 }
 
-/* The result is dense, with the transformed dimensions inside the others, and within each of those groups in
- * the input's order. The dimension `halved` is innermost of all; -1 for none. */
-static const Tensor *transformed(Context *cx, const Tensor *t, DimSet dims, int halved, DType dtype, Ints sizes)
+/* Appends the first `count` transformed dimensions. The expanded ones are innermost, and the last of those
+ * first. */
+static int append_transformed(Context *cx, const Tensor *t, const Dims *dims, int count, int *order, int n)
 {
-    DimSet first = halved < 0 ? 0 : (DimSet)1 << halved, batch = ~dims;
+    DimSet rest = set_of(dims, count);
+
+    for (int i = count - 1; i >= 0; i--) {
+        if (t->strides[dims->at[i]] == INT(0)) {
+            order[n++] = dims->at[i];
+            rest &= ~((DimSet)1 << dims->at[i]);
+        }
+    }
+    return append_by_stride(cx, t, rest, order, n);
+}
+
+/* The result is dense, with the transformed dimensions inside the others, and within each of those groups in
+ * the input's order. If the transform `halves` the last of the dimensions, that is innermost of all. */
+static const Tensor *transformed(Context *cx, const Tensor *t, const Dims *dims, bool halves, DType dtype,
+                                 Ints sizes)
+{
+    int halved = halves ? last_of(dims) : -1;
+    DimSet first = halves ? (DimSet)1 << halved : 0, batch = ~set_of(dims, dims->n);
     int order[MAX_RANK], n = append_by_stride(cx, t, first, order, 0);
 
     require_kernel(cx, dtype_to_real(t->dtype), FULL_FLOATS | (is_on_cpu(t) ? 0 : DTYPE_BIT(DTYPE_FLOAT16)));
@@ -69,7 +86,7 @@ static const Tensor *transformed(Context *cx, const Tensor *t, DimSet dims, int 
             cx,
             expr_or(cx, expr_gt(cx, t->sizes[halved], INT(0)), expr_eq(cx, expr_product(cx, sizes), INT(0))),
             "the signal has the sizes %I, but must not be empty in dimension %d", sizes_of(t), halved);
-    n = append_by_stride(cx, t, dims & ~first, order, n);
+    n = append_transformed(cx, t, dims, dims->n - halves, order, n);
     n = append_expanded(t, &batch, order, n);
     append_by_stride(cx, t, batch, order, n);
 
@@ -86,7 +103,7 @@ const Tensor *complex_to_complex(Context *cx, const Tensor *t, const Dims *dims)
     require_dtype(cx, t, COMPLEXES | DTYPE_BIT(DTYPE_COMPLEX32), "the signal");
     if (dims->n == 0)
         return tensor_clone(cx, t, FORMAT_PRESERVE);
-    return transformed(cx, t, set_of(dims, dims->n), -1, t->dtype, sizes_of(t));
+    return transformed(cx, t, dims, false, t->dtype, sizes_of(t));
 }
 
 const Tensor *real_to_complex(Context *cx, const Tensor *t, const Dims *dims, bool onesided)
@@ -95,7 +112,7 @@ const Tensor *real_to_complex(Context *cx, const Tensor *t, const Dims *dims, bo
     Shape shape;
 
     require_dtype(cx, t, FLOATS, "the signal");
-    return transformed(cx, t, set_of(dims, dims->n), last, dtype_to_complex(t->dtype),
+    return transformed(cx, t, dims, true, dtype_to_complex(t->dtype),
                        onesided ? with_size(t, last, onesided_length(cx, t->sizes[last]), &shape)
                                 : sizes_of(t));
 }
@@ -115,9 +132,11 @@ const Tensor *complex_to_real(Context *cx, const Tensor *t, const Dims *dims, Ex
                                               expr_eq(cx, length, onesided_length(cx, n)));
     require(cx, expr_or(cx, is_empty, expr_or(cx, halved, expr_eq(cx, n, length))),
             "%E frequencies do not suit a signal of %E", n, length);
-    if (dims->n > 1)
-        t = transformed(cx, t, set_of(dims, dims->n - 1), -1, t->dtype, sizes_of(t));
-    return transformed(cx, t, (DimSet)1 << last, last, dtype_to_real(t->dtype), sizes);
+    Dims others = *dims;
+
+    if (--others.n > 0)
+        t = transformed(cx, t, &others, false, t->dtype, sizes_of(t));
+    return transformed(cx, t, &(Dims){1, {last}}, true, dtype_to_real(t->dtype), sizes);
 }
 
 /* A row's variant. The Hermitian transforms are those of real signals, run in the other direction. */
@@ -158,7 +177,15 @@ static const Tensor *fitted(Context *cx, const Tensor *t, Ints sizes)
         only_crops = expr_and(cx, only_crops, expr_le(cx, sizes.at[d], t->sizes[d]));
     if (!t->layout->row_major && choose(cx, CONDITION_LAYOUT, only_crops))
         return new_like(cx, t, layout_new(cx, sizes, t->strides));
-    return new_suggested(cx, t, sizes);
+
+    /* What is too long is cropped before the rest is padded. */
+    Shape cropped;
+
+    shape_set(cx, &cropped, sizes_of(t));
+    for (int d = 0; d < t->rank && !t->layout->row_major; d++)
+        cropped.at[d] = expr_min(cx, sizes.at[d], t->sizes[d]);
+    return new_suggested(cx, tensor_view(cx, t, layout_new(cx, shape_ints(&cropped), t->strides), t->offset),
+                         sizes);
 }
 
 /* `lengths` has one number for each of the dimensions, where NULL stands for the input's own. */

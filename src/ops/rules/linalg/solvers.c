@@ -133,6 +133,8 @@ static Value lstsq_results(Context *cx, const Call *call, const Tensor *room, co
         const Tensor *out = call->outs && !are_copied ? call->outs[i].tensor : NULL;
         DType dtype = i == 2 ? DTYPE_INT64 : dtype_to_real(room->dtype);
 
+        if (!results[i] && call->outs && call->outs[i].tensor->dtype != dtype)
+            conditions_promote(cx, cx->doubts);
         if (!results[i] && out) {
             if (i == 1 ? !dtype_can_cast(dtype, out->dtype) : out->dtype != dtype)
                 refuse(cx, "an out for %s cannot be %s", dtype_name(dtype), dtype_name(out->dtype));

@@ -114,15 +114,18 @@ static bool is_for_onednn(Context *cx, const Convolution *conv)
 }
 
 /* Without oneDNN, each group's channels are copied out and convolved alone. A copy that has one element a
- * sample counts as contiguous. */
+ * sample counts as contiguous, so the format is lost unless the weight has been rearranged for it. */
 static bool groups_lose_format(Context *cx, const Convolution *conv)
 {
     const Tensor *input = conv->input;
+    const Tensor *weight = input->rank == 3 ? tensor_unsqueeze(cx, conv->weight, 2) : conv->weight;
     Expr sample = expr_product(cx, sizes_between(input, 1, input->rank));
+    Expr is_plain = expr_or(cx, layout_is_contiguous(cx, weight->layout, FORMAT_CHANNELS_LAST),
+                            expr_eq(cx, numel_of(weight), weight->sizes[0]));
 
     return is_on_cpu(input) && !dtype_in(dtype_to_real(input->dtype), HALVES | DTYPE_BIT(DTYPE_FLOAT32)) &&
            choose_rare(cx, CONDITION_LAYOUT,
-                       expr_and(cx, expr_eq(cx, sample, conv->groups),
+                       expr_and(cx, expr_and(cx, is_plain, expr_eq(cx, sample, conv->groups)),
                                 expr_gt(cx, expr_min(cx, conv->groups, input->sizes[0]), INT(1))));
 }
 
@@ -336,7 +339,16 @@ static Value convolution_backward(Context *cx, const Call *call)
     require_sizes(cx, grad, output_sizes(cx, &conv, &shape), "the gradient");
     require_same_dtype(cx, conv.input, conv.weight);
     require_same_dtype(cx, conv.input, grad);
+    /* For an empty input the weight's gradient has the weight's strides. */
+    Expr is_empty = expr_eq(cx, numel_of(conv.input), INT(0));
     MemoryFormat format = numel_of(conv.input) == INT(0) ? FORMAT_PRESERVE : result_format(cx, &conv);
+
+    if (format != FORMAT_PRESERVE &&
+        new_in(cx, conv.weight, sizes_of(conv.weight), format)->layout != conv.weight->layout &&
+        choose_rare(cx, CONDITION_LAYOUT, is_empty))
+        format = FORMAT_PRESERVE;
+    require(cx, expr_or(cx, is_empty, expr_gt(cx, numel_of(conv.weight), INT(0))), "the weight is empty: %I",
+            sizes_of(conv.weight));
     /* A result without channels says nothing of the bias. */
     Ints bias_sizes = grad->sizes[1] == INT(0) && arg_given(call, ARG_BIAS_SIZES)
                           ? arg_ints(call, ARG_BIAS_SIZES)

@@ -174,8 +174,12 @@ static Value instance_norm(Context *cx, const Call *call)
 
     for (int i = 3; i >= 2 && norm.parameters[2] && norm.parameters[2]->dtype != dtype; i--)
         norm.parameters[i] = norm.parameters[i] ? tensor_cast(cx, norm.parameters[i], dtype) : NULL;
-    if (numel_of(norm.input) == INT(0))
-        return tensor_value(norm.input);
+    if (is_empty_batch(cx, norm.input)) {
+        if (norm.training)
+            require_per_channel(cx, norm.input->sizes[1], norm.parameters + 2, 2);
+        return tensor_value(
+            new_typed(cx, norm.input, normalize_empty_batch(cx, call)->dtype, sizes_of(norm.input)));
+    }
     normalize_batch(cx, &norm, results);
     update_statistics(cx, &norm);
     return tensor_value(results[0]);

@@ -5,6 +5,8 @@
 /* A tensor or a list of tensors with new elements. */
 static Value renewed(Context *cx, Value arg, bool in_place)
 {
+    for (int i = 0; in_place && arg.kind == VALUE_LIST && i < arg.n; i++)
+        require_resolved(cx, arg.items[i].tensor);
     if (arg.kind == VALUE_TENSOR)
         return tensor_value(in_place ? contents_forget(cx, arg.tensor)
                                      : new_preserved(cx, arg.tensor, arg.tensor->dtype));

@@ -72,6 +72,14 @@ static Value weight_norm_backward(Context *cx, const Call *call)
     if (variant_of(call) == 0) {
         require_broadcasts_to(cx, sizes_of(arg_tensor(call, 3)), sizes_of(v), "saved_norms");
         require_sizes(cx, g, sizes_of(arg_tensor(call, 3)), "saved_g");
+
+        /* The sums over all dimensions but `dim` are divided by the norms. */
+        Shape sums = {0};
+
+        for (int d = 0; d < v->rank; d++)
+            shape_push(cx, &sums, d == arg_constant(cx, call, 4) ? v->sizes[d] : INT(1));
+        broadcast_into(cx, &sums, sizes_of(g));
+        g = new_contiguous(cx, g, shape_ints(&sums));
     }
     return tuple(cx, new_same_sizes(cx, v), new_same_sizes(cx, g));
 }

@@ -133,6 +133,17 @@ static Value masked_softmax_backward(Context *cx, const Call *call)
     return contiguous_like(cx, call);
 }
 
+/* The result is made like self, and only resized if the weight broadcasts that. */
+static Value prelu_kernel(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0), *result = pointwise(cx, call).tensor;
+    bool fits = choose_usual(cx, CONDITION_LAYOUT, same_sizes(cx, sizes_of(self), sizes_of(result)));
+
+    return tensor_value(
+        fits ? new_like(cx, result, layout_preserved(cx, layout_new(cx, sizes_of(result), self->strides)))
+             : result);
+}
+
 static Value prelu(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *weight = arg_tensor(call, 1);
@@ -188,7 +199,7 @@ static Value glu_backward(Context *cx, const Call *call)
 const Row activations_rows[] = {
     {"relu", pointwise, REALS, UNARY, OWN_DTYPE_CHECK, ELEMENT_RELU},
     {"relu6 hardtanh", hardtanh, REALS, UNARY | PRESERVES, OWN_DTYPE_CHECK},
-    {"threshold", pointwise, REALS, UNARY, POINTWISE},
+    {"threshold", pointwise, REALS, UNARY, POINTWISE | MAY_OVERLAP},
     {"elu celu selu leaky_relu mish hardshrink hardsigmoid hardswish", pointwise, FLOATS, UNARY,
      OWN_DTYPE_CHECK},
     {"softplus", pointwise, FLOATS, UNARY, OWN_DTYPE_CHECK, F32_ON_CUDA},
@@ -198,7 +209,7 @@ const Row activations_rows[] = {
     {"log_sigmoid", contiguous_like, FLOATS},
     {"log_sigmoid_forward", log_sigmoid_forward, FLOATS},
     {"prelu", prelu, FLOATS, LOWER},
-    {"_prelu_kernel", pointwise, FLOATS, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
+    {"_prelu_kernel", prelu_kernel, FLOATS, BINARY | SAME_DTYPE, OWN_DTYPE_CHECK},
     {"glu", glu, FLOATS, .flags = CASTS_TO_OUT},
     {"_masked_softmax", masked_softmax, FLOATS},
     {"threshold_backward", pointwise, REALS, BINARY | REVERSED, POINTWISE},

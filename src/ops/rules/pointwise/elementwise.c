@@ -162,8 +162,7 @@ const Tensor *define_applied(Context *cx, const Tensor *result, ElementOp op, DT
         bounds_apply(cx, op, dtype, bounds_as(cx, a, dtype), b ? bounds_as(cx, b, dtype) : (Bounds){0}));
 }
 
-/* The CPU converts an operand of another dtype before it orders the dimensions, and that copy is dense. */
-static const Tensor *converted(Context *cx, const Tensor *t, DType common)
+const Tensor *converted_operand(Context *cx, const Tensor *t, DType common)
 {
     bool changes = t && t->dtype != common && !t->layout->row_major && is_on_cpu(t);
 
@@ -177,16 +176,16 @@ const Tensor *tensor_apply(Context *cx, ElementOp op, const Tensor *a, const Ten
     if (op == ELEMENT_DIV || op == ELEMENT_RECIPROCAL || op == ELEMENT_SQRT)
         common = as_float(cx, common);
     DType dtype = op >= ELEMENT_AND || op == ELEMENT_NOT ? DTYPE_BOOL : common;
-    return define_applied(cx,
-                          elementwise(cx, dtype, TENSORS(converted(cx, a, common), converted(cx, b, common))),
-                          op, common, a, b);
+    return define_applied(
+        cx, elementwise(cx, dtype, TENSORS(converted_operand(cx, a, common), converted_operand(cx, b, common))),
+        op, common, a, b);
 }
 
 const Tensor *tensor_combine(Context *cx, const Tensor *a, const Tensor *b)
 {
     DType common = tensor_result_type(cx, TENSORS(a, b));
 
-    return elementwise(cx, common, TENSORS(converted(cx, a, common), converted(cx, b, common)));
+    return elementwise(cx, common, TENSORS(converted_operand(cx, a, common), converted_operand(cx, b, common)));
 }
 
 const Tensor *tensor_difference(Context *cx, const Tensor *a, const Tensor *b)
@@ -278,7 +277,7 @@ const Tensor *apply_row(Context *cx, const Call *call, const Tensor *const *oper
 
     require_kernel(cx, common, call->op->row->dtypes);
     for (int i = 0; i < n; i++)
-        read[i] = call->in_place ? operands[i] : converted(cx, operands[i], common);
+        read[i] = call->in_place ? operands[i] : converted_operand(cx, operands[i], common);
 
     const Tensor *result = variant & PRESERVES ? tensor_new(cx, dtype, operands[0]->device,
                                                             layout_preserved(cx, operands[0]->layout))

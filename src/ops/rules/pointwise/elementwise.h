@@ -50,3 +50,6 @@ const Tensor *define_selected(Context *cx, const Tensor *result, const Tensor *c
 /* One of the limits may be NULL. */
 const Tensor *define_clamped(Context *cx, const Tensor *result, const Tensor *t, const Tensor *low,
                              const Tensor *high);
+
+/* The CPU converts an operand of another dtype before it orders the dimensions, and that copy is dense. */
+const Tensor *converted_operand(Context *cx, const Tensor *t, DType common);

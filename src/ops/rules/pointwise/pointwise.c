@@ -98,6 +98,9 @@ static Value polar_coordinate(Context *cx, const Call *call)
     bool is_copied =
         dtype_is_complex(arg_tensor(call, 0)->dtype) && (call->outs || variant_of(call) & TO_FLOAT);
 
+    if (is_copied && call->outs && dtype_is_complex(call->outs[0].tensor->dtype) &&
+        !(variant_of(call) & TO_FLOAT))
+        require_same_dtype(cx, arg_tensor(call, 0), call->outs[0].tensor);
     return is_copied ? tensor_value(cast_for_out(cx, call, new_same_sizes(cx, result.tensor))) : result;
 }
 
@@ -129,7 +132,12 @@ static const Tensor *clamp_between(Context *cx, const Call *call, const Tensor *
         refuse(cx, "min and max are both None");
     bool by_numbers = (low ? low : high)->is_wrapped;
     require_kernel(cx, dtype, by_numbers || (low && high) ? REALS : ORDERED);
-    const Tensor *result = new_result(cx, call, dtype, (const Tensor *[]){self, low, high}, by_numbers ? 1 : 3);
+    const Tensor *operands[] = {self, low, high};
+
+    for (int i = 0; i < 3 && !call->in_place; i++)
+        operands[i] = converted_operand(cx, operands[i], dtype);
+
+    const Tensor *result = new_result(cx, call, dtype, operands, by_numbers ? 1 : 3);
     return define_clamped(cx, result, self, low, high);
 }
 
@@ -205,9 +213,12 @@ static Value ldexp_rule(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *other = arg_tensor(call, 1);
 
-    if (dtype_is_float(self->dtype))
+    bool has_own_kernel =
+        dtype_is_float(self->dtype) && (!call->outs || call->outs[0].tensor->dtype == self->dtype);
+
+    if (has_own_kernel)
         require_kernel(cx, other->dtype, ANY_DTYPE & ~BOOLS);
-    if (dtype_is_float(self->dtype) && dtype_category(other->dtype) == CATEGORY_INT)
+    if (has_own_kernel && dtype_category(other->dtype) == CATEGORY_INT)
         return tensor_value(new_result(cx, call, self->dtype, TENSORS(self, other)));
     bool narrow = self->dtype == DTYPE_FLOAT32 || dtype_is_integral(self->dtype);
     const Tensor *two =

@@ -184,6 +184,23 @@ static Ints unknown_strides(Context *cx, int rank)
     return (Ints){strides, rank};
 }
 
+static bool is_inexact(Context *cx, const Layout *layout)
+{
+    return choose_rare(cx, CONDITION_ASSUMED, expr_not(cx, layout->exact_if));
+}
+
+/* With a symbol for the stride of each dimension of length 1. */
+static Ints strides_but_of_ones(Context *cx, const Tensor *t)
+{
+    Expr *strides = arena_new(&cx->arena, Expr, t->rank);
+
+    for (int d = 0; d < t->rank; d++)
+        strides[d] = choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, t->sizes[d], INT(1)))
+                         ? symbol_new_size(cx, INT(0), NULL)
+                         : t->strides[d];
+    return (Ints){strides, t->rank};
+}
+
 /* A stride that becomes a number has to be exact, which those of dimensions of length 1 or of empty tensors are
  * not. */
 static Value stride(Context *cx, const Call *call)
@@ -194,6 +211,8 @@ static Value stride(Context *cx, const Call *call)
     if (self != self->storage->base || !self->storage->is_input) {
         if (choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(self), INT(0))) && !self->layout->concrete)
             return ints_or_one(cx, call, unknown_strides(cx, self->rank));
+        if (!self->layout->row_major && self->layout->exact_if && is_inexact(cx, self->layout))
+            return ints_or_one(cx, call, strides_but_of_ones(cx, self));
         for (int d = 0; d < self->rank && !(self->layout->row_major && self == self->storage->base); d++)
             choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, self->sizes[d], INT(1)));
     }
@@ -202,8 +221,10 @@ static Value stride(Context *cx, const Call *call)
 
 static Value storage_offset(Context *cx, const Call *call)
 {
-    conditions_promote(cx, arg_tensor(call, 0)->doubts);
-    return number_value(arg_tensor(call, 0)->offset);
+    const Tensor *self = arg_tensor(call, 0);
+
+    conditions_promote(cx, self->doubts);
+    return number_value(tensor_exact_offset(cx, self));
 }
 
 static Value is_contiguous(Context *cx, const Call *call)

@@ -21,6 +21,7 @@ static const Tensor *along(Context *cx, const Tensor *vector, int dim, int rank)
 /* Central differences, between one-sided ones at the ends. `spacing` is a number, coordinates or None. */
 static const Tensor *derivative(Context *cx, const Tensor *t, int dim, Value spacing, Expr least)
 {
+    require_kernel(cx, t->dtype, NUMBERS);
     require_at_least(cx, t->sizes[dim], least, "the number of samples");
     const Tensor *inside = of_neighbours(cx, t, dim, 2);
     if (spacing.kind == VALUE_TENSOR) {
@@ -33,7 +34,7 @@ static const Tensor *derivative(Context *cx, const Tensor *t, int dim, Value spa
         inside = tensor_combine(cx, inside, number_to_tensor(cx, spacing));
     }
     /* The ends are divided by a single step, which promotes only to the samples' own width. */
-    if (t->dtype == DTYPE_FLOAT16 && dtype_is_complex(inside->dtype) && is_on_cpu(t))
+    if (dtype_in(t->dtype, HALVES) && dtype_is_complex(inside->dtype) && is_on_cpu(t))
         require_kernel(cx, DTYPE_COMPLEX32, NUMBERS);
     const Tensor *end =
         elementwise(cx, as_float(cx, inside->dtype), TENSORS(tensor_narrow(cx, t, dim, INT(0), INT(1))));
@@ -100,7 +101,7 @@ static Value trapezoid(Context *cx, const Call *call)
 }
 
 const Row calculus_rows[] = {
-    {"gradient.*", gradient, NUMBERS & ~DTYPE_BIT(DTYPE_UINT8)},
+    {"gradient.*", gradient, (NUMBERS | BOOLS) & ~DTYPE_BIT(DTYPE_UINT8)},
     {"trapezoid.* trapz.*", trapezoid, F32_ON_CUDA},
     {"cumulative_trapezoid.*", trapezoid, .variant = CUMULATIVE, F32_ON_CUDA},
     {NULL},

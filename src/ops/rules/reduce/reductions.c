@@ -225,12 +225,13 @@ static Value mean(Context *cx, const Call *call)
 static Value without_nans(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
+    DType dtype = arg_dtype(call, self->dtype);
 
-    DType dtype = dtype_is_complex(self->dtype) ? self->dtype : arg_dtype(call, self->dtype);
-
-    if (is_on_cpu(self) && dtype_is_complex(dtype))
-        refuse(cx, "the CPU has no kernel for %s", dtype_name(dtype));
-
+    if (is_on_cpu(self) && dtype_is_complex(self->dtype))
+        refuse(cx, "the CPU has no kernel for %s", dtype_name(self->dtype));
+    /* Integers have no NaN, so they are left to sum. */
+    if (is_on_cpu(self) && dtype_is_complex(dtype) && !dtype_is_integral(self->dtype))
+        require(cx, expr_eq(cx, numel_of(self), INT(0)), "the CPU has no kernel for %s", dtype_name(dtype));
     return call->op->row->dtypes ? mean(cx, call) : sum_or_prod(cx, call);
 }
 

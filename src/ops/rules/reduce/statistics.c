@@ -130,6 +130,10 @@ static Value covariance(Context *cx, const Call *call)
     if (frequencies || weights)
         require_at_least(cx, self->sizes[1], INT(1), "with weights, the number of observations");
 
+    /* Given one kind of weights for a single observation, the kernel zeroes its operand. */
+    if (!frequencies != !weights && !proves(cx, expr_ne(cx, self->sizes[1], INT(1))))
+        contents_forget(cx, arg_tensor(call, 0));
+
     DType dtype = as_float(cx, tensor_result_type(cx, TENSORS(self, weights)));
     DType own = as_float(cx, self->dtype);
 

@@ -2,6 +2,7 @@
 #include "ops/bind.h"
 #include "ops/rules.h"
 #include "tensor/identity.h"
+#include "tensor/overlap.h"
 
 const Layout *layout_like(Context *cx, const Tensor *t, MemoryFormat format)
 {
@@ -106,7 +107,9 @@ static Value to(Context *cx, const Call *call)
 
 const Tensor *tensor_copy_into(Context *cx, const Tensor *destination, const Tensor *source)
 {
-    if (destination == source)
+    if (destination == source ||
+        (tensors_coincide(destination, source) && destination->is_conjugated == source->is_conjugated &&
+         !destination->doubts && !source->doubts))
         return destination;
     require_convertible(cx, source->dtype, destination->dtype);
     require_broadcasts_to(cx, sizes_of(source), sizes_of(destination), "the source");
@@ -141,11 +144,15 @@ static Value fill(Context *cx, const Call *call)
 const Tensor *tensor_resize(Context *cx, const Tensor *t, const Layout *layout)
 {
     /* The formula of an offset need not hold for an empty tensor, which this one may cease to be. */
-    if (expr_is_node(t->offset))
+    Expr offset = t->offset;
+
+    if (expr_is_node(offset) && proves(cx, expr_eq(cx, numel_of(t), INT(0))))
+        offset = tensor_exact_offset(cx, t);
+    else if (expr_is_node(offset))
         condition_add_format(cx, expr_gt(cx, numel_of(t), INT(0)));
     t->storage->is_input = true;
     t->storage->contents = NULL;
-    return tensor_view(cx, t, layout, t->offset);
+    return tensor_view(cx, t, layout, offset);
 }
 
 static Value resize(Context *cx, const Call *call)

@@ -225,7 +225,15 @@ static Value arange(Context *cx, const Call *call)
     }
     DType dtype = arg_dtype(call, integral && !inclusive ? DTYPE_INT64 : default_float(cx));
     require_kernel(cx, dtype, inclusive ? REALS : NUMBERS);
-    /* For integers, range first truncates its arguments. */
+    /* For integers, range checks its arguments as they are given, and then truncates them. */
+    if (inclusive && dtype_is_integral(dtype) && !whole) {
+        Expr given[3];
+
+        for (int i = 0; i < 3; i++)
+            given[i] = expr_convert(cx, numbers[i], TYPE_FLOAT);
+        require(cx, leads_to(cx, given[0], given[1], given[2]), "a step of %E does not lead from %E to %E",
+                given[2], given[0], given[1]);
+    }
     for (int i = 0; i < 3 && inclusive && dtype_is_integral(dtype); i++)
         numbers[i] = expr_convert(cx, numbers[i], TYPE_INT);
     whole |= inclusive && dtype_is_integral(dtype);

@@ -95,18 +95,27 @@ const Tensor *tensor_cat(Context *cx, Tensors tensors, Expr dim_arg)
         cx, tensor_new(cx, tensor_result_type(cx, tensors.at, tensors.n), model->device, layout), tensors, dim);
 }
 
-const Tensor *tensor_stack(Context *cx, Tensors tensors, Expr dim_arg)
+/* The tensors to be stacked, each with the new dimension. */
+static Tensors raised_for_stack(Context *cx, Tensors tensors, Expr dim_arg)
 {
     if (tensors.n == 0)
         refuse(cx, "the list of tensors is empty");
-    const Tensor *first = tensors.at[0];
-    int dim = wrap_dim(cx, dim_arg, first->rank + 1);
+    int dim = wrap_dim(cx, dim_arg, tensors.at[0]->rank + 1);
     Tensors raised = {arena_new(&cx->arena, const Tensor *, tensors.n), tensors.n};
 
     for (int i = 0; i < tensors.n; i++) {
-        require_sizes(cx, tensors.at[i], sizes_of(first), "each tensor");
+        require_sizes(cx, tensors.at[i], sizes_of(tensors.at[0]), "each tensor");
         raised.at[i] = tensor_unsqueeze(cx, tensors.at[i], dim);
     }
+    return raised;
+}
+
+const Tensor *tensor_stack(Context *cx, Tensors tensors, Expr dim_arg)
+{
+    Tensors raised = raised_for_stack(cx, tensors, dim_arg);
+    const Tensor *first = tensors.at[0];
+    int dim = wrap_dim(cx, dim_arg, first->rank + 1);
+
     if (dim == first->rank || first->layout->row_major)
         return tensor_cat(cx, raised, INT(dim));
 
@@ -119,6 +128,14 @@ const Tensor *tensor_stack(Context *cx, Tensors tensors, Expr dim_arg)
 static Value cat(Context *cx, const Call *call)
 {
     return tensor_value(tensor_cat(cx, arg_tensors(cx, call, 0), arg_number(call, 1)));
+}
+
+/* Unlike stack, _stack always gives each tensor the new dimension before it joins them. */
+static Value stack_raised(Context *cx, const Call *call)
+{
+    Expr dim = arg_number(call, 1);
+
+    return tensor_value(tensor_cat(cx, raised_for_stack(cx, arg_tensors(cx, call, 0), dim), dim));
 }
 
 static Value stack(Context *cx, const Call *call)
@@ -260,7 +277,8 @@ static Value pad_sequence(Context *cx, const Call *call)
 
 const Row join_rows[] = {
     {"cat concat concatenate", cat, .flags = CASTS_TO_OUT, WIDEST_ON_CPU},
-    {"stack _stack", stack, .flags = COPIES_TO_OUT, WIDEST_ON_CPU},
+    {"stack", stack, .flags = COPIES_TO_OUT, WIDEST_ON_CPU},
+    {"_stack", stack_raised, .flags = CASTS_TO_OUT, WIDEST_ON_CPU},
     {"vstack row_stack", stack_along, .variant = VERTICAL, CASTS_TO_OUT},
     {"hstack", stack_along, .variant = HORIZONTAL, CASTS_TO_OUT},
     {"dstack", stack_along, .variant = DEPTH, CASTS_TO_OUT},

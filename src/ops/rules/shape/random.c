@@ -182,7 +182,9 @@ static Value multinomial(Context *cx, const Call *call)
     require_rank_between(cx, self, 1, 2, "the probabilities");
     require_at_least(cx, samples, INT(1), "num_samples");
     Expr categories = self->sizes[self->rank - 1];
-    require_at_least(cx, categories, arg_flag(cx, call, 2) ? INT(1) : samples, "the number of categories");
+    Expr rows = self->rank == 2 ? self->sizes[0] : INT(1);
+    require_at_least(cx, categories, arg_flag(cx, call, 2) ? expr_min(cx, rows, INT(1)) : samples,
+                     "the number of categories");
     const Tensor *result = new_typed(cx, self, DTYPE_INT64, with_size(self, self->rank - 1, samples, &shape));
     return tensor_value(contents_bound(cx, result, INT(0), expr_sub(cx, categories, INT(1))));
 }

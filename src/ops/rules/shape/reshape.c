@@ -26,13 +26,23 @@ static Ints infer_sizes(Context *cx, Ints wanted, Expr numel, Shape *shape)
     return shape_ints(shape);
 }
 
-static const Tensor *view_with(Context *cx, const Tensor *t, Ints sizes)
+static bool may_be_expanded(const Tensor *t)
+{
+    for (int d = 0; d < t->rank; d++)
+        if (t->strides[d] == INT(0))
+            return true;
+    return t->may_be_expanded;
+}
+
+static Tensor *view_with(Context *cx, const Tensor *t, Ints sizes)
 {
     const Layout *general = layout_general_view(cx, t->layout, sizes);
     Tensor *view = tensor_view(cx, t, general ? general : layout_view(cx, t->layout, sizes), t->offset);
 
-    if (!general)
+    if (!general) {
         view->is_tentative = true;
+        view->may_be_expanded = may_be_expanded(t);
+    }
     return view;
 }
 
@@ -79,11 +89,12 @@ const Tensor *tensor_reshape(Context *cx, const Tensor *t, Ints wanted)
     Shape shape;
     Ints sizes = infer_sizes(cx, wanted, numel_of(t), &shape);
     Expr viewable = layout_viewable(cx, t->layout, sizes);
-    const Tensor *result = view_with(
+    Tensor *result = view_with(
         cx, choose(cx, CONDITION_LAYOUT, viewable) ? t : tensor_clone(cx, t, FORMAT_CONTIGUOUS), sizes);
 
     if (t->doubts || decide(cx, viewable) == TRUTH_UNKNOWN)
         tensor_may_alias(result, t);
+    result->may_be_expanded |= result->doubts && may_be_expanded(t);
     return result;
 }
 

@@ -186,6 +186,18 @@ static Value select_rule(Context *cx, const Call *call)
     return tensor_value(tensor_select(cx, self, arg_dim(cx, call, 1, self), arg_number(call, 2)));
 }
 
+/* The CPU's narrow_copy writes a block of memory from the first element of `out` on, whatever lies there. */
+static void decline_strided_out(Context *cx, const Tensor *out, Ints sizes)
+{
+    Expr is_scattered = expr_and(cx, same_sizes(cx, sizes_of(out), sizes),
+                                 expr_not(cx, layout_is_contiguous(cx, out->layout, FORMAT_CONTIGUOUS)));
+
+    conditions_promote(cx, out->doubts);
+    if (choose(cx, CONDITION_ASSUMED, is_scattered))
+        context_fail(cx, ERROR_UNSUPPORTED, "out has the strides %I, which PyTorch's kernel ignores",
+                     layout_strides(out->layout));
+}
+
 static Value narrow(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0), *start_tensor = arg_optional(call, 2);
@@ -199,7 +211,12 @@ static Value narrow(Context *cx, const Call *call)
     Expr start = start_tensor ? tensor_read(cx, start_tensor) : arg_number(call, 2), size = self->sizes[dim];
     require(cx, expr_between(cx, expr_neg(cx, size), start, size),
             "start %E is out of range for a dimension of %E", start, size);
-    return tensor_value(tensor_narrow(cx, self, dim, wrap_index(cx, start, size), arg_number(call, 3)));
+
+    const Tensor *result = tensor_narrow(cx, self, dim, wrap_index(cx, start, size), arg_number(call, 3));
+
+    if (call->outs && is_on_cpu(self))
+        decline_strided_out(cx, call->outs[0].tensor, sizes_of(result));
+    return tensor_value(result);
 }
 
 /* Pieces */

@@ -232,7 +232,7 @@ const Tensor *tensor_expand(Context *cx, const Tensor *t, Ints sizes)
 {
     Geometry geometry;
     int added = sizes.n - t->rank;
-    bool is_tentative = false;
+    bool is_tentative = false, may_be_expanded = false;
 
     if (added < 0)
         refuse(cx, "a tensor with sizes %I cannot be expanded to the fewer sizes %I", sizes_of(t), sizes);
@@ -257,11 +257,15 @@ const Tensor *tensor_expand(Context *cx, const Tensor *t, Ints sizes)
         bool keeps = (size == INT(1) ? choose_rare : choose_usual)(cx, CONDITION_LAYOUT, equal);
         if (!keeps)
             geometry.strides[d] = INT(0);
-        if (expr_is_node(equal) && size != INT(1))
-            is_tentative |= !proves(cx, keeps ? equal : expr_eq(cx, size, INT(1)));
+        if (expr_is_node(equal) && (keeps || size != INT(1)) &&
+            !proves(cx, keeps ? equal : expr_eq(cx, size, INT(1)))) {
+            is_tentative = true;
+            may_be_expanded |= keeps;
+        }
     }
     Tensor *view = geometry_view(cx, &geometry, t, t->offset);
     view->is_tentative |= is_tentative;
+    view->may_be_expanded |= may_be_expanded;
     /* A dimension that turns out to stay at length 1 keeps its stride. */
     for (int d = 0; d < sizes.n; d++)
         if (view->strides[d] == INT(0) && expr_is_node(view->sizes[d]))
@@ -427,7 +431,8 @@ static const Tensor *reinterpret(Context *cx, const Tensor *t, Geometry *geometr
         for (int d = 0; d < last; d++)
             geometry->strides[d] = rescale(cx, geometry->strides[d], from, to, "a stride");
     }
-    Tensor *view = geometry_view(cx, geometry, t, rescale(cx, t->offset, from, to, "the offset"));
+    Expr offset = from < to ? tensor_exact_offset(cx, t) : t->offset;
+    Tensor *view = geometry_view(cx, geometry, t, rescale(cx, offset, from, to, "the offset"));
     view->dtype = dtype;
     view->is_conjugated = false;
     return view;
@@ -510,6 +515,12 @@ static Value conjugate(Context *cx, const Call *call)
     return tensor_value(dtype_is_complex(self->dtype) ? tensor_conjugate(cx, self) : self);
 }
 
+static Value lift(Context *cx, const Call *call)
+{
+    const Tensor *self = arg_tensor(call, 0);
+    return tensor_value(is_unresolved(self) ? tensor_clone(cx, self, FORMAT_PRESERVE) : self);
+}
+
 static Value resolve_conj(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
@@ -563,7 +574,8 @@ const Row views_rows[] = {
     {"imag", real_or_imag, .variant = 1},
     {"conj", conjugate},
     {"_conj", conjugate, COMPLEXES | DTYPE_BIT(DTYPE_COMPLEX32)},
-    {"resolve_conj lift", resolve_conj},
+    {"resolve_conj", resolve_conj},
+    {"lift", lift},
     {"_neg_view", negate},
     {"resolve_neg", resolve_neg},
     {NULL},

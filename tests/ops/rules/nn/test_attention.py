@@ -38,12 +38,12 @@ def test_the_cpu_s_kernel_and_its_backward_agree_with_the_kernels():
     )
 
 
-def test_the_cpu_s_kernel_does_not_compare_the_heads_of_key_and_value():
+def test_the_cpu_s_kernel_reads_as_many_heads_of_value_as_key_has():
     report = propagate(
         "q: f32[2, 4, 3, 8]; k: f32[2, 4, 5, 8]; v: f32[2, h, 5, 8]",
         "aten._scaled_dot_product_flash_attention_for_cpu.default(q, k, v)",
     )
-    assert report["ok"] and not conditions(report, "required")
+    assert conditions(report, "required") == ["h >= 4"]
 
 
 @pytest.mark.parametrize("options", ["", "None, False", "None, True, False", "padding, True, True, 1"])
