@@ -306,7 +306,7 @@ static const Fault unsafe_omissions[] = {
     {"fractional_max_pool*d_backward max_pool3d_with_indices_backward conv_tbc_backward",
      "the kernel's size must|a side of the input must|a window of|the padding is|the number of time steps"},
     {"conv_tbc_backward", "the bias must|must have 3 dimensions"},
-    {"_scaled_dot_product_flash_attention_for_cpu*", "key heads for|of key must|of value must|query heads is"},
+    {"_scaled_dot_product_flash_attention_for_cpu*", "key heads for"},
     {"_logcumsumexp.out", "cannot be written"},
     {"*batch_norm* instance_norm",
      "a parameter has the sizes|each parameter must|running_mean must|running_var must|save_mean must|save_var "

@@ -212,7 +212,7 @@ static void settle_ones(Context *cx, Operands *operands)
  * formulas may lack. */
 static void note_inexact_ones(Context *cx, const Layout *layout)
 {
-    if (layout->exact_if && !layout->row_major)
+    if (layout->exact_if && !layout->row_major && !holds_at_probes(layout->exact_if))
         condition_add_format(cx, layout->exact_if);
     if (!layout->concrete && !layout->row_major &&
         layout_is_contiguous(cx, layout, FORMAT_CHANNELS_LAST) == EXPR_TRUE)

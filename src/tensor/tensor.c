@@ -9,12 +9,16 @@ void tensor_become(const Tensor *t, const Tensor *successor)
         ((Tensor *)t)->successor = (Tensor *)successor;
 }
 
+/* An offset is made of strides, and a symbolic one may count a dimension as 0 that PyTorch counts as 1. */
 Expr tensor_exact_offset(Context *cx, const Tensor *t)
 {
-    bool is_unknown =
-        expr_is_node(t->offset) && choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(t), INT(0)));
+    const Tensor *counted = t->storage->base;
 
-    return is_unknown ? symbol_new_size(cx, INT(0), NULL) : t->offset;
+    for (int d = 0; d < t->rank; d++)
+        counted = expr_is_node(t->strides[d]) || numel_of(t) == INT(0) ? t : counted;
+    if (expr_is_node(t->offset) && choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(counted), INT(0))))
+        return symbol_new_size(cx, INT(0), NULL);
+    return t->offset;
 }
 
 const Tensor *tensor_refresh(Context *cx, const Tensor *t)

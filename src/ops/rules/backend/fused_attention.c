@@ -63,6 +63,25 @@ static Value results_of(Context *cx, const Value *items, int n)
 /* The CPU's kernel takes the batch from the query, the heads from the key and the length from the value, and
  * compares none of them with the other inputs'. */
 
+/* The CPU's kernel takes each count from one operand, and reads that much of the others without a check. */
+static void decline_reading_past(Context *cx, const Attention *attention)
+{
+    const Expr *query = attention->query->sizes, *key = attention->key->sizes, *value = attention->value->sizes;
+    Expr needs[] = {
+        expr_ge(cx, key[BATCH], query[BATCH]),
+        expr_ge(cx, value[BATCH], query[BATCH]),
+        expr_ge(cx, value[HEADS], key[HEADS]),
+        expr_ge(cx, key[LENGTH], value[LENGTH]),
+        expr_eq(cx, expr_mod(cx, query[HEADS], key[HEADS]), INT(0)),
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
+        if (!choose_usual(cx, CONDITION_ASSUMED, needs[i]))
+            context_fail(cx, ERROR_UNSUPPORTED,
+                         "PyTorch's kernel reads past the key %I or the value %I for the query %I",
+                         sizes_of(attention->key), sizes_of(attention->value), sizes_of(attention->query));
+}
+
 static Attention cpu_attention_of(Context *cx, const Call *call)
 {
     Attention attention = attention_of(cx, call);
@@ -72,12 +91,7 @@ static Attention cpu_attention_of(Context *cx, const Call *call)
     require_equal(cx, query->sizes[WIDTH], attention.value->sizes[WIDTH], "the widths of query and value");
     require(cx, expr_between(cx, INT(1), attention.key->sizes[HEADS], query->sizes[HEADS]),
             "there are %E key heads for %E query heads", attention.key->sizes[HEADS], query->sizes[HEADS]);
-    /* The kernel takes each count from one operand, and reads that much of the others. */
-    require_at_least(cx, attention.key->sizes[BATCH], query->sizes[BATCH], "the batch of key");
-    require_at_least(cx, attention.value->sizes[BATCH], query->sizes[BATCH], "the batch of value");
-    require_at_least(cx, attention.value->sizes[HEADS], attention.key->sizes[HEADS], "the heads of value");
-    require_at_least(cx, attention.key->sizes[LENGTH], attention.value->sizes[LENGTH], "the length of key");
-    divide_exactly(cx, query->sizes[HEADS], attention.key->sizes[HEADS], "the number of query heads");
+    decline_reading_past(cx, &attention);
     require(cx, expr_not(cx, expr_convert(cx, arg_named(call, "dropout_p").number, TYPE_BOOL)),
             "this kernel has no dropout");
     require_dtype(cx, mask, DTYPE_BIT(DTYPE_FLOAT32) | DTYPE_BIT(query->dtype), "attn_mask");

@@ -43,7 +43,7 @@ def test_the_cpu_s_kernel_reads_as_many_heads_of_value_as_key_has():
         "q: f32[2, 4, 3, 8]; k: f32[2, 4, 5, 8]; v: f32[2, h, 5, 8]",
         "aten._scaled_dot_product_flash_attention_for_cpu.default(q, k, v)",
     )
-    assert conditions(report, "required") == ["h >= 4"]
+    assert conditions(report, "assumed") == ["h >= 4"]
 
 
 @pytest.mark.parametrize("options", ["", "None, False", "None, True, False", "padding, True, True, 1"])
