@@ -205,7 +205,7 @@ def aliases_of(module, tree):
 
 def private_name_faults(root):
     for module, tree in python_modules(root).items():
-        if module == "_torch":
+        if module.partition(".")[0] == "_torch":
             continue
         aliases = aliases_of(module, tree)
         lines = {

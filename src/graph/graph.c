@@ -59,6 +59,14 @@ void program_note_example(Program *program, const Formula *formula, gint64 value
     program_symbol(program, index)->hint = solution;
 }
 
+bool graph_has_subgraphs(const Graph *graph)
+{
+    for (int i = 0; i < graph->n_nodes; i++)
+        if (graph->nodes[i].op && graph->nodes[i].op->form == FORM_HIGHER_ORDER)
+            return true;
+    return false;
+}
+
 int graph_find_node(const Graph *graph, const char *name)
 {
     for (int i = graph->n_nodes - 1; i >= 0; i--)
@@ -102,6 +110,13 @@ static bool is_switched_off(const Node *node, const char *name)
     if (arg.kind == VALUE_REAL)
         return arg.real == 0;
     return arg.kind == VALUE_NUMBER && (arg.number == INT(0) || arg.number == EXPR_FALSE);
+}
+
+bool node_updates_statistics(const Node *node)
+{
+    return node_has(node, EFFECT_KEEPS_STATISTICS) && !node->op->written_params &&
+           !is_switched_off(node, "training") && !is_switched_off(node, "use_input_stats") &&
+           node->args[schema_find_param(&node->op->schema, "running_mean")].kind != VALUE_NONE;
 }
 
 bool node_draws(const Node *node)

@@ -59,6 +59,7 @@ typedef struct {
     const char *value;  /* what follows its =, if it assigns one line to one name */
     int line;           /* of that statement; 0 in an archive */
     int module;         /* the innermost one that made the call, as an index into Program.modules */
+    int scope;          /* a number of the tracer's own, for the call of a module that it was in */
     const char *origin; /* "model.py:41", if the file says which line was traced */
     const char *code;   /* that line */
 } Location;
@@ -159,6 +160,8 @@ static inline const Module *program_module(const Program *program, int index)
 /* Notes that the formula is `value` in the example, which gives its symbol a hint if it is linear in one. */
 void program_note_example(Program *program, const Formula *formula, gint64 value);
 
+bool graph_has_subgraphs(const Graph *graph);
+
 /* -1 if no node has that name. */
 int graph_find_node(const Graph *graph, const char *name);
 
@@ -175,6 +178,9 @@ static inline bool node_has(const Node *node, unsigned effects)
 
 /* Whether it may draw random numbers, given the arguments that are constants. */
 bool node_draws(const Node *node);
+
+/* Whether it may update running statistics, although its schema marks no argument as written. */
+bool node_updates_statistics(const Node *node);
 
 /* Calls visit() for each operand within a node's arguments that is not itself a list or a slice. */
 typedef void (*OperandVisitor)(Value operand, const Param *param, void *data);

@@ -3,15 +3,16 @@
 
 /* What a call does besides computing its results and writing to the arguments that its schema marks. */
 typedef enum {
-    EFFECT_ASSERTS = 1 << 0,         /* it raises unless its argument holds, and gives nothing */
-    EFFECT_CHECKS_METADATA = 1 << 1, /* it raises unless its tensor has the sizes, dtype and device named */
-    EFFECT_READS_DATA = 1 << 2,      /* it takes one-element tensors among its arguments as numbers */
-    EFFECT_READS_LIST = 1 << 3,      /* with EFFECT_READS_DATA: and one-dimensional tensors as lists of ints */
-    EFFECT_DRAWS = 1 << 4,           /* it draws random numbers */
-    EFFECT_DROPS_OUT = 1 << 5,       /* it draws them if it is training and its dropout rate is not 0 */
-    EFFECT_COMMUNICATES = 1 << 6,    /* it exchanges tensors with other processes */
-    EFFECT_UNINITIALISED = 1 << 7,   /* some elements of its result may be whatever the memory held */
-    EFFECT_OTHER = 1 << 8,           /* it is called for something else that no result shows */
+    EFFECT_ASSERTS = 1 << 0,          /* it raises unless its argument holds, and gives nothing */
+    EFFECT_CHECKS_METADATA = 1 << 1,  /* it raises unless its tensor has the sizes, dtype and device named */
+    EFFECT_READS_DATA = 1 << 2,       /* it takes one-element tensors among its arguments as numbers */
+    EFFECT_READS_LIST = 1 << 3,       /* with EFFECT_READS_DATA: and one-dimensional tensors as lists of ints */
+    EFFECT_DRAWS = 1 << 4,            /* it draws random numbers */
+    EFFECT_DROPS_OUT = 1 << 5,        /* it draws them if it is training and its dropout rate is not 0 */
+    EFFECT_COMMUNICATES = 1 << 6,     /* it exchanges tensors with other processes */
+    EFFECT_UNINITIALISED = 1 << 7,    /* some elements of its result may be whatever the memory held */
+    EFFECT_OTHER = 1 << 8,            /* it is called for something else that no result shows */
+    EFFECT_KEEPS_STATISTICS = 1 << 9, /* in training it updates running_mean and running_var, unmarked */
 } Effects;
 
 /* The operators that give a graph its structure, for each of which passes have code of their own. */

@@ -7,6 +7,7 @@ engine_sources += files(
   'checks.c',
   'dims.c',
   'flops.c',
+  'functional.c',
   'intrinsics.c',
   'operator.c',
   'python_operators.c',

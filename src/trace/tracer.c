@@ -94,6 +94,25 @@ Expr tracer_symbol(Tracer *tracer, SymbolDecl symbol)
     return propagation->symbols[index] = declare_symbol(cx, &(Options){0}, &symbol);
 }
 
+Value tracer_take_inputs_of(Tracer *tracer, const Program *other)
+{
+    Program *program = tracer->program;
+    Context *cx = tracer->propagation.cx;
+    const Graph *graph = other->graph;
+    Value *inputs = arena_new(&program->arena, Value, graph->n_inputs);
+
+    cx->default_dtype = program->default_dtype = other->default_dtype;
+    cx->sizes_are_apart = program->sizes_are_apart = other->sizes_are_apart;
+    operator_register_all(program->operators, other->operators);
+    for (guint i = 0; i < other->symbols->len; i++)
+        tracer_symbol(tracer, *program_symbol(other, i));
+    for (int i = 0; i < graph->n_inputs; i++) {
+        inputs[i] = builder_copy(&tracer->builder, &graph->nodes[graph->inputs[i]], NULL);
+        tracer_advance(tracer, NONE);
+    }
+    return list_value(inputs, graph->n_inputs);
+}
+
 Value tracer_number(Tracer *tracer, Expr number)
 {
     Context *cx = tracer->propagation.cx;

@@ -36,6 +36,10 @@ void tracer_start_again(Tracer *tracer, Context *cx);
 /* The name must be free. */
 Expr tracer_symbol(Tracer *tracer, SymbolDecl symbol);
 
+/* For a new tracer: takes over the symbols, the inputs, the settings and the rules of a program, which it
+ * borrows. Returns the list of the inputs' operands. */
+Value tracer_take_inputs_of(Tracer *tracer, const Program *other);
+
 /* The operand for a number of the context. */
 Value tracer_number(Tracer *tracer, Expr number);
 

@@ -54,7 +54,8 @@ typedef struct {
 typedef struct {
     PyObject_HEAD
     Program *program;
-    PyObject *rules;
+    PyObject *rules; /* or for a draft, the object of its base */
+    bool is_draft;
 } ProgramObject;
 
 /* module.c */

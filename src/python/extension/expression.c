@@ -2,8 +2,8 @@
 #include "python/extension/engine.h"
 
 #include "expr/print.h"
+#include "expr/symbol.h"
 #include "report/report.h"
-#include "syntax/sympy.h"
 
 bool owner_is_alive(const Owner *owner)
 {
@@ -105,21 +105,58 @@ static PyObject *evaluate(PyObject *self, PyObject *values)
     }
 }
 
-static PyObject *sympy(PyObject *self, PyObject *args)
+static PyObject *coefficient(int index, const void *e)
 {
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    g_autoptr(GString) text = g_string_new(NULL);
-    PyObject *texts, *part, *part_text;
-    Py_ssize_t position = 0;
+    return PyLong_FromLongLong(((const struct ExprNode *)e)->coefs[index]);
+}
 
-    if (!expr_of(self) || !PyArg_ParseTuple(args, "O!", &PyDict_Type, &texts))
+static PyObject *parts(PyObject *self, PyObject *nothing)
+{
+    static const char *const names[] = {
+        [EXPR_SYMBOL] = "symbol",
+        [EXPR_SELECT] = "select",
+        [EXPR_MIN] = "min",
+        [EXPR_MAX] = "max",
+        [EXPR_POW] = "pow",
+        [EXPR_SUM] = "sum",
+        [EXPR_PRODUCT] = "product",
+        [EXPR_GROUP] = "product",
+        [EXPR_FLOORDIV] = "floordiv",
+        [EXPR_GE] = "ge",
+        [EXPR_LE] = "le",
+        [EXPR_EQ] = "eq",
+        [EXPR_NE] = "ne",
+        [EXPR_AND] = "and",
+        [EXPR_OR] = "or",
+        [EXPR_TO_FLOAT] = "float",
+        [EXPR_SQRT] = "sqrt",
+        [EXPR_FLOAT_ADD] = "add",
+        [EXPR_FLOAT_SUB] = "sub",
+        [EXPR_FLOAT_MUL] = "product",
+        [EXPR_FLOAT_DIV] = "div",
+    };
+    Expr e = expr_of(self);
+
+    if (!e)
         return NULL;
-    while (!PyErr_Occurred() && PyDict_Next(texts, &position, &part, &part_text))
-        if (Py_IS_TYPE(part, types.expression) && owner_of(part) == owner_of(self))
-            g_hash_table_insert(known, expr_of(part), (char *)PyUnicode_AsUTF8AndSize(part_text, NULL));
-    if (PyErr_Occurred())
-        return NULL;
-    return sympy_print(text, expr_of(self), known) ? PyUnicode_FromString(text->str) : Py_NewRef(Py_None);
+
+    bool has_constant = e->kind == EXPR_SUM || expr_is_comparison(e);
+
+    return Py_BuildValue("(zNNL)", e->kind < G_N_ELEMENTS(names) ? names[e->kind] : NULL,
+                         ints_to_python(owner_of(self), (Ints){e->args, e->n}),
+                         list_of(e->coefs ? e->n : 0, coefficient, e),
+                         (long long)(has_constant ? e->value : 0));
+}
+
+static PyObject *get_range(PyObject *self, void *closure)
+{
+    Expr e = expr_of(self);
+    Range range = RANGE_ALL;
+
+    if (e && expr_type(e) == TYPE_INT)
+        range = e->kind == EXPR_SYMBOL ? e->symbol->declared : expr_range(owner_of(self)->cx, e);
+
+    return e ? Py_BuildValue("(LL)", (long long)range.min, (long long)range.max) : NULL;
 }
 
 static PyObject *represent(PyObject *self)
@@ -154,12 +191,13 @@ static PyGetSetDef properties[] = {
     {"type", get_type},
     {"depends_on_data", get_depends_on_data},
     {"symbols", get_symbols},
+    {"range", get_range},
     {NULL},
 };
 
 static PyMethodDef methods[] = {
     {"evaluate", evaluate, METH_O},
-    {"sympy", sympy, METH_VARARGS},
+    {"parts", parts, METH_NOARGS},
     {NULL},
 };
 

@@ -2,9 +2,13 @@
 #include "python/extension/engine.h"
 
 #include "formats/formats.h"
+#include "graph/rewrite.h"
 #include "report/report.h"
 #include "report/verdicts.h"
 #include "transform/fold.h"
+#include "transform/functionalize.h"
+#include "transform/specialize.h"
+#include "transform/tidy.h"
 
 PyObject *program_object(Program *program, PyObject *rules)
 {
@@ -16,6 +20,7 @@ PyObject *program_object(Program *program, PyObject *rules)
     }
     self->program = program;
     self->rules = Py_NewRef(rules);
+    self->is_draft = false;
     return (PyObject *)self;
 }
 
@@ -143,7 +148,78 @@ static PyObject *fold_to_method(PyObject *self, PyObject *args)
     return PyLong_FromLong(report.removed);
 }
 
+/* Other passes */
+
+static PyObject *copy_method(PyObject *self, PyObject *nothing)
+{
+    ProgramObject *copy = PyObject_New(ProgramObject, types.program);
+
+    if (copy) {
+        copy->program = draft_new(program_of(self));
+        copy->rules = Py_NewRef(self);
+        copy->is_draft = true;
+    }
+    return (PyObject *)copy;
+}
+
+static PyObject *specialize_method(PyObject *self, PyObject *args)
+{
+    long long min, max, example;
+    const char *name;
+
+    if (!PyArg_ParseTuple(args, "sLLL", &name, &min, &max, &example))
+        return NULL;
+
+    int symbol = program_find_symbol(program_of(self), name);
+
+    if (symbol >= 0)
+        program_specialize(program_of(self), symbol, (Range){min, max}, example);
+    Py_RETURN_NONE;
+}
+
+static PyObject *run_pass(PyObject *self, bool (*pass)(Program *program, GError **error))
+{
+    GError *error = NULL;
+
+    return pass(program_of(self), &error) ? Py_NewRef(Py_None) : set_exception(error);
+}
+
+static PyObject *inline_decided_branches_method(PyObject *self, PyObject *nothing)
+{
+    return run_pass(self, inline_decided_branches);
+}
+
+static PyObject *remove_unused_method(PyObject *self, PyObject *nothing)
+{
+    return run_pass(self, remove_unused_nodes);
+}
+
+static PyObject *int_of_array(int index, const void *array)
+{
+    return PyLong_FromLong(g_array_index((GArray *)array, int, index));
+}
+
+static PyObject *functionalize_method(PyObject *self, PyObject *nothing)
+{
+    g_autoptr(GArray) updated = g_array_new(false, false, sizeof(int));
+    GError *error = NULL;
+
+    return functionalize_program(program_of(self), updated, &error)
+               ? list_of((int)updated->len, int_of_array, updated)
+               : set_exception(error);
+}
+
 /* The graph */
+
+static PyObject *writes_method(PyObject *self, PyObject *nothing)
+{
+    return PyBool_FromLong(graph_writes(program_of(self)->graph));
+}
+
+static PyObject *has_subgraphs_method(PyObject *self, PyObject *nothing)
+{
+    return PyBool_FromLong(graph_has_subgraphs(program_of(self)->graph));
+}
 
 static PyObject *node_method(PyObject *self, PyObject *args)
 {
@@ -170,7 +246,7 @@ static Py_ssize_t length(PyObject *self)
 
 static void dealloc(PyObject *self)
 {
-    program_free(program_of(self));
+    (((ProgramObject *)self)->is_draft ? draft_free : program_free)(program_of(self));
     Py_DECREF(((ProgramObject *)self)->rules);
     object_free(self);
 }
@@ -180,6 +256,13 @@ static PyMethodDef methods[] = {
     {"check", check_method, METH_VARARGS},
     {"fold", fold_method, METH_NOARGS},
     {"fold_to", fold_to_method, METH_VARARGS},
+    {"copy", copy_method, METH_NOARGS},
+    {"specialize", specialize_method, METH_VARARGS},
+    {"inline_decided_branches", inline_decided_branches_method, METH_NOARGS},
+    {"remove_unused", remove_unused_method, METH_NOARGS},
+    {"functionalize", functionalize_method, METH_NOARGS},
+    {"writes", writes_method, METH_NOARGS},
+    {"has_subgraphs", has_subgraphs_method, METH_NOARGS},
     {"node", node_method, METH_VARARGS},
     {"outputs", outputs_method, METH_O},
     {NULL},

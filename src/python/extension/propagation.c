@@ -16,12 +16,15 @@ PyStructSequence_Desc condition_fields = {.name = "symshape._engine.Condition",
                                           .fields = condition_field_names,
                                           .n_in_sequence = G_N_ELEMENTS(condition_field_names) - 1};
 
-static PyStructSequence_Field tensor_info_field_names[] = {{"dtype"},   {"device"}, {"sizes"},
-                                                           {"strides"}, {"offset"}, {NULL}};
+static PyStructSequence_Field tensor_info_field_names[] = {
+    {"dtype"}, {"device"}, {"sizes"}, {"strides"}, {"offset"}, {"layout"}, {"storage"}, {"family"}, {NULL}};
+
+/* The others are only there where the engine has inferred it. */
+enum { N_DECLARED_FIELDS = 5 };
 
 PyStructSequence_Desc tensor_info_fields = {.name = "symshape._engine.TensorInfo",
                                             .fields = tensor_info_field_names,
-                                            .n_in_sequence = G_N_ELEMENTS(tensor_info_field_names) - 1};
+                                            .n_in_sequence = N_DECLARED_FIELDS};
 
 PyObject *propagation_object(Propagation *propagation, PyObject *program)
 {
@@ -74,14 +77,24 @@ static PyObject *value_item_to_python(int i, const void *data)
     return value_to_python(list->owner, value_item(list->value, i));
 }
 
+static Storage *first_of_twins(Storage *storage)
+{
+    Storage *first = storage;
+
+    for (Storage *twin = storage->twin; twin && twin != storage; twin = twin->twin)
+        first = (guintptr)twin < (guintptr)first ? twin : first;
+    return first;
+}
+
 static PyObject *tensor_to_python(Owner *owner, const Tensor *t)
 {
-    return named_tuple(types.tensor_info,
-                       Py_BuildValue("(NNNNN)", constant_to_python(dtype_value(t->dtype)),
-                                     constant_to_python((Value){.kind = VALUE_DEVICE, .device = t->device}),
-                                     ints_to_python(owner, sizes_of(t)),
-                                     ints_to_python(owner, layout_strides(t->layout)),
-                                     number_to_python(owner, t->offset)));
+    return named_tuple(
+        types.tensor_info,
+        Py_BuildValue("(NNNNNNNN)", constant_to_python(dtype_value(t->dtype)),
+                      constant_to_python((Value){.kind = VALUE_DEVICE, .device = t->device}),
+                      ints_to_python(owner, sizes_of(t)), ints_to_python(owner, layout_strides(t->layout)),
+                      number_to_python(owner, t->offset), PyLong_FromVoidPtr((void *)t->layout),
+                      PyLong_FromVoidPtr(t->storage), PyLong_FromVoidPtr(first_of_twins(t->storage))));
 }
 
 static PyObject *value_to_python(Owner *owner, Value value)
@@ -93,11 +106,20 @@ static PyObject *value_to_python(Owner *owner, Value value)
     return value.kind == VALUE_NUMBER ? number_to_python(owner, value.number) : constant_to_python(value);
 }
 
-static PyObject *values(PyObject *self, PyObject *nothing)
+static PyObject *values(PyObject *self, PyObject *args)
 {
-    const Frame *top = propagation_of(self)->top;
+    const char *name = NULL;
 
-    return has_succeeded(self) ? value_to_python((Owner *)self, list_value(top->values, top->n_done)) : NULL;
+    if (!PyArg_ParseTuple(args, "|s", &name) || !has_succeeded(self))
+        return NULL;
+
+    const Frame *frame = name ? propagation_of(self)->frames : propagation_of(self)->top;
+
+    while (frame && name && (!frame->caller || strcmp(frame->graph->name, name) != 0))
+        frame = frame->older;
+    if (!frame || frame->n_done < frame->graph->n_nodes)
+        return set_exception(g_error_new(SYMSHAPE_ERROR, ERROR_UNSUPPORTED, "%s never runs to its end", name));
+    return value_to_python((Owner *)self, list_value(frame->values, frame->n_done));
 }
 
 /* Conditions */
@@ -149,7 +171,7 @@ static void dealloc(PyObject *object)
 
 static PyMethodDef methods[] = {
     {"report", report, METH_NOARGS},
-    {"values", values, METH_NOARGS},
+    {"values", values, METH_VARARGS},
     {"conditions", conditions, METH_NOARGS},
     {"broken_condition", broken_condition, METH_O},
     {NULL},

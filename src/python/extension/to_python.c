@@ -158,7 +158,8 @@ static PyObject *argument_to_python(const Node *nodes, const Param *param, Value
 }
 
 static PyStructSequence_Field node_field_names[] = {
-    {"name"}, {"operator"}, {"args"}, {"kwargs"}, {"source"}, {"asserts"}, {"origin"}, {"is_edited"}, {NULL},
+    {"name"},    {"operator"}, {"args"},      {"kwargs"}, {"source"},
+    {"asserts"}, {"origin"},   {"is_edited"}, {"scope"},  {NULL},
 };
 
 PyStructSequence_Desc node_fields = {.name = "symshape._engine.Node",
@@ -191,7 +192,8 @@ PyObject *node_to_python(const Node *nodes, int index, PyObject *known)
 
     const char *asserts = node->is_guard ? condition_kind_name(node->guard_kind) : NULL;
 
-    return named_tuple(types.node, Py_BuildValue("(zzOOzziN)", node->name, node->op ? node->op->label : NULL,
-                                                 args, kwargs, node->location.origin, asserts,
-                                                 node->source_index, PyBool_FromLong(node->is_edited)));
+    return named_tuple(types.node,
+                       Py_BuildValue("(zzOOzziNi)", node->name, node->op ? node->op->label : NULL, args, kwargs,
+                                     node->location.origin, asserts, node->source_index,
+                                     PyBool_FromLong(node->is_edited), node->location.scope));
 }

@@ -152,6 +152,19 @@ static void input(void *data)
     method->result = tracer_advance(tracer, method->operand);
 }
 
+static void take_inputs_of(void *data)
+{
+    Method *method = data;
+    Tracer *tracer = method->tracer;
+    ProgramObject *other;
+
+    parse_arguments(&method->cx->trap, method->args, "O!", types.program, &other);
+    if (PyList_Append(method->self->rules, (PyObject *)other) < 0)
+        raise_python(&method->cx->trap);
+    method->operand = tracer_take_inputs_of(tracer, other->program);
+    method->result = tracer_advance(tracer, method->operand);
+}
+
 /* Calls */
 
 /* Gives each tensor and number in a result a node of its own. */
@@ -219,6 +232,25 @@ static void retract(void *data)
     self->n_conditions_seen = method->cx->conditions->len;
     method->tracer->frame.n_done = self->last_call;
     tracer_begin(method->tracer);
+}
+
+static void is_unconditional(void *data)
+{
+    Method *method = data;
+    bool has_added = false;
+
+    for (guint i = method->self->before_last_call.n_conditions; i < method->cx->conditions->len; i++)
+        has_added |= context_condition(method->cx, i)->kind != CONDITION_LAYOUT;
+    method->result = number_value(expr_bool(!has_added));
+}
+
+static PyObject *enter_scope_method(PyObject *object, PyObject *number)
+{
+    const TracerObject *self = (TracerObject *)object;
+
+    if (owner_is_alive(&self->owner))
+        self->tracer->builder.location.scope = (int)PyLong_AsLong(number);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 /* The graph */
@@ -395,6 +427,8 @@ static void tensor_dealloc(PyObject *self)
 TRAPPED(symbol)
 TRAPPED(float_symbol)
 TRAPPED(input)
+TRAPPED(take_inputs_of)
+TRAPPED(is_unconditional)
 TRAPPED(call)
 TRAPPED(retract)
 TRAPPED(configure)
@@ -407,6 +441,9 @@ static const PyMethodDef own_methods[] = {
     {"symbol", symbol_method, METH_VARARGS},
     {"float_symbol", float_symbol_method, METH_VARARGS},
     {"input", input_method, METH_VARARGS},
+    {"take_inputs_of", take_inputs_of_method, METH_VARARGS},
+    {"is_unconditional", is_unconditional_method, METH_VARARGS},
+    {"enter_scope", enter_scope_method, METH_O},
     {"call", call_method, METH_VARARGS},
     {"node_of", node_of_method, METH_VARARGS},
     {"node", node_method, METH_VARARGS},

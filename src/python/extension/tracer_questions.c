@@ -201,6 +201,24 @@ static void describe(void *data)
     method->result = list_in_context(method->cx, items, G_N_ELEMENTS(items));
 }
 
+static void summary(void *data)
+{
+    Method *method = data;
+    const Tensor *t = only_argument(method, VALUE_TENSOR).tensor;
+    const char *text = arena_printf(&method->cx->arena, "%p %p %" G_GINT64_MODIFIER "x %d %s %d%d%d",
+                                    (void *)t->layout, (void *)t->offset, (guint64)t->doubts, t->dtype,
+                                    device_name(t->device).text, t->is_conjugated, t->is_negated, t->is_packed);
+
+    method->result = (Value){VALUE_STRING, .string = text};
+}
+
+static void has_sure_strides(void *data)
+{
+    Method *method = data;
+
+    method->result = number_value(expr_bool(!only_argument(method, VALUE_TENSOR).tensor->doubts));
+}
+
 static void storages(void *data)
 {
     Method *method = data;
@@ -298,6 +316,8 @@ TRAPPED(observe)
 TRAPPED(new_guesses)
 TRAPPED(data_size)
 TRAPPED(describe)
+TRAPPED(summary)
+TRAPPED(has_sure_strides)
 TRAPPED(storages)
 TRAPPED(is_same)
 TRAPPED(layout)
@@ -321,6 +341,8 @@ const PyMethodDef tracer_question_methods[] = {
     {"data_size", data_size_method, METH_VARARGS},
     {"describe", describe_method, METH_VARARGS},
     {"storages", storages_method, METH_VARARGS},
+    {"summary", summary_method, METH_VARARGS},
+    {"has_sure_strides", has_sure_strides_method, METH_VARARGS},
     {"is_same", is_same_method, METH_VARARGS},
     {"layout", layout_method, METH_VARARGS},
     {"is_contiguous", is_contiguous_method, METH_VARARGS},

@@ -26,6 +26,7 @@ __all__ = [
     "UnsupportedError",
     "check",
     "compile",
+    "export",
     "fold",
     "propagate",
     "trace",
@@ -95,6 +96,31 @@ def trace(
     if not isinstance(args, tuple | list):
         raise InputError(f"args must be a tuple of the arguments, not {type(args).__name__}")
     return Traced.of(function, tuple(args), dict(kwargs or {}), dynamic_shapes, explore)
+
+
+def export(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    explore: bool = True,
+    decompose: bool = False,
+    **torch_options: Any,
+) -> ExportedProgram:
+    """What torch.export.export gives, for a module or a function, and with both sides of each branch.
+
+    With `decompose`, the program is functional and in Core ATen. A warning names the conditions that remain.
+    """
+    from ._runtime.exporting import check_torch_options, flat_shapes
+    from ._runtime.traced import Traced
+
+    check_torch_options(torch_options)
+    if not isinstance(args, tuple | list):
+        raise InputError(f"args must be a tuple of the arguments, not {type(args).__name__}")
+    args, kwargs = tuple(args), dict(kwargs or {})
+    shapes = flat_shapes(function, args, kwargs, dynamic_shapes)
+    return Traced.of(function, args, kwargs, shapes, explore)._export(decompose)
 
 
 def compile(

@@ -26,8 +26,14 @@ class Expression:
     def symbols(self) -> list[Expression]: ...
     def evaluate(self, symbols: dict[str, Any], /) -> int | bool | float | None:
         """None if a symbol is missing, and on overflow or division by zero."""
-    def sympy(self, known: dict[Expression, str], /) -> str | None:
-        """Its srepr. `known` has that of the symbols, and of parts that sympy cannot express."""
+    @property
+    def range(self) -> tuple[int, int]:
+        """An integer's bounds, and for a symbol those that it was made with. The ends of int64 stand for no bound."""
+    def parts(self) -> tuple[str | None, list[Any], list[int], int]:
+        """Its operation, its operands, a sum's coefficients, and the constant of a sum or a comparison.
+
+        The operation is None where its result depends on rounding or on bits, as that of floor() does.
+        """
 
 class TensorInfo:
     """Its numbers are Formulas where Python declares it, and Numbers where the engine has inferred it."""
@@ -37,6 +43,11 @@ class TensorInfo:
     sizes: list[Any]
     strides: list[Any]
     offset: Any
+    # Where the engine has inferred it, keys that are equal for equal sizes and strides, for one storage, and
+    # for storages that are one at some sizes.
+    layout: int
+    storage: int
+    family: int
     def __init__(self, fields: tuple[torch.dtype, torch.device, list[Any], list[Any], Any], /) -> None: ...
 
 class Node(tuple[Any, ...]):
@@ -48,6 +59,7 @@ class Node(tuple[Any, ...]):
     asserts: Literal["required", "assumed"] | None  # for an assert that the engine has added
     origin: int  # as given to Builder.assign(); -1 for a node that a pass has made
     is_edited: bool  # a pass has changed its operator or arguments
+    scope: int  # as given to Tracer.enter_scope()
 
 class Reference:
     """In a Subgraph, the value of one of its nodes."""
@@ -69,8 +81,8 @@ class Propagation:
     """If it has failed, all but report() raise its error."""
     def report(self) -> str:
         """The JSON report."""
-    def values(self) -> list[Any]:
-        """For each node a TensorInfo, a Number, a constant or a list of those."""
+    def values(self, subgraph: str = ..., /) -> list[Any]:
+        """For each node, of the program or of the subgraph with that name, a TensorInfo, a Number, a constant or a list of those."""
     def conditions(self) -> list[Condition]: ...
     def broken_condition(self, symbols: dict[str, Any], /) -> Condition | None:
         """The first that is false at these input sizes. Those on layouts or on data are left out."""
@@ -86,6 +98,15 @@ class Program:
     def fold(self) -> int:
         """Returns how many reads of tensors have become arithmetic."""
     def fold_to(self, path: str | PathLike[str], /) -> int: ...
+    def writes(self) -> bool: ...
+    def has_subgraphs(self) -> bool: ...
+    def copy(self) -> Program:
+        """One that the passes can change while this one stays as it is. src/transform describes them."""
+    def specialize(self, symbol: str, least: int, most: int, example: int, /) -> None: ...
+    def inline_decided_branches(self) -> None: ...
+    def remove_unused(self) -> None: ...
+    def functionalize(self) -> list[int]:
+        """Returns the places of the inputs whose last values now follow the outputs."""
 
 class Operand: ...
 
@@ -131,6 +152,12 @@ class Tracer:
         """`shares_with` is the place, among the inputs, of an earlier one in the same storage. A class
         declares an object that is only passed on, such as a generator."""
     def call(self, path: str, args: tuple[Any, ...], kwargs: dict[str, Any], source: str | None, /) -> Any: ...
+    def take_inputs_of(self, program: Program, /) -> list[Any]:
+        """Starts with another program's symbols, inputs, settings and rules. Returns the inputs."""
+    def enter_scope(self, scope: int, /) -> None:
+        """Gives the next nodes a number of the caller's own."""
+    def is_unconditional(self) -> bool:
+        """Whether the last call has required and assumed nothing new."""
     def retract(self) -> None:
         """Takes back the last call and its conditions. It must not have changed a tensor's sizes."""
     def open_body(self, premise: Any, /) -> None:
@@ -177,6 +204,10 @@ class Tracer:
     def data_size(self, least: Any, most: Any, /) -> Number: ...
     def describe(self, tensor: Tensor, /) -> list[Any]:
         """A key that is equal for equal layouts, the dtype, the device and the offset."""
+    def summary(self, tensor: Tensor, /) -> str:
+        """A key that is equal for tensors which rules can only tell apart by their elements and storages."""
+    def has_sure_strides(self, tensor: Tensor, /) -> bool:
+        """Whether they rest on no layout condition."""
     def storages(self, tensor: Tensor, /) -> list[int]:
         """A key for its storage, and one for each that is the same at some sizes."""
     def is_same(self, tensor: Any, other: Any, /) -> bool:

@@ -19,8 +19,8 @@ else
   python.extension_module('_engine', extension_sources, kwargs: extension_options)
 endif
 
-modules = ['__init__.py', '__main__.py', '_engine.pyi', '_errors.py', '_torch.py', 'py.typed']
-packages = ['_fake', '_overrides', '_capture', '_convert', '_runtime', '_cli']
+modules = ['__init__.py', '__main__.py', '_engine.pyi', '_errors.py', 'py.typed']
+packages = ['_torch', '_fake', '_overrides', '_capture', '_convert', '_runtime', '_cli']
 
 python.install_sources(modules, subdir: 'symshape')
 foreach name : packages

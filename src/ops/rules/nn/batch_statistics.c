@@ -235,14 +235,15 @@ static Value gradient_elements(Context *cx, const Call *call)
 }
 
 const Row batch_statistics_rows[] = {
-    {"cudnn_batch_norm miopen_batch_norm", library_batch_norm, FLOATS, .flags = GPU_ONLY},
+    {"cudnn_batch_norm miopen_batch_norm", library_batch_norm, FLOATS, .flags = GPU_ONLY,
+     .effects = EFFECT_KEEPS_STATISTICS},
     {"cudnn_batch_norm_backward miopen_batch_norm_backward", library_batch_norm_backward, FLOATS,
      .flags = GPU_ONLY},
-    {"_batch_norm_impl_index", batch_norm_with_back_end},
+    {"_batch_norm_impl_index", batch_norm_with_back_end, .effects = EFFECT_KEEPS_STATISTICS},
     {"batch_norm_stats", local_statistics, FLOATS, .flags = GPU_ONLY},
-    {"batch_norm_update_stats", update_statistics, FLOATS},
+    {"batch_norm_update_stats", update_statistics, FLOATS, .effects = EFFECT_KEEPS_STATISTICS},
     {"batch_norm_gather_stats batch_norm_gather_stats_with_counts", gather_statistics, FLOATS,
-     .flags = GPU_ONLY},
+     .effects = EFFECT_KEEPS_STATISTICS, .flags = GPU_ONLY},
     {"batch_norm_elemt", normalize_elements, FLOATS, .flags = GPU_ONLY},
     {"batch_norm_backward_reduce", reduce_gradient, FLOATS, .flags = GPU_ONLY},
     {"batch_norm_backward_elemt", gradient_elements, FLOATS, .flags = GPU_ONLY},

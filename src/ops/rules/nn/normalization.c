@@ -399,8 +399,9 @@ static Value group_norm_backward(Context *cx, const Call *call)
 }
 
 const Row normalization_rows[] = {
-    {"batch_norm", batch_norm},
-    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats "
+    {"batch_norm", batch_norm, .effects = EFFECT_KEEPS_STATISTICS},
+    {"native_batch_norm", native_batch_norm, .effects = EFFECT_KEEPS_STATISTICS},
+    {"_native_batch_norm_legit _native_batch_norm_legit.no_stats "
      "_native_batch_norm_legit_no_training",
      native_batch_norm, .flags = OUT_IS_CONTIGUOUS},
     {"_native_batch_norm_legit_functional", native_batch_norm, .variant = FUNCTIONAL},
@@ -408,7 +409,7 @@ const Row normalization_rows[] = {
     {"_batch_norm_with_update", native_batch_norm, .variant = TRAINS | WITH_RESERVE, OUT_IS_CONTIGUOUS},
     {"_batch_norm_with_update_functional", native_batch_norm, .variant = TRAINS | WITH_RESERVE | FUNCTIONAL},
     {"native_batch_norm_backward batch_norm_backward", batch_norm_backward, FLOATS},
-    {"instance_norm", instance_norm},
+    {"instance_norm", instance_norm, .effects = EFFECT_KEEPS_STATISTICS},
     {"layer_norm native_layer_norm", layer_norm, FLOATS, F32_ON_CUDA},
     {"native_layer_norm_backward", layer_norm_backward, FLOATS},
     {"rms_norm", rms_norm, INEXACT, F32_ON_CUDA},

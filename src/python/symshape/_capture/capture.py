@@ -106,6 +106,7 @@ class _Attempt:
         if why := environment.why_untraceable():
             recorder.refuse(why)
         self.has_run = True
+        recorder.open_scopes.root = sys._getframe()
         explorer = recorder.explorer
         if explorer:
             explorer.root = sys._getframe()

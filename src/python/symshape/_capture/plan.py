@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .history import History
+from .scopes import Scopes
 from .script import Script
 
 
@@ -24,5 +25,6 @@ class Plan:
     observes_sizes: bool = False  # It runs the example for each size from data, and not only for branches.
     has_subclasses: bool = False  # It looks for tensor subclasses in each call.
     unrolled: set[str | None] = field(default_factory=set)  # the lines whose control flow gets no subgraphs
+    scopes: Scopes = field(default_factory=Scopes)
     script: Script | None = None  # if it explores
     preparation: Callable[[], None] | None = None  # for before the next run

@@ -148,6 +148,8 @@ class Recorder(Questions):
         args, kwargs = self.gradients.operands(args, kwargs)
         if self.plan.observes_sizes and self._is_on_path():
             self._observe_sizes((args, kwargs))
+        if not self.plan.is_compiling:
+            self.engine.enter_scope(self.open_scopes.innermost())
         result = self._call_engine(path, args, kwargs)
         self.reads_offsets |= "as_strided" in path or ".set_" in path
         if "c10d" in path and self.first_collective is None:

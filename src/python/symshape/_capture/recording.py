@@ -11,6 +11,7 @@ from .attachments import Attachment
 from .effects import Replay
 from .guards import Guards
 from .inputs import Input
+from .scopes import Scope
 from .structure import Flat
 
 
@@ -35,6 +36,7 @@ class Recording:
     symbols: dict[str, tuple[int, int, int]]  # least, most and example
     declared: set[str]  # the symbols that the user has asked to be dynamic
     interface: Interface
+    scopes: list[Scope]  # by the numbers that the nodes have
 
     guards: Guards
     replay: Replay
@@ -63,6 +65,16 @@ class Recording:
     def examples(self) -> list[Any]:
         """None for one that is gone."""
         return [each() if type(each) is weakref.ref else each for each in self.real_values]
+
+    def example_symbols(self) -> dict[str, Any]:
+        """The value of each input symbol in the example, the floats too."""
+        numbers = zip(self.inputs, self.real_values, strict=True)
+        floats = {
+            each.number.symbol: n
+            for each, n in numbers
+            if each.number and each.number.symbol and type(n) is float
+        }
+        return {name: example for name, (_, _, example) in self.symbols.items()} | floats
 
     def release_examples(self) -> None:
         self.real_values = [weakref.ref(t) if isinstance(t, torch.Tensor) else t for t in self.real_values]

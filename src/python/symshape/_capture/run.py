@@ -25,6 +25,7 @@ from .inputs import Inputs
 from .logs import Log
 from .plan import Plan
 from .random_state import RandomState
+from .scopes import OpenScopes
 from .signature import Signature
 from .snapshot import Node
 from .watcher import Watcher
@@ -44,6 +45,8 @@ class Run(Session):
         self.extrema = Extrema(self, plan.has_extrema, self._give_up_extrema)
         self.collectives = Collectives(self, self.watcher.settings)
         self.random_state = RandomState(self, plan.records_random_state, self.need_random_state)
+
+        self.open_scopes = OpenScopes(plan.scopes, self.watcher.snapshot)
 
         self.logs: list[Node] = []
         self.has_generalised = self.reads_offsets = False

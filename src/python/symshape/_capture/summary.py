@@ -158,6 +158,7 @@ class Summary:
             symbols=self.inputs.signature.symbols,
             declared=self.inputs.signature.declared,
             interface=self.interface,
+            scopes=recorder.plan.scopes.all,
             guards=guards,
             replay=self.builder.replay,
             written_places=self.written_places,

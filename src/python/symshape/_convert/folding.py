@@ -92,7 +92,7 @@ def _rebuild(old: fx.Graph, program: _engine.Program, intact: dict[int, int]) ->
         elif _is_original(node) and node.origin in intact:
             made.append(copy(originals[node.origin]) if i == intact[node.origin] else None)
         else:
-            made.append(add_call(graph, node))
+            made.append(add_call(graph, node, i))
             if node.name in by_name:
                 copies[by_name[node.name]] = made[-1]
     for _, switch in switches:

@@ -65,9 +65,9 @@ def is_making_wrapper() -> bool:
     return is_library(frame.f_code) and frame.f_code.co_name == "__new__"
 
 
-def source() -> str | None:
-    """The "file:line" that the user's code is at."""
-    frame: FrameType | None = sys._getframe(1)
+def source(frame: FrameType | None = None) -> str | None:
+    """The "file:line" that the user's code is at, in or around that frame, or else the caller's."""
+    frame = frame or sys._getframe(1)
     while frame and frame.f_code.co_filename.startswith((TORCH, PACKAGE, contextlib.__file__)):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None

@@ -206,6 +206,10 @@ class Session:
             return known
         return self.engine.guard(question, frames.source())
 
+    def guard_or(self, question: Any, fallback: bool) -> bool:
+        """For Python code that offers an answer to go by where the question is open."""
+        return self.guard(question)
+
     def pin(self, value: Any) -> Any:
         """The example's value, which is from now on a condition."""
         if type(value) is not _engine.Expression:

@@ -3,7 +3,7 @@
 import functools
 import logging
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +20,10 @@ from .._capture.replacements import this_thread
 from .._capture.signature import ALL_DYNAMIC, Parameters
 from .._capture.watcher import call_watched
 from .._errors import ConditionError, InputError, UnsupportedError
-from .backends import compile_graph, start_dynamo
+from .._torch import compilers
+from .backends import Compilations
 from .budget import Budget
-from .runner import Graph, KernelError, Runner, tracing_lock
+from .runner import KernelError, Runner, tracing_lock
 from .submodules import Submodules
 from .traced import Traced
 
@@ -37,9 +38,12 @@ _MISSED = object()
 class _Entry:
     traced: Traced
     runner: Runner
-    compiled: Graph | None
+    compilations: Compilations
     is_explored: bool
     n_misses: int = 0  # on data
+
+    def run_graph(self, objects: Sequence[Any], symbols: dict[str, Any]) -> Sequence[Any]:
+        return self.runner.run_graph(objects, self.compilations.graph_for(objects, symbols))
 
 
 class Compiled(Wrapper):
@@ -102,10 +106,10 @@ class Compiled(Wrapper):
             if (result := self._serve(call, failed)) is not _MISSED:
                 return result
             entry, objects = self._trace(call, failed)
-            return (
-                entry.runner.finish(objects, entry.runner.run_graph(objects, entry.compiled))
-                if entry
-                else _MISSED
+            if not entry:
+                return _MISSED
+            return entry.runner.finish(
+                objects, entry.run_graph(objects, entry.runner.recording.example_symbols())
             )
 
     # Traces that it has
@@ -118,7 +122,7 @@ class Compiled(Wrapper):
                 if not admission:
                     continue
                 try:
-                    outputs = entry.runner.run_graph(admission.objects, entry.compiled)
+                    outputs = entry.run_graph(admission.objects, admission.symbols)
                 except ConditionError as error:
                     failed[entry] = str(error)
                     entry.n_misses += 1
@@ -162,7 +166,7 @@ class Compiled(Wrapper):
         if not is_first:
             logger.info("%s is traced again: %s", self._name, self._say_why(call, failed))
         if self._backend != "eager":
-            start_dynamo()
+            compilers.import_backends()
         dynamic_shapes = ALL_DYNAMIC if self._dynamic_shapes is None else self._dynamic_shapes
         explores = self._should_explore(failed)
         outcome = self._capture(call, dynamic_shapes, explores)
@@ -174,7 +178,7 @@ class Compiled(Wrapper):
         entry = _Entry(
             Traced(call, dynamic_shapes, runner, self._history),
             runner,
-            compile_graph(runner, self._backend),
+            Compilations(runner, self._backend, self._name),
             explores,
         )
         if explores:

@@ -18,7 +18,8 @@ from .._capture.guards import Admission, Miss
 from .._capture.history import History
 from .._capture.loops import PLAIN
 from .._capture.recording import Recording
-from .._convert.to_fx import flat_graph, module_of, refuse_gradient
+from .._convert.modules import refuse_gradient
+from .._convert.to_fx import flat_graph, module_of
 from .._errors import ConditionError
 from . import explanations
 
@@ -97,7 +98,7 @@ class Runner:
 
     @functools.cached_property
     def module(self) -> fx.GraphModule:
-        graph = flat_graph(self.recording)
+        graph = flat_graph(self.recording, self.recording.program)
         _attach(graph, self.recording.attachments)
         return _as_it_runs(module_of(graph), self.recording)
 
@@ -118,6 +119,9 @@ class Runner:
     def inputs(self, objects: Sequence[Any]) -> list[Any]:
         return [each.constant if each.node is None else objects[each.node] for each in self.recording.inputs]
 
+    def records_gradients(self) -> bool:
+        return self.recording.needs_autograd and torch.is_grad_enabled()
+
     def run_graph(self, objects: Sequence[Any], compiled: Graph | None = None) -> Sequence[Any]:
         """A ConditionError and a KernelError have left tensors and the random state as they were."""
         recording, inputs, backup = self.recording, self.inputs(objects), Backup()
@@ -129,9 +133,8 @@ class Runner:
         versions = _versions(late)
         if can_retry:
             backup.keep_random_states((*recording.random_devices, *(inputs[i] for i in recording.generators)))
-        grad_mode = recording.needs_autograd and torch.is_grad_enabled()
         try:
-            with torch.set_grad_enabled(grad_mode), _torch.without_autocast():
+            with torch.set_grad_enabled(self.records_gradients()), _torch.without_autocast():
                 return (compiled or self.module.forward)(*inputs)
         except ConditionError:
             backup.restore()
@@ -143,7 +146,7 @@ class Runner:
                 and None not in versions
                 and _versions(late) == versions
             )
-            if not is_clean or (compiled and _torch.is_dynamo_error(error)):
+            if not is_clean:
                 raise
             backup.restore()
             if not compiled:

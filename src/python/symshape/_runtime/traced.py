@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.export import ExportedProgram
 
-from .. import _torch
+from .. import _engine, _torch
 from .._capture.capture import Call, capture
 from .._capture.exploration import explore, in_eagers_rounding
 from .._capture.guards import Miss
@@ -21,12 +22,13 @@ from .._capture.plan import Plan
 from .._capture.replacements import this_thread
 from .._capture.signature import Parameters, dimension_order
 from .._capture.watcher import call_watched
-from .._convert import to_fx
-from .._convert.archive import write_archive
+from .._convert import modules
+from .._convert.export import Options, exported_program
 from .._convert.exported import Exported
 from .._errors import ConditionError, InputError, UnsupportedError
 from . import explanations
 from .display import Overview
+from .exporting import losses, save_archive
 from .runner import KernelError, Runner, tracing_lock
 
 MAX_VARIANTS = 16
@@ -60,6 +62,7 @@ class Traced(Wrapper):
 
     def __init__(self, call: Call, dynamic_shapes: Any, runner: Runner, history: History) -> None:
         self.__wrapped__, self._parameters = call.function, call.parameters
+        self._argument_names = list(call.arguments)
         self._dynamic_shapes, self._history = dynamic_shapes, history
         self._runner = runner
         self._variants: list[Runner] = []  # for calls that differ in what no caller declares
@@ -102,13 +105,18 @@ class Traced(Wrapper):
             raise UnsupportedError(recording.late_refusal)
         admission = self._example and recording.guards.admit(self._example.root)
         return Exported(
-            recording, self._runner.inputs(admission.objects) if admission else recording.examples()
+            self.__wrapped__,
+            recording,
+            self._runner.inputs(admission.objects) if admission else recording.examples(),
         )
+
+    def _exported_program(self, options: Options) -> tuple[ExportedProgram, list[_engine.Condition]]:
+        return exported_program(self._exported(), self._argument_names, options)
 
     @functools.cached_property
     def graph_module(self) -> fx.GraphModule:
         """An ordinary module of ATen calls, from the original's arguments to the tensors of its result."""
-        return to_fx.graph_module(self._exported())
+        return modules.graph_module(self._exported())
 
     @functools.cached_property
     def report(self) -> dict[str, Any]:
@@ -130,12 +138,23 @@ class Traced(Wrapper):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an archive for torch.export.load if the name ends in .pt2, and else FX text."""
-        if Path(path).suffix == ".pt2":
-            write_archive(Path(path), self._exported())
+        suffix = Path(path).suffix.lower()
+        if suffix == ".onnx":
+            raise InputError(
+                f"save() does not write ONNX; torch.onnx.export(symshape.export(...), f={str(path)!r}) does"
+            )
+        if suffix == ".pt2":
+            save_archive(self._exported_program(Options(is_for_file=True))[0], Path(path))
         elif (dtype := self._runner.recording.default_dtype) is not torch.float32:
             raise UnsupportedError(f"FX text cannot hold the default dtype {dtype}")
         else:
             self._runner.recording.program.fold_to(path)
+
+    def _export(self, decomposes: bool) -> ExportedProgram:
+        program, conditions = self._exported_program(Options(decomposes=decomposes))
+        for message in losses(self._runner.recording, conditions):
+            warnings.warn(message, stacklevel=3)
+        return program
 
     # Running
 

@@ -1,6 +1,7 @@
 """Every private name of torch that symshape uses, and every difference between its versions.
 
-The names are looked up when this module is imported, but for those in modules that are slow to import.
+The names are looked up when this module is imported, but for those in modules that are slow to import. Most of
+those are in `fakes` and `compilers`.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ._errors import UnsupportedError
+from .._errors import UnsupportedError
 
 OLDEST, NEWEST = "2.10", "2.16"
 
@@ -31,6 +32,17 @@ def _find(path: str) -> Any:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError):
         raise _incompatible(path) from None
+
+
+class Later:
+    """A module that is slow to import, and so is imported when one of its names is first used."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := _find(f"{self._module}:{name}"))
+        return found
 
 
 def _attribute(name: str, sample: object) -> Callable[[Any], Any]:
@@ -67,7 +79,6 @@ stem_of = _attribute("_opname", assert_scalar)  # "add" for aten.add.Tensor
 _full_name_of = _attribute("_name", assert_scalar)
 
 all_schemas = _find("torch._C:_jit_get_all_schemas")
-operator_version = _find("torch._C:_get_max_operator_version")
 takes_numbers_for_tensors = _find("torch._C:_should_allow_numbers_as_tensors")
 _COMPOSITE = _find("torch._C:DispatchKey.CompositeImplicitAutograd")
 _is_registered = _find("torch._C:_dispatch_has_kernel")
@@ -436,7 +447,8 @@ class _ShapeEnv:
         return node.decide()
 
     def evaluate_sym_node(self, node: "SymNode", **options: Any) -> bool:
-        return node.guard_bool()
+        fallback = options.get("fallback_value")
+        return node.guard_bool() if fallback is None else node.guard_or(fallback)
 
 
 class SymNode:
@@ -464,6 +476,9 @@ class SymNode:
     def guard_bool(self, *place: Any) -> bool:
         raise NotImplementedError
 
+    def guard_or(self, fallback: bool) -> bool:
+        raise NotImplementedError
+
 
 def example_of_symbol(shape_env: Any, symbol: Any) -> int | None:
     """The value that one of PyTorch's own symbols had in the example."""
@@ -482,45 +497,3 @@ def take_structured_arguments(
     """Makes the graph's code flatten its arguments and rebuild its result."""
     info = _find("torch.fx.graph:_PyTreeInfo")(names, taken, given)
     graph.set_codegen(_find("torch.fx.graph:_PyTreeCodeGen")(info))
-
-
-def find_backend(backend: str | Callable[..., Any]) -> Callable[..., Any]:
-    found: Callable[..., Any] = _find("torch._dynamo.backends.registry:lookup_backend")(backend)
-    return found
-
-
-def remove_dynamo_marks(inputs: tuple[Any, ...]) -> None:
-    """Dynamo leaves an attribute on each parameter that it gets."""
-    for each in inputs:
-        if isinstance(each, torch.Tensor):
-            vars(each).pop("_dynamo_static_input_type", None)
-
-
-def is_dynamo_error(error: BaseException) -> bool:
-    return isinstance(error, _find("torch._dynamo.exc:TorchDynamoException"))
-
-
-def without_duck_sizing() -> Any:
-    """A context manager in which sizes that happen to be equal in the example get separate symbols."""
-    return _find("torch.fx.experimental._config").patch(use_duck_shape=False)
-
-
-def backends_can_negate_a_read() -> bool:
-    """Whether `not t.item()` compiles."""
-    return torch.__version__ >= "2.12"
-
-
-def archive_schema_version() -> tuple[int, int]:
-    major, minor = _find("torch._export.serde.schema:SCHEMA_VERSION")
-    return major, minor
-
-
-def archive_code(constant: torch.dtype | torch.memory_format | torch.layout) -> int:
-    """The number that stands for a constant in a .pt2 archive."""
-    tables = {torch.dtype: "DTYPE", torch.memory_format: "MEMORY_FORMAT", torch.layout: "LAYOUT"}
-    return int(_find(f"torch._export.serde.serialize:_TORCH_TO_SERIALIZE_{tables[type(constant)]}")[constant])
-
-
-def archive_can_call(function: Callable[..., Any]) -> bool:
-    """Of Python's functions on numbers."""
-    return function in _find("torch._export.serde.serialize:_SYM_OPS")
