@@ -266,8 +266,7 @@ static const Fault crashes[] = {
 
 /* Valid calls on which it raises, or gives another result than for any other operands. */
 static const Fault errors[] = {
-    {"pixel_unshuffle addmv _unsafe_masked_index _fake_quantize_learnable_per_*_backward", "predicted",
-     has_empty_operand},
+    {"pixel_unshuffle addmv _unsafe_masked_index *fake_quantize_*_backward", "predicted", has_empty_operand},
     {"addbmm baddbmm addmm _addmm_activation", "can't be cast", has_empty_operand},
     {"instance_norm diff.out", "select(): index 0 out of range|could not infer output dtype|start out of range",
      has_empty_operand},
@@ -281,6 +280,7 @@ static const Fault errors[] = {
     {"linear matmul linalg_matmul", "The size of tensor|the broadcast shape|predicted", has_strided_out},
     {"linalg_solve_triangular", NULL, has_out_and_mixed_dtypes},
     {"nansum", "not implemented for", takes_integers_from_out},
+    {"tril triu", "more than one element", has_strided_input},
     {"_trilinear", "expected scalar type Long", has_narrow_integers},
     {"fft_ihfft2 fft_ihfftn", "predicted", has_empty_out},
     {"binary_cross_entropy binary_cross_entropy_backward", "predicted|The size of tensor|the broadcast shape",
@@ -305,7 +305,7 @@ static const Fault unsafe_omissions[] = {
      "the gradient must have|the output must have|indices must have|offset2bag must have|the numbers of"},
     {"fractional_max_pool*d_backward max_pool3d_with_indices_backward conv_tbc_backward",
      "the kernel's size must|a side of the input must|a window of|the padding is|the number of time steps"},
-    {"conv_tbc_backward", "the bias must|must have 3 dimensions"},
+    {"conv_tbc_backward", "the bias must|must have 3 dimensions|channels differ"},
     {"_scaled_dot_product_flash_attention_for_cpu*", "key heads for"},
     {"_logcumsumexp.out", "cannot be written"},
     {"*batch_norm* instance_norm",
@@ -331,11 +331,12 @@ static const Fault unsafe_omissions[] = {
      "a bias must|state must|the state's width|batch_sizes must|weight_ih must|weight_hh must"},
     {"_reshape_alias *empty_strided", "the view reaches|a stride must be"},
     {"_fft_*", "appears twice|is out of range"},
-    {"ones.out zeros.out full.out rand*.*out normal.*out repeat tile resize expand broadcast_to "
+    {"ones.out zeros.out full.out rand*.*out normal.*out repeat tile resize expand broadcast_to as_strided "
+     "_reshape_alias "
      "*adaptive_avg_pool*d "
      "affine_grid_generator* fft_*freq.out fractional_max_pool*d.output",
      "is negative|the length must"},
-    {"convolution_backward", "the dilation must"},
+    {"convolution_backward conv_transpose*d *convolution", "the dilation must"},
     {"nll_loss_backward", "the target must have the sizes [1]"},
     {"range", "a step of"},
     {NULL},
@@ -349,7 +350,7 @@ static const Fault omissions[] = {
      "there is no kernel"},
     {"matrix_power.out linalg_matrix_power.out linalg_solve_triangular.out *logsumexp.out pow.Scalar_out "
      "_fft_*.out "
-     "native_batch_norm.out _batch_norm_with_update.out",
+     "native_batch_norm.out _native_batch_norm_legit.out _batch_norm_with_update.out",
      "cannot be written"},
     {"linspace.*out logspace.*out", "complex ends"},
     {"_unsafe_masked_index*", "the mask must be"},
@@ -366,10 +367,13 @@ static const Fault omissions[] = {
 
     /* Kernels that return before they look at a dtype or a dimension, when there is nothing to compute */
     {"*", "there is no kernel|dtypes differ|cannot be written|must be int|must be float", has_empty_operand},
-    {"bernoulli cummaxmin_backward fake_quantize*_backward gather_backward _unsafe_masked_index",
+    {"bernoulli cummaxmin_backward fake_quantize*_backward gather_backward value_selecting_reduction_backward "
+     "_unsafe_masked_index",
      "is out of range|as many dimensions|do not broadcast", has_empty_operand},
     {"conv*d *convolution", "the dilation must|output_padding is", has_empty_operand},
     {"scaled_dot_product_attention", "inner sizes differ|do not broadcast", has_empty_operand},
+    {"_transformer_encoder_layer_fwd.out", "does not divide|sizes differ|must have the sizes",
+     has_empty_operand},
     {"index_add", "indices into an empty dimension|the indices run from", has_empty_operand},
     {NULL},
 };

@@ -11,6 +11,7 @@ CONVOLUTION = "aten.convolution.default(x, w, None, [1, 1], [1, 1], [1, 1], Fals
 
 # The inputs, the body, and the example sizes.
 CORNERS = {
+    "a negated view has no view of a dtype, even its own": ("x: i64[1]", f"{NEGATED}.view(torch.int64)"),
     "_stack joins what it has unsqueezed": ("x: f32[1, 2, 2][4, 1, 2]", "aten._stack.default([x, x], 2)"),
     "the offset of an empty view": ("x: f32[2, n]", "aten.sym_storage_offset.default(x[1])", "n=0"),
     "an empty view has an offset of its own to divide": ("x: u8[2, n]", "x[1].view(torch.float64)", "n=0"),

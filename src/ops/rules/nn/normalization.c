@@ -145,6 +145,13 @@ const Tensor *normalize_empty_batch(Context *cx, const Call *call)
     return output;
 }
 
+/* Without channels it would be an empty batch, which takes the first weight and the first bias. */
+static void require_channels_for_parameters(Context *cx, const Call *call, const Tensor *input)
+{
+    if (arg_given(call, 1) || arg_given(call, 2))
+        require_positive(cx, input->sizes[1], "the number of channels");
+}
+
 static Value batch_norm(Context *cx, const Call *call)
 {
     BatchNorm norm = batch_norm_of(cx, call);
@@ -153,9 +160,7 @@ static Value batch_norm(Context *cx, const Call *call)
     if (is_empty_batch(cx, norm.input))
         return tensor_value(normalize_empty_batch(cx, call));
     normalize_batch(cx, &norm, results);
-    /* Without channels it would be an empty batch, which takes the first weight and the first bias. */
-    if (arg_given(call, 1) || arg_given(call, 2))
-        require_positive(cx, norm.input->sizes[1], "the number of channels");
+    require_channels_for_parameters(cx, call, norm.input);
     update_statistics(cx, &norm);
     return tensor_value(results[0]);
 }
@@ -181,6 +186,7 @@ static Value instance_norm(Context *cx, const Call *call)
             new_typed(cx, norm.input, normalize_empty_batch(cx, call)->dtype, sizes_of(norm.input)));
     }
     normalize_batch(cx, &norm, results);
+    require_channels_for_parameters(cx, call, norm.input);
     update_statistics(cx, &norm);
     return tensor_value(results[0]);
 }

@@ -96,8 +96,11 @@ static Value unscale(Context *cx, const Call *call)
 {
     Tensors grads = arg_tensors(cx, call, 0);
 
-    for (int i = 0; i < grads.n; i++)
+    for (int i = 0; i < grads.n; i++) {
         require_kernel(cx, grads.at[i]->dtype, FLOATS);
+        if (call->op->written_params)
+            require_no_overlap(cx, grads.at[i]);
+    }
     for (int i = 1; i < 3 && grads.n > 0; i++)
         require_number(cx, arg_tensor(call, i), DTYPE_FLOAT32, param_name(call, i));
     return update(cx, call);

@@ -378,6 +378,7 @@ static Value norm(Context *cx, const Call *call)
 static Value hash_tensor(Context *cx, const Call *call)
 {
     require_something_to_reduce(cx, reduction_of(cx, call));
+    require(cx, expr_eq(cx, arg_named(call, "mode").number, INT(0)), "the only mode is 0");
     return tensor_value(new_reduced(cx, reduction_of(cx, call), DTYPE_UINT64));
 }
 

@@ -2,7 +2,6 @@
 #include "ops/bind.h"
 #include "ops/rules.h"
 #include "tensor/identity.h"
-#include "tensor/overlap.h"
 
 const Layout *layout_like(Context *cx, const Tensor *t, MemoryFormat format)
 {
@@ -105,11 +104,19 @@ static Value to(Context *cx, const Call *call)
     return tensor_value(tensor_may_be(cx, result, self, expr_bool(result->storage == self->storage)));
 }
 
+/* The kernel then returns before its checks, which only shows where the tensor is expanded. */
+static bool is_copy_onto_itself(Context *cx, const Tensor *to, const Tensor *from)
+{
+    return to->storage == from->storage && !to->layout->row_major && to->offset == from->offset &&
+           to->dtype == from->dtype && to->is_negated == from->is_negated &&
+           to->is_conjugated == from->is_conjugated && !(to->doubts | from->doubts) &&
+           ints_identical(layout_strides(to->layout), layout_strides(from->layout)) &&
+           choose_usual(cx, CONDITION_ASSUMED, same_sizes(cx, sizes_of(to), sizes_of(from)));
+}
+
 const Tensor *tensor_copy_into(Context *cx, const Tensor *destination, const Tensor *source)
 {
-    if (destination == source ||
-        (tensors_coincide(destination, source) && destination->is_conjugated == source->is_conjugated &&
-         !destination->doubts && !source->doubts))
+    if (destination == source || is_copy_onto_itself(cx, destination, source))
         return destination;
     require_convertible(cx, source->dtype, destination->dtype);
     require_broadcasts_to(cx, sizes_of(source), sizes_of(destination), "the source");

@@ -444,7 +444,7 @@ static Value view_dtype(Context *cx, const Call *call)
     DType dtype = arg_dtype(call, self->dtype);
     Geometry geometry;
 
-    if (dtype != self->dtype && is_unresolved(self))
+    if (is_unresolved(self))
         refuse(cx, "the tensor's conjugation or negation is not resolved");
     if (dtype_bytes(dtype) != dtype_bytes(self->dtype))
         require_min_rank(cx, self, 1, "a tensor that is viewed with another width");
