@@ -235,3 +235,24 @@ Input *model_read_inputs(Model *model, const Json *root)
     read_ranges(model, json_get(root, "range_constraints"));
     return inputs;
 }
+
+static bool is_input_size(const SymbolDecl *symbol)
+{
+    return symbol->type == TYPE_INT && !symbol->is_recorded;
+}
+
+void model_restore_names(Model *model)
+{
+    Program *program = model->program;
+
+    for (guint i = 0; i < program->symbols->len; i++) {
+        const SymbolDecl *symbol = program_symbol(program, i);
+
+        if (is_input_size(symbol) && (!g_str_has_prefix(symbol->name, EXPORTED_PREFIX) ||
+                                      !python_is_name(symbol->name + strlen(EXPORTED_PREFIX))))
+            return;
+    }
+    for (guint i = 0; i < program->symbols->len; i++)
+        if (is_input_size(program_symbol(program, i)))
+            program_symbol(program, i)->name += strlen(EXPORTED_PREFIX);
+}

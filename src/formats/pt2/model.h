@@ -1,5 +1,4 @@
-/* What the two halves of the archive reader share: archive_read.c reads graphs, archive_inputs.c their inputs.
- */
+/* What the parts of the archive reader share: read.c reads graphs, and inputs.c their inputs. */
 #pragma once
 
 #include "formats/archive.h"
@@ -7,6 +6,9 @@
 
 /* The code of torch.strided in the archive schema. */
 enum { STRIDED_LAYOUT = 7 };
+
+/* symshape.export puts this before the name of each size, because Inductor tells a size by its first letter. */
+#define EXPORTED_PREFIX "s_"
 
 typedef struct {
     Trap trap;
@@ -37,6 +39,9 @@ const char *model_value_name(Model *model, const Json *argument);
 
 /* Describes each input of the top graph. Those that are literals are left for the caller to fill in. */
 Input *model_read_inputs(Model *model, const Json *root);
+
+/* If all the inputs' symbols have EXPORTED_PREFIX, they lose it. Nothing may be read by name afterwards. */
+void model_restore_names(Model *model);
 
 /* The module that owns the parameter or buffer of that name, and the innermost one of an nn_module_stack, which
  * may be NULL. Both give an index into Program.modules, and need Model.modules. */

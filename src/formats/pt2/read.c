@@ -356,6 +356,7 @@ static void read_model(void *data)
         model_member(model, model_member(model, root, "graph_module", JSON_OBJECT), "graph", JSON_OBJECT);
     model->program->graph = read_graph(model, graph, "GraphModule", model_read_inputs(model, root));
     program_widen_ints(model->program);
+    model_restore_names(model);
 }
 
 static const char *why_no_program(Archive *archive)

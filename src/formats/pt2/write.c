@@ -3,6 +3,7 @@
 
 #include "expr/symbol.h"
 #include "formats/archive.h"
+#include "formats/pt2/model.h"
 #include "ops/python_operators.h"
 #include "syntax/python.h"
 #include "syntax/sympy.h"
@@ -116,10 +117,14 @@ static void learn_input_symbols(Editor *editor, Expr e)
     for (int i = 0; i < e->n; i++)
         learn_input_symbols(editor, e->args[i]);
 
-    char *declaration = e->kind == EXPR_SYMBOL && e->symbol->origin == ORIGIN_INPUT
-                            ? g_hash_table_lookup(editor->declarations, e->symbol->name)
-                            : NULL;
+    if (e->kind != EXPR_SYMBOL || e->symbol->origin != ORIGIN_INPUT)
+        return;
 
+    const char *exported = arena_printf(&editor->arena, EXPORTED_PREFIX "%s", e->symbol->name);
+    char *declaration = g_hash_table_lookup(editor->declarations, exported);
+
+    if (!declaration)
+        declaration = g_hash_table_lookup(editor->declarations, e->symbol->name);
     if (declaration)
         g_hash_table_insert(editor->known, e, declaration);
 }

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import json
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _engine
 from ._errors import ConditionError, Error, InputError, ShapeError, UnsupportedError
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from torch.fx import GraphModule
 
     from ._runtime.traced import Traced
+
+    Source = Traced | ExportedProgram | GraphModule | str | os.PathLike[str]
+    InMemory = TypeVar("InMemory", Traced, ExportedProgram, GraphModule)
 
 __version__ = _engine.version
 __all__ = [
@@ -33,16 +37,17 @@ __all__ = [
 ]
 
 
-def _programs(program: ExportedProgram | GraphModule | str | os.PathLike[str]) -> list[_engine.Program]:
+def _programs(program: Source) -> list[_engine.Program]:
     if isinstance(program, str | os.PathLike):
         return _engine.load(program)
     from ._convert.from_fx import program_of
+    from ._runtime.traced import Traced
 
-    return [program_of(program)]
+    return [program._copy_of_program() if isinstance(program, Traced) else program_of(program)]
 
 
 def propagate(
-    program: ExportedProgram | GraphModule | str | os.PathLike[str],
+    program: Source,
     *,
     dims: Mapping[str, int] | None = None,
     dynamic: bool = False,
@@ -58,7 +63,7 @@ def propagate(
 
 
 def check(
-    program: ExportedProgram | GraphModule | str | os.PathLike[str],
+    program: Source,
     *,
     dims: Mapping[str, int] | None = None,
     dynamic: bool = False,
@@ -68,15 +73,19 @@ def check(
     if isinstance(program, str | os.PathLike):
         lines = _engine.check(program, options)
     else:
-        lines = _programs(program)[0].check(options)
+        from ._runtime.traced import Traced
+
+        recorded = program.graph_module if isinstance(program, Traced) else program
+        lines = _programs(recorded)[0].check(options)
     return [json.loads(line) for line in lines.split("\n") if line]
 
 
-def fold(program: ExportedProgram) -> ExportedProgram:
-    """A copy with its tensor-valued sizes turned into arithmetic on the input sizes."""
-    from ._convert.folding import fold_exported
+def fold(program: InMemory) -> InMemory:
+    """A copy with its tensor-valued sizes turned into arithmetic on the input sizes, as a trace's are."""
+    from ._convert.folding import fold_copy
+    from ._runtime.traced import Traced
 
-    return fold_exported(program)
+    return copy.copy(program) if isinstance(program, Traced) else fold_copy(program)
 
 
 def trace(

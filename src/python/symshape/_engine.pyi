@@ -28,7 +28,7 @@ class Expression:
         """None if a symbol is missing, and on overflow or division by zero."""
     @property
     def range(self) -> tuple[int, int]:
-        """An integer's bounds, and for a symbol those that it was made with. The ends of int64 stand for no bound."""
+        """An integer's bounds; a symbol's are those that it was made with. The ends of int64 stand for none."""
     def parts(self) -> tuple[str | None, list[Any], list[int], int]:
         """Its operation, its operands, a sum's coefficients, and the constant of a sum or a comparison.
 
@@ -82,7 +82,7 @@ class Propagation:
     def report(self) -> str:
         """The JSON report."""
     def values(self, subgraph: str = ..., /) -> list[Any]:
-        """For each node, of the program or of the subgraph with that name, a TensorInfo, a Number, a constant or a list of those."""
+        """Each node's, in the program or that subgraph: a TensorInfo, a Number, a constant or a list."""
     def conditions(self) -> list[Condition]: ...
     def broken_condition(self, symbols: dict[str, Any], /) -> Condition | None:
         """The first that is false at these input sizes. Those on layouts or on data are left out."""

@@ -1,7 +1,7 @@
 """Arithmetic on sizes in a form that each of PyTorch's tools computes exactly.
 
-An archive has no floor() or float32, sympy rearranges floats, and ONNX has Python's floats in 32 bits and rounds
-a quotient of ints toward zero. So floats that decide an int or a branch are computed in tensors of float64.
+An archive has no floor() or float32, sympy rearranges floats, and ONNX has Python's floats in 32 bits and
+rounds a quotient of ints toward zero. So floats that decide an int or a branch are computed in float64 tensors.
 """
 
 import math
@@ -66,9 +66,9 @@ def is_arithmetic(node: fx.Node) -> bool:
 
 def remove_unused_arithmetic(graph: fx.Graph) -> None:
     for node in reversed(graph.nodes):
-        if not node.users and (is_arithmetic(node) or node.target is aten.sym_size.int):
-            if "unbacked_bindings" not in node.meta:
-                graph.erase_node(node)
+        is_needed = node.users or "unbacked_bindings" in node.meta
+        if not is_needed and (is_arithmetic(node) or node.target is aten.sym_size.int):
+            graph.erase_node(node)
 
 
 class Editor:

@@ -1,7 +1,7 @@
 """Conds as PyTorch's tools take them: their operands are tensors and ints that share no memory, and their sides
-give new tensors whose strides agree.
+give new tensors.
 
-The copies are only right in a program that writes to none of these tensors.
+The copies are only right in a program that writes to nothing, and whose conds give row-major tensors.
 """
 
 import operator
@@ -42,15 +42,6 @@ def _separate_operands(editor: Editor, cond: fx.Node, sides: list[fx.Graph]) -> 
     cond.update_arg(3, tuple(operands))
 
 
-def _is_row_major(fake: Any) -> bool:
-    span = 1
-    for size, stride in zip(reversed(fake.shape), reversed(fake.stride()), strict=True):
-        if str(size) != "1" and str(stride) != str(span):
-            return False
-        span = span * size
-    return True
-
-
 def _is_new(output: fx.Node, taken: set[int]) -> bool:
     """Whether it has a storage of its own, which it then takes."""
     value = inferred(output)
@@ -79,11 +70,8 @@ def _renew_outputs(editor: Editor, cond: fx.Node, sides: list[fx.Graph]) -> None
             results[i] = editor.values.contiguous((), dtype, CPU)
             _read_result(editor, cond, i, results[i])
             continue
-        are_new = [_is_new(each, storages) for each, storages in zip(pair, taken, strict=True)]
-        if all(are_new) and inferred(pair[0]).layout == inferred(pair[1]).layout:
-            continue
         for k, end in enumerate(ends):
-            if not are_new[k] or not _is_row_major(pair[k].meta["val"]):
+            if not _is_new(pair[k], taken[k]):
                 outputs[k][i] = editor.copy(end, pair[k])
     for end, each in zip(ends, outputs, strict=True):
         end.args = (tuple(each),)

@@ -19,6 +19,7 @@ from .annotated import annotate, finish, graphs_within, infer, inferred
 from .arithmetic import Editor, inline_constants, is_arithmetic, make_exact
 from .branches import separate_sides
 from .exported import Exported, Kind, Weight
+from .lowering import Kept
 from .modules import write_back
 from .stacks import add_stacks
 from .to_fx import add_placeholder, add_program, new_graph
@@ -40,6 +41,13 @@ _ARGUMENTS: dict[type, Any] = {
 class Options:
     decomposes: bool = False
     is_for_file: bool = False  # What the call stores follows its results, and any structure can be saved.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    program: ExportedProgram
+    conditions: list[_engine.Condition]
+    kept: Kept
 
 
 def _argument_spec(thing: Any, name: str = "") -> Any:
@@ -69,19 +77,19 @@ class _Exporter:
         self.input_specs: list[specs.InputSpec] = []
         self.weights: list[Weight] = []
         self.arguments: list[fx.Node] = []
+        self.has_plain_branches = True
 
-    def _program(self) -> tuple[_engine.Program, list[int]]:
-        """It, and the inputs whose last values follow its outputs."""
+    def _program(self) -> targets.Functional:
+        """Unless it is decomposed or has subgraphs, it keeps its writes."""
         program = self.recording.program
         if self.options.decomposes:
             return targets.lowered(program, targets.CORE)
-        if program.has_subgraphs():
-            try:
-                return targets.functional(program)
-            except UnsupportedError:
-                program = program.copy()
-                program.inline_decided_branches()
-        return program, []
+        try:
+            return targets.with_plain_branches(program)
+        except UnsupportedError:
+            program, self.has_plain_branches = program.copy(), False
+            program.inline_decided_branches()
+            return targets.Functional(program, [], {})
 
     # Inputs
 
@@ -229,16 +237,15 @@ class _Exporter:
         for graph in graphs_within(self.graph):
             inline_constants(graph)
         annotate(self.graph, self.values)
-        may_copy = not program.writes()
         for graph in graphs_within(self.graph):
             make_exact(graph, self.values)
             self._keep_symbols_apart(graph)
-            if may_copy:
+            if self.has_plain_branches:
                 separate_sides(graph, self.editor)
 
     def _keep_symbols_apart(self, graph: fx.Graph) -> None:
-        """torch.export.load() solves each assert for a symbol from data, and then misses that symbol where it is
-        defined. So such an assert is recorded as torch.export records one that it has solved: of a value True."""
+        """torch.export.load() solves each assert for a symbol from data, and then misses that symbol where it
+        is defined. So such an assert is recorded as torch.export records a solved one: of a value True."""
         for node in graph.find_nodes(op="call_function", target=_torch.assert_scalar):
             truth = node.args[0]
             if isinstance(truth, fx.Node) and self.values.lacks_example(truth.meta["val"]):
@@ -247,12 +254,12 @@ class _Exporter:
                 else:
                     node.update_arg(0, self.editor.call(node, operator.and_, (truth, truth), True))
 
-    def export(self) -> tuple[ExportedProgram, list[_engine.Condition]]:
+    def export(self) -> Outcome:
         if self.recording.sets_random_state:
             raise UnsupportedError(
                 "an exported graph cannot hold torch.set_rng_state(), which checkpointing with dropout calls"
             )
-        program, updated = self._program()
+        program, updated, kept = self._program()
         propagation = program.propagate()
         self._add_inputs()
         self._add_calls(program, propagation)
@@ -280,12 +287,9 @@ class _Exporter:
             constants={each.name: each.tensor for each in self.weights if not stored[each.name]},
             verifiers=[compilers.verifier(is_functional=self.options.decomposes)],
         )
-        return exported, propagation.conditions()
+        return Outcome(exported, propagation.conditions(), kept)
 
 
-def exported_program(
-    exported: Exported, names: list[str], options: Options
-) -> tuple[ExportedProgram, list[_engine.Condition]]:
-    """It, and its conditions."""
+def exported_program(exported: Exported, names: list[str], options: Options) -> Outcome:
     with _torch.without_modes():
         return _Exporter(exported, names, options).export()

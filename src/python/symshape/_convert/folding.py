@@ -15,11 +15,11 @@ import torch
 from torch import fx
 from torch.export import ExportedProgram
 
-from .. import _engine
+from .. import _engine, _torch
 from .._capture.calls import as_call, f32
-from .._errors import Error
+from .._errors import Error, InputError, UnsupportedError
 from .._torch import aten
-from .from_fx import example_of, program_of_graph
+from .from_fx import example_of, program_of, program_of_graph
 from .to_fx import add_call
 
 log = logging.getLogger("symshape")
@@ -98,6 +98,7 @@ def _rebuild(old: fx.Graph, program: _engine.Program, intact: dict[int, int]) ->
     for _, switch in switches:
         copy(switch)
     graph.output(fx.map_arg(old.output_node().args[0], copies.__getitem__))
+    graph.set_codegen(_torch.codegen_of(old))
     return graph
 
 
@@ -126,9 +127,30 @@ def fold_graph(module: fx.GraphModule) -> fx.GraphModule:
     return fx.GraphModule(module, graph)
 
 
-def fold_exported(program: ExportedProgram) -> ExportedProgram:
+def _fold_module(module: fx.GraphModule) -> fx.GraphModule:
+    program = program_of(module)
+    before = _nodes_of(program)
+    program.fold()
+    try:
+        graph = _rebuild(module.graph, program, _intact(before, _nodes_of(program)))
+    except KeyError as error:
+        raise UnsupportedError(f"this graph cannot be folded, since {error} has no value") from None
+    return fx.GraphModule(module, graph)
+
+
+def _fold_exported(program: ExportedProgram) -> ExportedProgram:
     with tempfile.TemporaryDirectory() as folder:
         before, after = Path(folder, "before.pt2"), Path(folder, "after.pt2")
         torch.export.save(program, before)
         _engine.load(before)[0].fold_to(after)
         return torch.export.load(after)
+
+
+def fold_copy(program: Any) -> Any:
+    if isinstance(program, ExportedProgram):
+        return _fold_exported(program)
+    if not isinstance(program, fx.GraphModule):
+        raise InputError(
+            f"fold() takes a trace, an ExportedProgram or an fx.GraphModule, not {type(program).__name__}"
+        )
+    return _fold_module(program)

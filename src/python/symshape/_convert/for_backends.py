@@ -29,7 +29,7 @@ def _leaves(value: Any) -> list[Any]:
 
 
 class BackendGraph:
-    """It takes the ints that its sizes are made of, then floats, each in a tensor, and then the trace's tensors.
+    """It takes the ints that its sizes are made of, then floats, each in a tensor, then the trace's tensors.
 
     The engine computes those numbers before each call, and checks the conditions on them. So the graph has no
     arithmetic that a back end would round otherwise, and no asserts but those on data.

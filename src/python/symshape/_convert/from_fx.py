@@ -10,6 +10,7 @@ from torch.export import ExportedProgram
 from .. import _engine, _torch
 from .._capture.declarations import UNBOUNDED, can_be_constant, elements_of
 from .._errors import InputError
+from .values import name_of_user
 
 
 def example_of(node: fx.Node) -> Any:
@@ -21,7 +22,7 @@ def example_of(node: fx.Node) -> Any:
 
 def _from_sympy(expr: Any) -> Any:
     if expr.is_Symbol:
-        return expr.name
+        return name_of_user(expr.name)
     if expr.is_Integer:
         return int(expr)
     if expr.is_Rational:
@@ -59,7 +60,7 @@ def _declare_symbols(builder: _engine.Builder, size: torch.SymInt) -> None:
         least = int(bounds.lower) if bounds.lower.is_Integer else -UNBOUNDED - 1
         most = int(bounds.upper) if bounds.upper.is_Integer else UNBOUNDED
         example = _torch.example_of_symbol(shape_env, symbol)
-        builder.declare(symbol.name, int, 1 if least == 2 else least, most, example)
+        builder.declare(name_of_user(symbol.name), int, 1 if least == 2 else least, most, example)
 
 
 # Graphs
@@ -137,9 +138,8 @@ def program_of(source: ExportedProgram | fx.GraphModule) -> _engine.Program:
             source.graph_module, {name: source.constants[path] for name, path in lifted.items()}
         )
     if not isinstance(source, fx.GraphModule):
-        raise InputError(
-            f"expected an ExportedProgram, an fx.GraphModule or a path, not {type(source).__name__}"
-        )
+        kind = type(source).__name__
+        raise InputError(f"expected a trace, an ExportedProgram, an fx.GraphModule or a path, not {kind}")
     constants = {
         node.name: operator.attrgetter(str(node.target))(source)
         for node in source.graph.find_nodes(op="get_attr")

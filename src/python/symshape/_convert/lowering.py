@@ -21,13 +21,29 @@ from .._overrides import OVERRIDES
 from .._torch import OpOverload, aten, compilers
 from .steps import Steps, key_of, map_values
 
+# It takes the Lowering, and then the operator's arguments.
+Decomposition = Callable[..., Any]
+
+# The operators of calls that stay whole, as their decompositions have failed or would fix a size, and why.
+Kept = dict[OpOverload, str]
+
+# A functional program cannot tell these apart, and the second takes any strides.
+RESHAPE_OF_VIEW = {
+    aten.view.default: aten.reshape.default,
+    aten.view_as.default: aten.reshape_as.default,
+    compilers.unsafe_view: aten.reshape.default,
+}
+
 
 @dataclass(frozen=True)
 class Target:
     """A set of operators."""
 
-    decomposition_of: Callable[[OpOverload], Callable[..., Any] | None]  # None for one that is in the set
+    decomposition_of: Callable[[OpOverload], Decomposition | None]  # None for one that is in the set
     may_assume: bool  # of the input sizes; else a decomposition that asks about them becomes a cond
+
+    def keeping(self, kept: Kept) -> "Target":
+        return Target(lambda func: None if func in kept else self.decomposition_of(func), self.may_assume)
 
 
 @dataclass
@@ -54,11 +70,13 @@ class Lowering(Session):
     def __init__(self, target: Target) -> None:
         super().__init__(_engine.Tracer(), OVERRIDES)
         self.target = target
+        self.kept: Kept = {}
         self.expected: Any = None  # an Expected, or a list of them
         self._source: str | None = None
         self._memo: dict[Any, Steps] = {}
         self._log: list[tuple[OpOverload, Any, Any, Any]] = []  # the calls of the present decomposition
         self._n_branches = 0
+        self._has_changed_strides = False
 
     # What decompositions ask
 
@@ -170,10 +188,10 @@ class Lowering(Session):
         (sizes, strides), (_, dtype, device, _) = self.engine.layout(value), self.engine.describe(value)
         return Expected(sizes, strides if self.engine.has_sure_strides(value) else None, dtype, device)
 
-    def _decompose(self, decomposition: Callable[..., Any], func: OpOverload, args: Any, kwargs: Any) -> Any:
+    def _decompose(self, decomposition: Decomposition, func: OpOverload, args: Any, kwargs: Any) -> Any:
         expected = None
         if not _torch.schema_of(func).is_mutable:
-            whole = self.emit(func, args, kwargs)
+            whole = self.emit(RESHAPE_OF_VIEW.get(func, func), args, kwargs)
             is_idle = (
                 type(whole) is _engine.Tensor
                 and type(args[0]) is _engine.Tensor
@@ -186,11 +204,7 @@ class Lowering(Session):
         self.expected = expected
         fake_args, fake_kwargs = map_values((args, kwargs), self.wrap)
         with self.dispatch_mode:
-            result = (
-                decomposition(*fake_args, **fake_kwargs)
-                if not getattr(decomposition, "takes_session", False)
-                else decomposition(self, *fake_args, **fake_kwargs)
-            )
+            result = decomposition(self, *fake_args, **fake_kwargs)
         if self.stopped:
             raise self.stopped
         if result is NotImplemented:
@@ -241,6 +255,17 @@ class Lowering(Session):
             number, self._memo = self.engine.close_body(outputs), outer
         return number, outputs
 
+    def _row_major(self, value: Any) -> Any:
+        """PyTorch's tools only take a cond whose sides agree in the order of their strides. The copy is made
+        here, so that the calls after it are lowered for the strides that they will meet."""
+        if type(value) is not _engine.Tensor:
+            return value
+        is_row_major = self.engine.is_contiguous(*self.engine.layout(value), torch.contiguous_format)
+        if self.engine.has_sure_strides(value) and self.engine.decide(is_row_major):
+            return value
+        self._has_changed_strides = True
+        return self.emit(aten.clone.default, (value,), {"memory_format": torch.contiguous_format})
+
     def _on_both_sides(self, work: Callable[[], Any]) -> Any:
         try:
             return work()
@@ -252,7 +277,7 @@ class Lowering(Session):
 
         def side() -> list[Any]:
             results.append(self._on_both_sides(work))
-            return [each for each in _as_list(results[-1]) if each is not None]
+            return [self._row_major(each) for each in _as_list(results[-1]) if each is not None]
 
         bodies = []
         for premise, opposite in (premises, premises[::-1]):
@@ -274,13 +299,13 @@ class Lowering(Session):
         premise = self.engine.arithmetic("python::ne", predicate, 0)
         if (known := self.engine.decide(premise)) is not None:
             return self._follow(then if known else otherwise, operands)
-        source, sides = (
-            self._source,
-            ((premise, then), (self.engine.arithmetic("python::not_", premise), otherwise)),
-        )
-        bodies = [
-            self._body(holds, functools.partial(self._follow, side, operands))[0] for holds, side in sides
-        ]
+
+        def outputs_of(side: _engine.Subgraph) -> Any:
+            return map_values(self._follow(side, operands), self._row_major)
+
+        source, opposite = self._source, self.engine.arithmetic("python::not_", premise)
+        sides = ((premise, then), (opposite, otherwise))
+        bodies = [self._body(holds, functools.partial(outputs_of, side))[0] for holds, side in sides]
         return self.engine.call_with_bodies("higher_order::cond", [premise], bodies, [], source)
 
     def _loop(self, name: str, args: Sequence[Any]) -> Any:
@@ -319,13 +344,18 @@ class Lowering(Session):
             (self.engine.require if node.asserts == "required" else self.engine.assume)(args[0], node.source)
             return None
         assert isinstance(function, OpOverload)
+        if self._has_changed_strides and name.startswith("as_strided"):
+            raise UnsupportedError(
+                f"{node.source or node.name}: {name}() follows a branch whose results lose their strides"
+            )
         try:
             return self.lower(function, args, node.kwargs)
         except (RuntimeError, ValueError, IndexError) as error:
-            if isinstance(error, ShapeError):
+            if not self.target.decomposition_of(function):
                 raise
-            where = f"{node.source}: " if node.source else ""
-            raise UnsupportedError(f"{where}{function} cannot be decomposed: {error}") from error
+            self.stopped = None
+            self.kept.setdefault(function, f"{node.source or node.name}: {str(error).splitlines()[0]}")
+            return self.emit(function, args, node.kwargs)
         finally:
             self._log.clear()
 
@@ -334,7 +364,7 @@ def _as_list(result: Any) -> list[Any]:
     return result if type(result) is list else [result]
 
 
-def decomposed(program: _engine.Program, target: Target) -> _engine.Program:
+def decomposed(program: _engine.Program, target: Target) -> tuple[_engine.Program, Kept]:
     session = Lowering(target)
     try:
         with _torch.without_modes(), _torch.below_autograd(), compilers.python_dispatcher(), torch.no_grad():
@@ -347,4 +377,4 @@ def decomposed(program: _engine.Program, target: Target) -> _engine.Program:
         session.is_open = False
         session.engine.close()
     result.remove_unused()
-    return result
+    return result, session.kept

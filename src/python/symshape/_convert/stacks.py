@@ -72,8 +72,8 @@ def _computes_tensors(node: fx.Node) -> bool:
 
 
 def add_stacks(graph: fx.Graph, root: Any, scopes: list[Scope]) -> None:
-    """Folding moves arithmetic and asserts about, but unflatten() wants each call's nodes side by side. So those
-    go to the scope that holds the operators before and after them."""
+    """Folding moves arithmetic and asserts about, but unflatten() wants each call's nodes side by side. So
+    those go to the scope that holds the operators before and after them."""
     stacks = _Stacks(root, scopes)
     for each in reversed(graphs_within(graph)):
         last, waiting = 0, list[fx.Node]()

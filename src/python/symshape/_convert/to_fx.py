@@ -79,7 +79,7 @@ def add_program(graph: fx.Graph, program: _engine.Program, inputs: list[fx.Node]
 
 
 def flat_graph(recording: Recording, program: _engine.Program) -> fx.Graph:
-    """From all of a trace's inputs to a tuple of all the outputs of its program, or of one that is made from it."""
+    """From all of a trace's inputs to a tuple of all the outputs of its program, or of one made from it."""
     graph = new_graph()
     inputs = [add_placeholder(graph, each.name) for each in recording.inputs]
     graph.output(tuple(add_program(graph, program, inputs)))

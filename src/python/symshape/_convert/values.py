@@ -43,6 +43,10 @@ def name_in_pytorch(name: str) -> str:
     return f"{SIZE_PREFIX}_{name}"
 
 
+def name_of_user(name: str) -> str:
+    return name.removeprefix(name_in_pytorch(""))
+
+
 class Values:
     """What sympy would not compute exactly, such as int(0.3 * n), becomes a symbol of its own.
 
@@ -55,6 +59,7 @@ class Values:
         self.input_symbols: dict[Expression, Any] = {}
         self._formulas: dict[Expression, Any] = {}
         self._numbers: dict[Expression, Any] = {}
+        self._conditionals: dict[Expression, bool] = {}
         self._has_no_example: set[Expression] = set()
         self._layouts: dict[int, tuple[list[Any], list[Any]]] = {}
         self._extents: dict[tuple[int, Any, int], Any] = {}
@@ -64,9 +69,22 @@ class Values:
     # Formulas
 
     def is_opaque(self, e: Expression) -> bool:
-        """Whether PyTorch gets a symbol in its place. Inductor cannot index by a conditional."""
-        operation = e.parts()[0]
-        return operation in (None, "symbol") or (self._for_backend and operation == "select" and e.type is int)
+        """Whether PyTorch gets a symbol in its place.
+
+        Inductor cannot index by a conditional, and PyTorch cannot bound one that asks about another.
+        """
+        operation, operands, *_ = e.parts()
+        if operation == "select":
+            return (self._for_backend and e.type is int) or self._has_conditional(operands[0])
+        return operation in (None, "symbol")
+
+    def _has_conditional(self, e: Any) -> bool:
+        if type(e) is Expression and e not in self._conditionals:
+            operation, operands, *_ = e.parts()
+            self._conditionals[e] = not self.is_opaque(e) and (
+                operation == "select" or any(map(self._has_conditional, operands))
+            )
+        return type(e) is Expression and self._conditionals[e]
 
     def _new_symbol(self, e: Expression, place: tuple[Any, ...] | None) -> Any:
         name, bounds = str(e) if e.parts()[0] else None, (0, 1) if e.type is bool else bounds_of(*e.range)
@@ -173,7 +191,9 @@ class Values:
         geometry = (*self._layouts[info.layout], self.number(info.offset, (item, "storage_offset", 0)))
         if (base := self._storages.get((info.storage, info.dtype))) is not None:
             return self.world.tensor(base.as_strided(*geometry), info.device)
-        base = self._storages[info.storage, info.dtype] = self.world.allocate(*geometry, self._extent(info), info.dtype)
+        base = self._storages[info.storage, info.dtype] = self.world.allocate(
+            *geometry, self._extent(info), info.dtype
+        )
         return self.world.tensor(base, info.device)
 
     def like(self, t: torch.Tensor) -> Any:

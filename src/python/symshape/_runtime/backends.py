@@ -104,7 +104,7 @@ class Compilations:
         return _Compilation(graph, function, pinned, guards, written)
 
     def _lowered_for_inductor(self, program: _engine.Program, ranges: Any, symbols: Symbols) -> Any:
-        """None where AOTAutograd has work to do: gradients, sizes from data, subgraphs, and results that alias."""
+        """None where AOTAutograd has work: gradients, sizes from data, subgraphs, and results that alias."""
         if (
             self._backend != "inductor"
             or self._runner.records_gradients()
@@ -120,11 +120,11 @@ class Compilations:
         if not BackendGraph.is_plain(self._recording, program):
             return None
         try:
-            lowered, updated = targets.lowered(program, targets.inductor())
+            lowered, updated, kept = targets.lowered(program, targets.inductor())
         except Error as error:
             logger.info("the graph of %s goes through AOTAutograd: %s", self._name, error)
             return None
-        if not BackendGraph.is_plain(self._recording, lowered, len(updated)):
+        if kept or not BackendGraph.is_plain(self._recording, lowered, len(updated)):
             return None
         graph = BackendGraph(self._recording, lowered, updated, ranges, symbols)
         return graph, compilers.compile_lowered(graph.module, graph.fakes(), graph.values.world.mode), updated
@@ -132,8 +132,9 @@ class Compilations:
     def _whole(self, program: _engine.Program, ranges: Any, symbols: Symbols, inputs: list[Any]) -> Any:
         """If the back end propagates again and cannot, it gets Core ATen, in which less is left to decide."""
         backend = compilers.find_backend(self._backend)
-        for prepare in (self._with_separable_branches, lambda each: targets.lowered(each, targets.CORE)):
-            graph = BackendGraph(self._recording, *prepare(program), ranges, symbols)
+        for prepare in (targets.with_plain_branches, lambda each: targets.lowered(each, targets.CORE)):
+            prepared, updated, _ = prepare(program)
+            graph = BackendGraph(self._recording, prepared, updated, ranges, symbols)
             examples = graph.examples(symbols, inputs)
             try:
                 with compilers.as_under_dynamo(graph.values.world.mode):
@@ -143,7 +144,3 @@ class Compilations:
                     raise
                 failure = error
         raise UnsupportedError(f"the back end cannot follow it: {str(failure).splitlines()[0]}") from failure
-
-    @staticmethod
-    def _with_separable_branches(program: _engine.Program) -> tuple[_engine.Program, list[int]]:
-        return targets.functional(program) if program.has_subgraphs() else (program, [])

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from .. import _engine
 from .._capture.recording import Recording
 from .._capture.signature import Parameters
+from .._convert.export import Outcome
 from .._errors import InputError, UnsupportedError
 from . import explanations
 
@@ -35,7 +35,7 @@ def check_torch_options(options: Mapping[str, Any]) -> None:
 def flat_shapes(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], shapes: Any
 ) -> Any:
-    """torch.export has one entry for all of *args and one for all of **kwargs. Here each argument has its own."""
+    """torch.export has one entry for *args and one for **kwargs. Here each argument has its own."""
     if hasattr(shapes, "dynamic_shapes"):
         shapes = shapes.dynamic_shapes(function, args, kwargs)
     try:
@@ -82,11 +82,12 @@ def _listed(lines: list[str]) -> str:
     return "".join(f"\n  {each}" for each in lines[:MAX_NAMED] + rest)
 
 
-def losses(recording: Recording, conditions: list[_engine.Condition]) -> Iterator[str]:
+def losses(recording: Recording, outcome: Outcome) -> Iterator[str]:
     """A message for each way in which the program, or an ONNX file from it, does less than the function."""
     assumed = [
-        f"{each.expression} at {each.source}, because {explanations.why_unexplored(recording, each.kind, each.source)}"
-        for each in conditions
+        f"{each.expression} at {each.source}, because "
+        + explanations.why_unexplored(recording, each.kind, each.source)
+        for each in outcome.conditions
         if each.kind == "assumed"
     ]
     if assumed:
@@ -97,6 +98,8 @@ def losses(recording: Recording, conditions: list[_engine.Condition]) -> Iterato
     replaced = {recording.inputs[i].place for i in recording.interface.replaced}
     if places := sorted(set(recording.written_places) - replaced):
         yield f"the exported program does not make the function's writes to these objects:{_listed(places)}"
+    if kept := [f"{operator} at {reason}" for operator, reason in outcome.kept.items()]:
+        yield f"the exported program keeps these calls, which are not Core ATen:{_listed(kept)}"
 
 
 def save_archive(program: ExportedProgram, path: Path) -> None:

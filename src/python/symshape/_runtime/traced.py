@@ -23,7 +23,7 @@ from .._capture.replacements import this_thread
 from .._capture.signature import Parameters, dimension_order
 from .._capture.watcher import call_watched
 from .._convert import modules
-from .._convert.export import Options, exported_program
+from .._convert.export import Options, Outcome, exported_program
 from .._convert.exported import Exported
 from .._errors import ConditionError, InputError, UnsupportedError
 from . import explanations
@@ -98,6 +98,9 @@ class Traced(Wrapper):
 
     # What it is
 
+    def _copy_of_program(self) -> _engine.Program:
+        return self._runner.recording.program.copy()
+
     def _exported(self) -> Exported:
         """With the weights that the model has now, if it still has their places."""
         recording = self._runner.recording
@@ -110,7 +113,7 @@ class Traced(Wrapper):
             self._runner.inputs(admission.objects) if admission else recording.examples(),
         )
 
-    def _exported_program(self, options: Options) -> tuple[ExportedProgram, list[_engine.Condition]]:
+    def _exported_program(self, options: Options) -> Outcome:
         return exported_program(self._exported(), self._argument_names, options)
 
     @functools.cached_property
@@ -144,17 +147,17 @@ class Traced(Wrapper):
                 f"save() does not write ONNX; torch.onnx.export(symshape.export(...), f={str(path)!r}) does"
             )
         if suffix == ".pt2":
-            save_archive(self._exported_program(Options(is_for_file=True))[0], Path(path))
+            save_archive(self._exported_program(Options(is_for_file=True)).program, Path(path))
         elif (dtype := self._runner.recording.default_dtype) is not torch.float32:
             raise UnsupportedError(f"FX text cannot hold the default dtype {dtype}")
         else:
             self._runner.recording.program.fold_to(path)
 
     def _export(self, decomposes: bool) -> ExportedProgram:
-        program, conditions = self._exported_program(Options(decomposes=decomposes))
-        for message in losses(self._runner.recording, conditions):
+        outcome = self._exported_program(Options(decomposes=decomposes))
+        for message in losses(self._runner.recording, outcome):
             warnings.warn(message, stacklevel=3)
-        return program
+        return outcome.program
 
     # Running
 

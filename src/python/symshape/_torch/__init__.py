@@ -489,6 +489,7 @@ def example_of_symbol(shape_env: Any, symbol: Any) -> int | None:
 # FX, Dynamo and export
 
 qualified_name = _find("torch.fx.node:_get_qualified_name")
+codegen_of = _attribute("_codegen", torch.fx.Graph())
 
 
 def take_structured_arguments(

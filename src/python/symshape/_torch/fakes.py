@@ -103,7 +103,9 @@ class FakeWorld:
         """A plain tensor on the meta device, with a storage of its own. empty_strided() would do arithmetic."""
         with without_torch_dispatch():
             cls = _fake_tensor.FakeTensor
-            return make_wrapper_subclass(cls, sizes, strides, offset, dtype=dtype, device="meta", storage_size=n_bytes).detach()
+            return make_wrapper_subclass(
+                cls, sizes, strides, offset, dtype=dtype, device="meta", storage_size=n_bytes
+            ).detach()
 
     def tensor(self, plain: Any, device: torch.device) -> Any:
         return _fake_tensor.FakeTensor(self.mode, plain, device)
