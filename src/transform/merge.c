@@ -3,6 +3,7 @@
 #include "transform/merge.h"
 
 #include "expr/conditions.h"
+#include "ops/bind.h"
 
 typedef struct {
     const Operator *op;
@@ -177,6 +178,9 @@ static bool are_equal(const Side *first, Value a, const Side *second, Value b)
         return false;
     switch (a.kind) {
     case VALUE_TENSOR: {
+        if (a.tensor->is_wrapped && b.tensor->is_wrapped)
+            return are_equal(first, wrapped_number(a.tensor), second, wrapped_number(b.tensor));
+
         const void *number = g_hash_table_lookup(first->numbers, a.tensor);
 
         return number && number == g_hash_table_lookup(second->numbers, b.tensor);

@@ -119,8 +119,9 @@ static void merge(void *data)
                        4));
     }
 
-    const Value results[] = {method->result, number_value(expr_bool(serving && agreement != SIDES_AGREE))};
-    const Value operands[] = {method->operand, NONE};
+    const Value results[] = {method->result, number_value(expr_bool(serving && agreement != SIDES_AGREE)),
+                             number_value(expr_bool(!serving))};
+    const Value operands[] = {method->operand, NONE, NONE};
 
     method->result = list_in_context(method->cx, results, G_N_ELEMENTS(results));
     method->operand = list_value(arena_copy(arena, operands, sizeof operands), G_N_ELEMENTS(operands));

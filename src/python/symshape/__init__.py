@@ -85,7 +85,8 @@ def fold(program: InMemory) -> InMemory:
     from ._convert.folding import fold_copy
     from ._runtime.traced import Traced
 
-    return copy.copy(program) if isinstance(program, Traced) else fold_copy(program)
+    folded: InMemory = copy.copy(program) if isinstance(program, Traced) else fold_copy(program)
+    return folded
 
 
 def trace(
@@ -121,15 +122,12 @@ def export(
 
     With `decompose`, the program is functional and in Core ATen. A warning names the conditions that remain.
     """
-    from ._runtime.exporting import check_torch_options, flat_shapes
-    from ._runtime.traced import Traced
+    from ._runtime import exporting
 
-    check_torch_options(torch_options)
+    exporting.check_torch_options(torch_options)
     if not isinstance(args, tuple | list):
         raise InputError(f"args must be a tuple of the arguments, not {type(args).__name__}")
-    args, kwargs = tuple(args), dict(kwargs or {})
-    shapes = flat_shapes(function, args, kwargs, dynamic_shapes)
-    return Traced.of(function, args, kwargs, shapes, explore)._export(decompose)
+    return exporting.export(function, tuple(args), dict(kwargs or {}), dynamic_shapes, explore, decompose)
 
 
 def compile(

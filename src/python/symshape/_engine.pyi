@@ -179,7 +179,8 @@ class Tracer:
         /,
     ) -> list[Any]:
         """Adds a cond of two bodies, or one that serves for both. `outputs` has a list for each, in which [i]
-        is its output i. Returns the list of the results, and whether a copy has been dropped."""
+        is its output i. Returns the list of the results, whether a copy has been dropped, and whether a cond
+        has been added."""
     def decompose(
         self, name: str, args: tuple[Any, ...], perform: Callable[[str, list[Any], dict[str, Any]], Any], /
     ) -> Any:

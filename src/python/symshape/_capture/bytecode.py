@@ -7,17 +7,20 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType
+from typing import NamedTuple
 
-from .._fake.frames import instructions_of, is_jump, is_library
+from .._fake.frames import instructions_of, is_jump, is_library, operations_of
 
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 _GLOBAL_WRITES = ("STORE_GLOBAL", "DELETE_GLOBAL")
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _ATTRIBUTE_WRITES = ("STORE_ATTR", "DELETE_ATTR")
 
+# The lowest bit of their arguments is a flag, and the others select a name.
+_FLAGGED = {name for name, since in (("LOAD_GLOBAL", 11), ("LOAD_ATTR", 12)) if sys.version_info >= (3, since)}
 
-@dataclass(frozen=True)
-class Chain:
+
+class Chain(NamedTuple):
     """A use of a global with the attributes that follow it, such as torch.nn.functional.relu."""
 
     names: tuple[str, ...]
@@ -42,32 +45,43 @@ def _is_called_in_3_10(following: list[dis.Instruction]) -> bool:
     return False
 
 
-def _is_called(instructions: list[dis.Instruction], first: int, last: int) -> bool:
+def _is_called(code: CodeType, first: int, last: int) -> bool:
     """Since 3.11 a callable has a NULL beside it, which a bit in the argument of a load asks for."""
-    load, end = instructions[first], instructions[last]
-    if end.opname == "LOAD_METHOD" or (
-        sys.version_info >= (3, 12) and end.opname == "LOAD_ATTR" and end.arg & 1
-    ):
+    operations = operations_of(code)
+    (load, load_flags), (end, end_flags) = operations[first], operations[last]
+    if end == "LOAD_METHOD" or (end in _FLAGGED and end_flags & 1):
         return True
     if sys.version_info < (3, 11):
-        return _is_called_in_3_10(instructions[last + 1 :])
-    pushes_null = load.opname == "LOAD_GLOBAL" and load.arg is not None and load.arg & 1
-    return bool(pushes_null) or (sys.version_info >= (3, 13) and instructions[last + 1].opname == "PUSH_NULL")
+        return _is_called_in_3_10(instructions_of(code)[last + 1 :])
+    pushes_null = load in _FLAGGED and load_flags & 1
+    return bool(pushes_null) or (sys.version_info >= (3, 13) and operations[last + 1][0] == "PUSH_NULL")
 
 
-def _chains(instructions: list[dis.Instruction]) -> Iterator[Chain]:
-    for first, each in enumerate(instructions):
-        if each.opname in _GLOBAL_WRITES:
-            yield Chain((each.argval,), False, first)
-        elif each.opname in _GLOBAL_LOADS:
-            names, last = [each.argval], first
-            while (following := instructions[last + 1]).opname in (*_ATTRIBUTE_LOADS, "EXTENDED_ARG"):
-                names += [following.argval] if following.opname != "EXTENDED_ARG" else []
+def _name_in(code: CodeType, operation: str, argument: int) -> str:
+    return code.co_names[argument >> (operation in _FLAGGED)]
+
+
+def _chains(code: CodeType) -> Iterator[Chain]:
+    operations = operations_of(code)
+    for first, (operation, argument) in enumerate(operations):
+        if operation in _GLOBAL_WRITES:
+            yield Chain((code.co_names[argument],), False, first)
+        elif operation in _GLOBAL_LOADS:
+            names, last = [_name_in(code, operation, argument)], first
+            while (following := operations[last + 1])[0] in (*_ATTRIBUTE_LOADS, "EXTENDED_ARG"):
+                names += [_name_in(code, *following)] if following[0] != "EXTENDED_ARG" else []
                 last += 1
-            if following.opname in _ATTRIBUTE_WRITES:
-                yield Chain((*names, following.argval), False, first)
+            if following[0] in _ATTRIBUTE_WRITES:
+                yield Chain((*names, _name_in(code, *following)), False, first)
             else:
-                yield Chain(tuple(names), _is_called(instructions, first, last), first)
+                yield Chain(tuple(names), _is_called(code, first, last), first)
+
+
+def _imports(code: CodeType) -> list[tuple[str, int]]:
+    if all(operation != "IMPORT_NAME" for operation, _ in operations_of(code)):
+        return []
+    plain = [each for each in instructions_of(code) if each.opname != "EXTENDED_ARG"]
+    return [(each.argval, plain[i - 2].argval) for i, each in enumerate(plain) if each.opname == "IMPORT_NAME"]
 
 
 def _strings(constant: object) -> Iterator[str]:
@@ -80,13 +94,9 @@ def _strings(constant: object) -> Iterator[str]:
 
 @functools.lru_cache(maxsize=4096)
 def uses_of(code: CodeType) -> Uses:
-    instructions = instructions_of(code)
-    plain = [each for each in instructions if each.opname != "EXTENDED_ARG"]
     return Uses(
-        chains=list(_chains(instructions)),
-        imports=[
-            (each.argval, plain[i - 2].argval) for i, each in enumerate(plain) if each.opname == "IMPORT_NAME"
-        ],
+        chains=list(_chains(code)),
+        imports=_imports(code),
         names=frozenset((*code.co_names, *code.co_freevars, *_strings(code.co_consts))),
     )
 
@@ -127,9 +137,9 @@ def compares_identities(code: CodeType) -> bool:
     """Whether it may ask if two tensors are one object. `is None` and `is Color.RED` cannot."""
     if is_library(code) or (code.co_filename, code.co_name) == ("<string>", "__init__"):  # a dataclass's
         return False
-    instructions = instructions_of(code)
-    for i in (i for i, each in enumerate(instructions) if each.opname == "IS_OP"):
-        operand = next(each for each in reversed(instructions[:i]) if each.opname not in _ATTRIBUTE_LOADS)
-        if operand.opname not in ("LOAD_CONST", "LOAD_GLOBAL"):
+    operations = [name for name, _ in operations_of(code)]
+    for i in (i for i, each in enumerate(operations) if each == "IS_OP"):
+        operand = next(each for each in reversed(operations[:i]) if each not in _ATTRIBUTE_LOADS)
+        if operand not in ("LOAD_CONST", "LOAD_GLOBAL"):
             return True
     return False

@@ -16,7 +16,7 @@ import torch
 from .. import _engine, _torch
 from .._errors import UnsupportedError
 from .._fake.stops import Refusal, Restart
-from . import environment, kinds, random_state, replacements
+from . import bytecode, environment, kinds, random_state, replacements
 from .changes import Changes
 from .checks import Checks
 from .guards import Guards, Memory
@@ -55,8 +55,9 @@ class Outcome:
     recording: Recording | None = None
     objects: list[Any] = dataclasses.field(default_factory=list)  # of the snapshot's nodes, for the first run
     is_reusable: bool = True
+    compares_identities: bool = False  # Its code may ask whether two tensors are one object.
     error: Exception | None = None
-    guards: Guards | None = None  # under which another trace would be refused for the same reason
+    guards: Guards | None = None  # under which the recording, or the refusal, holds for another call
     modules: list[torch.nn.Module] = dataclasses.field(default_factory=list)  # the outermost that it can reach
 
 
@@ -165,14 +166,14 @@ class _Attempt:
             except KeyboardInterrupt:
                 self._clean_up()
                 raise
-        guards, changes = self._guards(summary), self._find_changes()
+        guards, changes = self._guards(summary) if self.plan.is_guarded else None, self._find_changes()
         if not summary:
             return Outcome(error=refusal, guards=guards, modules=self._outermost_modules())
         if self.plan.keeps_writes:
             changes.redo_plain_writes_outside()
-        return Outcome(
-            summary.recording(guards), [node.object for node in self.snapshot.nodes], changes.are_certain
-        )
+        objects, codes = [node.object for node in self.snapshot.nodes], self.recorder.watcher.entered_code()
+        compares = self.recorder.assumes and any(bytecode.compares_identities(code) for code, _ in codes)
+        return Outcome(summary.recording(), objects, changes.are_certain, compares, guards=guards)
 
     # Once the state is as it was
 
@@ -191,9 +192,21 @@ class _Attempt:
 
 
 @contextlib.contextmanager
-def _undisturbed() -> Iterator[None]:
-    """The collector runs other code's finalizers, and some of PyTorch's C++ turns Ctrl-C into another error."""
-    collects, interrupts = gc.isenabled(), []
+def without_collector() -> Iterator[None]:
+    """It runs other code's finalizers, and would only search in vain among what a trace is making."""
+    collects = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if collects:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Some of PyTorch's C++ turns Ctrl-C into another error."""
+    interrupts = []
     is_main = threading.current_thread() is threading.main_thread()
     handles = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
@@ -202,22 +215,19 @@ def _undisturbed() -> Iterator[None]:
         raise interrupts[-1]
 
     try:
-        gc.disable()
         if handles:
             signal.signal(signal.SIGINT, interrupt)
         yield
     finally:
         if handles:
             signal.signal(signal.SIGINT, signal.default_int_handler)
-        if collects:
-            gc.enable()
         if interrupts:
             raise interrupts[0]
 
 
 def capture(call: Call, dynamic_shapes: Any, plan: Plan) -> Outcome:
     """Whatever the outcome, the state is as it was, but for what the plan's `keeps_writes` keeps."""
-    with _undisturbed():
+    with without_collector(), _interruptible():
         while True:
             if plan.script:
                 plan.script.begin_run()

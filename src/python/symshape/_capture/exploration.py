@@ -51,6 +51,7 @@ def explore(call: Call, dynamic_shapes: Any, plan: Plan, only_data: bool = False
         return plain
     progress = _Progress()
     script = Script(only_data, plan.history, progress)
+    script.keeps_identity = plain.compares_identities
     try:
         with warnings.catch_warnings():  # The example's have been given, and those of other sides are not due.
             warnings.simplefilter("ignore")

@@ -2,6 +2,9 @@
 
 One run records the side for True as a body, and ends where the sides meet. The next takes the side for False,
 joins the two there, and goes on. So each run has one more branch behind it.
+
+A question on sizes that each layer asks again has the same answer each time. So if it has made no difference
+once, its sides are next run to the end of the call, as a wager that one of them serves for both.
 """
 
 from __future__ import annotations
@@ -126,11 +129,20 @@ class Explorer:
             branch.verdict = Verdict(SPENT if self.script.is_spent else TOO_MANY_PATHS)
         elif len(self.open) >= MAX_DEPTH:
             branch.verdict = Verdict(f"it lies within {MAX_DEPTH} other branches, as in a loop without a bound")
+        branch.question = "" if question.depends_on_data else str(question)
+        if self.open and self.open[0].branch.is_wager:
+            self._lose_wager(self.open[0].branch)
+        if not self.open and self._n_met == len(self.script.top) and self.script.is_worth_a_wager(branch):
+            branch.is_wager = branch.level is not END
         branch = self._meet(branch)
         if branch.verdict:
             return self._follow(branch.verdict, question)
         self._open(branch, question, stack)
         return self.open[-1].answer
+
+    def _lose_wager(self, branch: Branch) -> NoReturn:
+        self.script.give_up_wager(branch)
+        self._run_again()
 
     def _follow(self, verdict: Verdict, question: Any) -> bool | None:
         source = frames.source()
@@ -191,6 +203,8 @@ class Explorer:
 
     def abandon(self, why: str, raises: bool = False) -> NoReturn:
         side = self.open[-1]
+        if side.branch.is_wager:
+            self._lose_wager(side.branch)
         logger.debug("%s: the side where %s is %s ends: %s", side.source, side.question, side.answer, why)
         side.branch.start_over(Verdict(why if raises else f"on its other side, {why}", side.answer, raises))
         self._run_again()
@@ -219,7 +233,7 @@ class Explorer:
         return roots | {(Root.LOG, id(each.object)): (each.stand_in.appended,) for each in self.sides.logs()}
 
     def _open(self, branch: Branch, question: Any, stack: list[FrameType]) -> None:
-        level, height, offset = branch.level, len(stack), -1
+        level, height, offset = END if branch.is_wager else branch.level, len(stack), -1
         for i in range(level.height, len(stack)):
             dead = level.dead if i == level.height else frozenset()
             if (found := flow_of(stack[i].f_code).meeting(stack[i].f_lasti, dead)) is not None:
@@ -312,6 +326,8 @@ class Explorer:
             results = self.sides.merge(side.question, side.branch, join, side.marks, side.source)
         except Error as error:
             self.abandon(str(error).partition("\n")[0])
+        if side.branch.is_wager and side.branch.is_cond:
+            self._lose_wager(side.branch)
         self.open.pop()
         side.branch.is_joined = True
         join.finish(results)
@@ -375,6 +391,8 @@ class Explorer:
             side.question,
             key[-1] if key[0] is Root.VARIABLE else place,
         )
+        if side.branch.is_wager:
+            self._lose_wager(side.branch)
         is_lasting = key[0] is Root.LOG or (key[0] is Root.READING and key[1])
         if is_lasting and host.frames:
             self._meet_later(host, END)

@@ -177,7 +177,7 @@ class Inputs:
     def adopt(self, real: torch.Tensor) -> _engine.Tensor:
         """Parameters and buffers are data. Any other small tensor is a constant, until it is seen to change."""
         if id(real) not in self._indices:
-            with _torch.without_modes():
+            with _torch.without_torch_function(), _torch.without_torch_dispatch():
                 self._adopt(real)
         elif (shape := self.all[self._indices[id(real)]].shape) and any(size.symbol for size in shape.sizes):
             self.session.refuse(

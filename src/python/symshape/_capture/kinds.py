@@ -307,6 +307,7 @@ _IDENTITIES = (
         *_torch.UNWATCHED_CLASSES,
     ),
 )
+_LEAVES = frozenset((*_VALUES, *_IDENTITIES, Log))  # issubclass() would search the subclasses of any ABC here.
 _TYPING_MODULES = ("typing", "typing_extensions", "__future__")
 _IMMUTABLE_TYPE = 1 << 8  # a flag that Python's own classes lack
 
@@ -333,7 +334,7 @@ def _slots(cls: type) -> list[Any]:
 
 def _find_kind(cls: type) -> Kind:
     is_pybind_enum = type(cls) is not type and "__entries" in vars(cls)
-    if issubclass(cls, (*_VALUES, *_IDENTITIES, Log)) or cls.__module__ in _TYPING_MODULES or is_pybind_enum:
+    if not _LEAVES.isdisjoint(cls.__mro__) or cls.__module__ in _TYPING_MODULES or is_pybind_enum:
         return LEAF
     if issubclass(cls, Wrapper):
         return _WRAPPER

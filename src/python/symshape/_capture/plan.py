@@ -15,6 +15,7 @@ class Plan:
     history: History
     is_compiling: bool  # so that a refusal leads to an eager run
     keeps_writes: bool = False  # those of plain values to globals and closures
+    is_guarded: bool = True  # An exported graph has no guards on Python's state.
     says_so: bool = True  # torch.compiler.is_compiling() is true, so that libraries ask less of data.
     with_autograd: bool = False
     generalises: bool = True  # It passes over the example's special cases where PyTorch offers to.

@@ -106,7 +106,7 @@ class Recorder(Questions):
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.bodies.open:
             self.bodies.note_operands((args, kwargs))
-        if isinstance(func, _torch.HigherOrderOperator):
+        if _torch.HigherOrderOperator in type(func).__mro__:  # isinstance() is slow for an ABC.
             return self.control.call(func, args, kwargs)
         if (self.plan.has_subclasses or _torch.is_transformed()) and self._is_on_wrappers(func, args, kwargs):
             return self._call_on_wrappers(func, args, kwargs)

@@ -9,7 +9,6 @@ import torch
 from .. import _engine
 from .attachments import Attachment
 from .effects import Replay
-from .guards import Guards
 from .inputs import Input
 from .scopes import Scope
 from .structure import Flat
@@ -38,7 +37,6 @@ class Recording:
     interface: Interface
     scopes: list[Scope]  # by the numbers that the nodes have
 
-    guards: Guards
     replay: Replay
     written_places: list[str]  # of what the replay changes
 

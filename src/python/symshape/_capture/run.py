@@ -89,7 +89,9 @@ class Run(Session):
             return
         if frames.catches_kernel_errors(frame.f_code):
             self._catching.add(id(frame.f_code))
-        if stand_ins.asks_for_types(frame) and self.watcher.offer_stand_ins(frame.f_code):
+        if stand_ins.asks_for_types(frame.f_code, frame.f_globals) and self.watcher.offer_stand_ins(
+            frame.f_code
+        ):
             self.restart()
 
     def _initialise(self, module: torch.nn.Module, args: Any, kwargs: Any) -> None:

@@ -61,6 +61,8 @@ class OpenScopes:
         if key not in scopes.numbers:
             scopes.numbers[key] = len(scopes.all)
             node = self._snapshot.by_id.get(id(module))
-            scopes.all.append(Scope(parent, weakref.ref(module), node and node.place, frames.source(frame)))
+            scopes.all.append(
+                Scope(parent, weakref.ref(module), node.place if node else None, frames.source(frame))
+            )
         self._open[frame] = scopes.numbers[key]
         return self._open[frame]

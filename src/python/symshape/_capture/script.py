@@ -75,6 +75,9 @@ class Branch:
     inside: list["Branch | Observation"] = field(default_factory=list)  # what the side that runs now has met
     verdict: Verdict | None = None
     is_joined: bool = False
+    is_cond: bool = False  # Neither side has served for both.
+    question: str = ""  # if it is about the inputs' sizes alone
+    is_wager: bool = False  # It is to meet at the end of the call, in the hope that one side serves for both.
     may_drop_copies: bool = True
     work: int = 0
 
@@ -100,6 +103,7 @@ class Script:
         self.only_data = only_data  # Branches on sizes alone stay conditions.
         self.keeps_identity = False  # Tensors are not merged if `is` could tell.
         self.levels: dict[Site, Level] = {}  # where such a branch has had to meet before
+        self.lost_wagers: set[str] = set()  # by their questions
         self.history = history
         self.n_runs, self.work = 0, history.wasted_work
         self._start, self._seconds = time.monotonic(), 0.0
@@ -152,8 +156,28 @@ class Script:
         cut(self.top)
 
     def give_up(self, branch: Branch, why: str) -> None:
+        if branch.is_wager:
+            self.give_up_wager(branch)
+        else:
+            self.forget_after(branch)
+            branch.start_over(Verdict(why))
+
+    def give_up_wager(self, branch: Branch) -> None:
+        """It is explored again, like any other branch."""
+        self.lost_wagers.add(branch.question)
         self.forget_after(branch)
-        branch.start_over(Verdict(why))
+        branch.start_over()
+        branch.is_wager = False
+
+    def is_worth_a_wager(self, branch: Branch) -> bool:
+        """Whether its line has just asked the same in vain, as each of a model's layers may."""
+        last = self.top[-1] if self.top else None
+        is_repeated = type(last) is Branch and (last.site[:1], last.question) == (
+            branch.site[:1],
+            branch.question,
+        )
+        was_idle = type(last) is Branch and last.is_joined and not last.is_cond
+        return is_repeated and was_idle and bool(branch.question) and branch.question not in self.lost_wagers
 
     def unfinished(self) -> Branch | None:
         branches = (each for each in self.top if type(each) is Branch)

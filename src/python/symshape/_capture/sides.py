@@ -154,7 +154,7 @@ class Sides:
                 for i, each in enumerate(join.pairs)
             ],
         ]
-        merged, drops_copy = self.engine.merge(
+        merged, drops_copy, branch.is_cond = self.engine.merge(
             question, branch.first.body, body, outputs, branch.may_drop_copies, source
         )
         results: list[Any] = self.session.wrap(merged)

@@ -30,6 +30,9 @@ _NUMBERS = frozenset((int, float))
 _ONLY_ITEM = Part(kinds.TUPLE.read, names=("",), reading=_engine.READ_SEQUENCE)
 _SIZED = (dict, list, set, collections.deque, bytearray)
 
+# Each module has a dozen of these for its hooks. They are mostly empty, and so are most of a model's objects.
+_TABLES = {cls: kinds.kind_of(cls).parts[0] for cls in (dict, collections.OrderedDict, set)}
+
 
 class Scope(enum.Enum):
     """How an object was first reached."""
@@ -179,6 +182,10 @@ class Snapshot:
                 continue
             if cls is types.FunctionType and (holder.kind == _engine.NODE_FIXED or not kinds.is_local(item)):
                 self.visitor.visit_function(item, None)
+            elif (
+                cls in _TABLES and not item and holder.kind != _engine.NODE_FIXED and id(item) not in self.by_id
+            ):
+                reading.links[index] = self._visit_empty_table(reading, index).index
             elif node := self._visit(reading, index):
                 reading.links[index] = node.index
                 has_stand_ins |= node.stand_in is not None
@@ -209,6 +216,23 @@ class Snapshot:
                 self.visitor.visit_leaf(cls, cls.__name__, None)
         return kind
 
+    def _add_item(self, reading: Reading, node: Node, name: str | None) -> Node:
+        holder = reading.holder
+        node.parent, node.name = holder, name or holder.name
+        node.is_namespace = reading.part is kinds.NAMESPACE or (
+            holder.is_namespace and node.place == holder.place
+        )
+        if node.index >= MAX_NODES:
+            raise RecursionError(f"it can reach more than {MAX_NODES} objects")
+        return node
+
+    def _visit_empty_table(self, reading: Reading, index: int) -> Node:
+        table, holder = reading.before[index], reading.holder
+        place, name = place_of(holder.place, holder.is_namespace, reading.part, reading.before, index)
+        node = self._add_item(reading, self.add(table, _engine.NODE_OBJECT, place, holder.scope), name)
+        self.readings.append(Reading(node, _TABLES[type(table)], (), [], ()))
+        return node
+
     def _visit(self, reading: Reading, index: int) -> Node | None:
         item, holder = reading.before[index], reading.holder
         if seen := self.by_id.get(id(item)):
@@ -225,11 +249,9 @@ class Snapshot:
         if holder.kind == _engine.NODE_FIXED and name and _is_bookkeeping(name, item):
             return None
         is_model = isinstance(item, torch.nn.Module) or (holder.index == 0 and index == len(reading.before) - 1)
-        node = self.add(item, kind.node, place, Scope.MODEL if is_model else holder.scope)
-        node.parent, node.name = holder, name or holder.name
-        node.is_namespace = reading.part is kinds.NAMESPACE or (holder.is_namespace and place == holder.place)
-        if len(self.nodes) > MAX_NODES:
-            raise RecursionError(f"it can reach more than {MAX_NODES} objects")
+        node = self._add_item(
+            reading, self.add(item, kind.node, place, Scope.MODEL if is_model else holder.scope), name
+        )
         if kind is OPAQUE or _hides_something(item):
             self.once_named(node.name, lambda: self.visitor.refuse_opaque(node))
         elif cls is types.FunctionType:
@@ -281,7 +303,11 @@ class Snapshot:
 
     def changes(self) -> list[tuple[Reading, Items]]:
         """The readings that the run has made untrue, each with the items that its part now has."""
-        pairs = ((reading, reading.now()) for reading in self.readings)
+        pairs = (
+            (reading, reading.now())
+            for reading in self.readings
+            if reading.during or reading.holder.type not in _TABLES or reading.holder.object
+        )
         return [(reading, now) for reading, now in pairs if not reading.part.are_same(now, reading.during)]
 
     def undo(self, changed: Iterable[Reading]) -> None:

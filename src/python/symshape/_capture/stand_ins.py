@@ -162,16 +162,14 @@ def _is_call_on_self(argument: dis.Instruction, following: dis.Instruction) -> b
     return argument.argval in ("self", "cls") and "CALL" in following.opname
 
 
-def asks_for_types(frame: FrameType) -> bool:
-    """Whether its code calls type(), other than on `self` or for the message of an exception."""
-    if "type" not in frame.f_code.co_names:
+def asks_for_types(code: CodeType, scope: dict[str, Any]) -> bool:
+    """Whether it calls type(), other than on `self` or for the message of an exception."""
+    if "type" not in code.co_names:
         return False
-    instructions = frames.instructions_of(frame.f_code)
+    positions = (chain.position for chain, callee in _calls(code, scope) if callee is type)
     return any(
-        callee is type
-        and not _is_call_on_self(*instructions[chain.position + 1 : chain.position + 3])
-        and frames.statement_end(instructions[chain.position :]) != "RAISE_VARARGS"
-        for chain, callee in _calls(frame.f_code, frame.f_globals)
+        not _is_call_on_self(*following[1:3]) and frames.statement_end(following) != "RAISE_VARARGS"
+        for following in (frames.instructions_of(code)[position:] for position in positions)
     )
 
 

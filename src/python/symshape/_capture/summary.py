@@ -12,7 +12,6 @@ from . import kinds
 from .attachments import Attachment
 from .changes import Changes
 from .effects import ReplayBuilder
-from .guards import Guards
 from .recorder import Recorder
 from .recording import Interface, Recording
 from .structure import Flat, Position, flatten, is_traced
@@ -148,7 +147,7 @@ class Summary:
         engine = self.recorder.engine
         return engine.layout(new.value)[0] == engine.layout(self.recorder.unwrap(old))[0]
 
-    def recording(self, guards: Guards) -> Recording:
+    def recording(self) -> Recording:
         recorder = self.recorder
         generators = [i for i, each in enumerate(self.inputs.all) if each.is_generator]
         return Recording(
@@ -159,7 +158,6 @@ class Summary:
             declared=self.inputs.signature.declared,
             interface=self.interface,
             scopes=recorder.plan.scopes.all,
-            guards=guards,
             replay=self.builder.replay,
             written_places=self.written_places,
             assumes=recorder.assumes,

@@ -266,6 +266,8 @@ class Watcher:
             self.visit_leaf(value, first, None)
         elif type(value) is FunctionType and attributes:
             self.snapshot.watch_once(self.snapshot.fix(value, first), kinds.NAMESPACE)
+        elif type(value) is FunctionType:
+            self._offer_stand_ins_ahead(value)
         elif not attributes and _is_unheard_and_impure(value, chain.is_called, code):
             reason = f"it uses {'.'.join(chain.names)}, whose effects cannot be seen"
             self.client.refuse(reason, bytecode.source_of(code, first))
@@ -274,6 +276,14 @@ class Watcher:
         """A module's own code runs once, and makes real tensors."""
         with _torch.without_modes():
             self.visit_leaf(importlib.import_module(name), name, None)
+
+    def _offer_stand_ins_ahead(self, function: FunctionType) -> None:
+        """Once it has been entered, it would take another run."""
+        code = function.__code__
+        is_original = stand_ins.original_of(code) is code and not frames.is_library(code)
+        if is_original and stand_ins.asks_for_types(code, function.__globals__):
+            stand_ins.offer(function)
+            self.loans.lend_if_offered(function, code)
 
     def offer_stand_ins(self, code: CodeType) -> bool:
         """Returns whether another run would have them in that code."""

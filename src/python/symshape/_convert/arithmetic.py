@@ -186,15 +186,18 @@ def _takes_number_as_tensor(node: fx.Node) -> None:
             node.target = getattr(packet, overload.replace("Scalar", "Tensor"), None) or packet.default
 
 
+def _replace_uses(node: fx.Node, constant: Any) -> None:
+    for user in list(node.users):
+        user.args, user.kwargs = fx.map_arg(
+            (user.args, user.kwargs), lambda each: constant if each is node else each
+        )
+
+
 def inline_constants(graph: fx.Graph) -> None:
     """A number that has turned out to be a constant takes the place of its node."""
     for node in graph.nodes:
         if type(value := inferred(node)) in (int, float, bool) and node.op != "get_attr":
-            for user in list(node.users):
-                user.args, user.kwargs = fx.map_arg(
-                    (user.args, user.kwargs),
-                    lambda each, node=node, value=value: value if each is node else each,
-                )  # type: ignore[misc]
+            _replace_uses(node, value)
     for node in graph.find_nodes(op="call_function", target=_torch.assert_scalar):
         if node.args[0] is True:
             graph.erase_node(node)

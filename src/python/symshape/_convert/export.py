@@ -11,6 +11,7 @@ from torch.export import ExportedProgram, ModuleCallEntry, ModuleCallSignature
 from torch.export import graph_signature as specs
 
 from .. import _engine, _torch
+from .._capture.capture import without_collector
 from .._capture.structure import Position
 from .._errors import UnsupportedError
 from .._torch import TreeSpec, aten, compilers, pytree
@@ -272,11 +273,9 @@ class _Exporter:
         root, is_module = self.exported.root, isinstance(self.exported.root, torch.nn.Module)
         paths = [path for path, _ in root.named_modules(remove_duplicate=False) if path] if is_module else []
         stored = {each.name: each.kind is not Kind.CONSTANT and each.is_persistent for each in self.weights}
-        assert self.graph.owning_module is not None
-        exported = ExportedProgram(
-            root=self.graph.owning_module,
-            graph=self.graph,
-            graph_signature=specs.ExportGraphSignature(self.input_specs, output_specs),
+        exported = compilers.exported_program(
+            self.graph,
+            specs.ExportGraphSignature(self.input_specs, output_specs),
             state_dict={each.name: each.tensor for each in self.weights if stored[each.name]},
             range_constraints=self.values.world.ranges(),
             module_call_graph=[
@@ -291,5 +290,5 @@ class _Exporter:
 
 
 def exported_program(exported: Exported, names: list[str], options: Options) -> Outcome:
-    with _torch.without_modes():
+    with _torch.without_modes(), without_collector():
         return _Exporter(exported, names, options).export()

@@ -45,6 +45,8 @@ class Exported:
     def __init__(self, root: Any, recording: Recording, values: list[Any]) -> None:
         """`root` is what was traced, and `values` has a real one for each of the graph's inputs."""
         self.root, self.recording, self.interface, self.values = root, recording, recording.interface, values
+        if recording.late_refusal:
+            raise UnsupportedError(recording.late_refusal)
         if recording.default_dtype is not torch.float32:
             raise UnsupportedError(f"an exported graph cannot hold the default dtype {recording.default_dtype}")
         if self.interface.obstacle:

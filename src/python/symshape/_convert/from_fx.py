@@ -59,7 +59,7 @@ def _declare_symbols(builder: _engine.Builder, size: torch.SymInt) -> None:
         bounds = shape_env.var_to_range[symbol]
         least = int(bounds.lower) if bounds.lower.is_Integer else -UNBOUNDED - 1
         most = int(bounds.upper) if bounds.upper.is_Integer else UNBOUNDED
-        example = _torch.example_of_symbol(shape_env, symbol)
+        example = int(examples[symbol]) if symbol in (examples := _torch.examples_of(shape_env)) else None
         builder.declare(name_of_user(symbol.name), int, 1 if least == 2 else least, most, example)
 
 

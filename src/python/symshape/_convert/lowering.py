@@ -234,7 +234,8 @@ class Lowering(Session):
     def _order_of(self, dense: Expected) -> list[int]:
         """Its dimensions, outermost first."""
         assert dense.strides
-        order, span = [d for d, size in enumerate(dense.sizes) if size == 1], 1
+        order = [d for d, size in enumerate(dense.sizes) if size == 1]
+        span: Any = 1
         while len(order) < len(dense.sizes):
             inner = next(d for d, stride in enumerate(dense.strides) if d not in order and stride == span)
             order.append(inner)
@@ -260,7 +261,8 @@ class Lowering(Session):
         here, so that the calls after it are lowered for the strides that they will meet."""
         if type(value) is not _engine.Tensor:
             return value
-        is_row_major = self.engine.is_contiguous(*self.engine.layout(value), torch.contiguous_format)
+        sizes, strides = self.engine.layout(value)
+        is_row_major = self.engine.is_contiguous(sizes, strides, torch.contiguous_format)
         if self.engine.has_sure_strides(value) and self.engine.decide(is_row_major):
             return value
         self._has_changed_strides = True

@@ -74,7 +74,7 @@ class Steps:
 
         try:
             for func, args, kwargs, made in log:
-                calls.append((func, *map_values((args, kwargs), slot)))
+                calls.append((func, map_values(args, slot), map_values(kwargs, slot)))
                 for t in _tensors_of(made):
                     if type(t) is not _engine.Tensor:
                         return None

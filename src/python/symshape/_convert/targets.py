@@ -90,7 +90,8 @@ _CONVERSIONS = (aten.to.dtype, aten.to.device, aten.to.dtype_layout, aten.to.oth
 _OWN: dict[OpOverload, Decomposition] = {
     **dict.fromkeys(_RESHAPES, _reshape),
     **dict.fromkeys(_CONVERSIONS, _to),
-    **dict.fromkeys((aten.chunk.default, aten.unsafe_chunk.default), _chunk),
+    aten.chunk.default: _chunk,
+    aten.unsafe_chunk.default: _chunk,
     aten.unbind.int: _unbind,
     aten.fill_diagonal_.default: _of_arguments(_fill_diagonal),
     aten.max_pool1d.default: _of_arguments(_max_pool1d),

@@ -9,13 +9,13 @@ import torch
 
 from .._capture.declarations import UNBOUNDED
 from .._engine import Expression, TensorInfo
-from .._torch.fakes import SIZE_PREFIX, FakeWorld, binding_path, functions, sympy
+from .._torch.fakes import SIZE_PREFIX, FakeWorld, Place, binding_path, functions, product_of, sum_of, sympy
 
 Symbols = Mapping[str, tuple[int, int, int]]  # for each name the least, the most and the example
 
 # sympy and PyTorch would spend milliseconds on simplifying what is already as simple as it gets.
 _BUILDERS: dict[str, Callable[..., Any]] = {
-    "product": lambda *factors: sympy.Mul(*factors),
+    "product": lambda *factors: product_of(factors),
     "add": operator.add,
     "sub": operator.sub,
     "div": lambda a, b: functions.FloatTrueDiv(a, b),
@@ -86,8 +86,8 @@ class Values:
             )
         return type(e) is Expression and self._conditionals[e]
 
-    def _new_symbol(self, e: Expression, place: tuple[Any, ...] | None) -> Any:
-        name, bounds = str(e) if e.parts()[0] else None, (0, 1) if e.type is bool else bounds_of(*e.range)
+    def _new_symbol(self, e: Expression, place: Place | None) -> Any:
+        name, bounds = str(e) if e.parts()[0] else "", (0, 1) if e.type is bool else bounds_of(*e.range)
         example = None if e.type is float or e.depends_on_data else e.evaluate(self._examples)
         if name in self._declared:
             least, most, example = self._declared[name]
@@ -100,11 +100,11 @@ class Values:
             symbol = self.world.data_symbol(e.type, *bounds, is_bound=place is not None)
             self._has_no_example.add(e)
             if place:
-                self._bindings[symbol] = binding_path(*place, is_truth=e.type is bool)
+                self._bindings[symbol] = binding_path(place, is_truth=e.type is bool)
         return sympy.Eq(symbol, 1, evaluate=False) if e.type is bool else symbol
 
-    def _formula(self, e: Any, place: tuple[Any, ...] | None = None) -> Any:
-        """`place` is where in a node's value it stands, if it stands alone."""
+    def _formula(self, e: Any, place: Place | None = None) -> Any:
+        """It has a place if it stands alone in a node's value."""
         if type(e) is not Expression:
             return sympy.sympify(e)
         if e in self._formulas:
@@ -127,7 +127,7 @@ class Values:
             if any(type(each) is Expression and each in self._has_no_example for each in operands):
                 self._has_no_example.add(e)
             if operation == "sum":
-                made = sympy.Add(*map(operator.mul, coefficients, formulas), constant)
+                made = sum_of([*map(operator.mul, coefficients, formulas), sympy.Integer(constant)])
             elif operation in _COMPARISONS:
                 made = getattr(sympy, _COMPARISONS[operation])(formulas[0], constant, evaluate=False)
             else:
@@ -135,7 +135,7 @@ class Values:
         self._formulas[e] = made
         return made
 
-    def number(self, e: Any, place: tuple[Any, ...] | None = None) -> Any:
+    def number(self, e: Any, place: Place | None = None) -> Any:
         if type(e) is not Expression:
             return e
         if e not in self._numbers:
@@ -174,7 +174,7 @@ class Values:
             if any(type(each) is Expression for each in numbers):
                 formulas = [self._formula(each) for each in numbers]
                 is_dense = example is not None and _span(examples) == math.prod(examples[: len(info.sizes)])
-                span = sympy.Mul(*formulas[: len(info.sizes)]) if is_dense else _span(formulas)
+                span = product_of(formulas[: len(info.sizes)]) if is_dense else _span(formulas)
                 example = self.world.number(span * info.dtype.itemsize, int, example)
             self._extents[key] = example
         return self._extents[key]

@@ -78,6 +78,18 @@ def instructions_of(code: CodeType) -> list[dis.Instruction]:
     return list(dis.get_instructions(code))
 
 
+@functools.lru_cache(maxsize=4096)
+def operations_of(code: CodeType) -> list[tuple[str, int]]:
+    """The name and the argument of each of those instructions. A trace needs these of all the code that it
+    enters, and dis takes ten times as long."""
+    operations, extension, units = [], 0, code.co_code
+    for opcode, low in zip(units[::2], units[1::2], strict=True):
+        if opcode:  # 0 is room for a cache.
+            operations.append((dis.opname[opcode], extension | low))
+            extension = (extension | low) << 8 if opcode == dis.EXTENDED_ARG else 0
+    return operations
+
+
 def parameters_of(code: CodeType) -> tuple[str, ...]:
     n_starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + n_starred]
@@ -107,14 +119,21 @@ def _statement(code: CodeType, offset: int) -> tuple[list[str], str]:
     return names, statement_end(instructions_of(code)[len(before) :])
 
 
+@functools.lru_cache(maxsize=4096)
+def _takers_of_questions(code: CodeType) -> set[str]:
+    return {name for name in code.co_names if _CHECKS.fullmatch(name) or _QUESTIONS.fullmatch(name)}
+
+
 def takes_open_questions(frame: FrameType) -> bool:
     """Whether a symbolic truth value is of use here, as in torch._check(n > 4), or must be True or False."""
-    if is_library(frame.f_code):
+    code = frame.f_code
+    if is_library(code):
         return True
-    names, end = _statement(frame.f_code, frame.f_lasti)
-    if end == "RETURN_VALUE" and frame.f_back and frame.f_back.f_code.co_name == _torch.LOOP_TEST:
+    is_loop_test = frame.f_back and frame.f_back.f_code.co_name == _torch.LOOP_TEST
+    if is_loop_test and _statement(code, frame.f_lasti)[1] == "RETURN_VALUE":
         return True
-    return any(_CHECKS.fullmatch(name) or _QUESTIONS.fullmatch(name) for name in names)
+    takers = _takers_of_questions(code)
+    return bool(takers) and not takers.isdisjoint(_statement(code, frame.f_lasti)[0])
 
 
 def only_reports(frame: FrameType) -> bool:
@@ -130,7 +149,7 @@ def catches_kernel_errors(code: CodeType) -> bool:
     """Whether it may, by a bare `except` or by one that names a class which kernels raise."""
     if not _CATCH_KERNEL_ERRORS.isdisjoint(code.co_names):
         handlers = ("CHECK_EXC_MATCH", "JUMP_IF_NOT_EXC_MATCH")
-        return "suppress" in code.co_names or any(each.opname in handlers for each in instructions_of(code))
+        return "suppress" in code.co_names or any(name in handlers for name, _ in operations_of(code))
     # A bare one drops the exception at once, where the others compare it first.
     start = ("PUSH_EXC_INFO", "POP_TOP") if sys.version_info >= (3, 11) else ("POP_TOP", "POP_TOP")
-    return start in itertools.pairwise(each.opname for each in instructions_of(code))
+    return start in itertools.pairwise(name for name, _ in operations_of(code))

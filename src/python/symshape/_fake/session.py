@@ -25,7 +25,7 @@ from .stops import Refusal, Stop
 from .tensor import Fake
 
 _PAUSES_HOOK = sys.version_info < (3, 12)  # Later, each change of the hook instruments all code again.
-_RUN_OTHER_CODE = (FunctionType, _torch.HigherOrderOperator)
+_RUN_OTHER_CODE = frozenset((FunctionType, _torch.HigherOrderOperator))
 
 Rule = Callable[[_engine.Tracer, list[Any]], Any]
 
@@ -110,7 +110,9 @@ class FunctionMode(TorchFunctionMode):
         if not session.is_open:  # Ctrl-C has cut short PyTorch's own handling of its stack of modes.
             return func(*args, **kwargs)
         # Only symshape's code runs under an operator, and before Python 3.12 a profile hook halves its speed.
-        is_unwatched = _PAUSES_HOOK and not session.with_autograd and not isinstance(func, _RUN_OTHER_CODE)
+        is_unwatched = (
+            _PAUSES_HOOK and not session.with_autograd and _RUN_OTHER_CODE.isdisjoint(type(func).__mro__)
+        )
         hook = sys.getprofile() if is_unwatched else None
         try:
             if hook:

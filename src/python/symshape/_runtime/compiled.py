@@ -174,7 +174,7 @@ class Compiled(Wrapper):
             self._fall_back(call, outcome)
             return None, []
         outcome.recording.release_examples()
-        runner = Runner(outcome.recording)
+        runner = Runner(outcome)
         entry = _Entry(
             Traced(call, dynamic_shapes, runner, self._history),
             runner,

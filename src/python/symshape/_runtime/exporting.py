@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,15 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from .._capture.history import History
+from .._capture.plan import Plan
 from .._capture.recording import Recording
 from .._capture.signature import Parameters
-from .._convert.export import Outcome
+from .._convert.export import Options, Outcome, exported_program
+from .._convert.exported import Exported
 from .._errors import InputError, UnsupportedError
 from . import explanations
+from .examples import call_of_example, record
 
 MAX_NAMED = 10
 
@@ -32,7 +37,7 @@ def check_torch_options(options: Mapping[str, Any]) -> None:
             raise TypeError(f"export() got an unexpected keyword argument {name!r}")
 
 
-def flat_shapes(
+def _flat_shapes(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], shapes: Any
 ) -> Any:
     """torch.export has one entry for *args and one for **kwargs. Here each argument has its own."""
@@ -82,7 +87,7 @@ def _listed(lines: list[str]) -> str:
     return "".join(f"\n  {each}" for each in lines[:MAX_NAMED] + rest)
 
 
-def losses(recording: Recording, outcome: Outcome) -> Iterator[str]:
+def _losses(recording: Recording, outcome: Outcome) -> Iterator[str]:
     """A message for each way in which the program, or an ONNX file from it, does less than the function."""
     assumed = [
         f"{each.expression} at {each.source}, because "
@@ -100,6 +105,25 @@ def losses(recording: Recording, outcome: Outcome) -> Iterator[str]:
         yield f"the exported program does not make the function's writes to these objects:{_listed(places)}"
     if kept := [f"{operator} at {reason}" for operator, reason in outcome.kept.items()]:
         yield f"the exported program keeps these calls, which are not Core ATen:{_listed(kept)}"
+
+
+def export(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    dynamic_shapes: Any,
+    explores: bool,
+    decomposes: bool,
+) -> ExportedProgram:
+    call = call_of_example(function, args, kwargs)
+    plan = Plan(History(), is_compiling=False, keeps_writes=True, is_guarded=False)
+    recording = record(call, _flat_shapes(function, args, kwargs, dynamic_shapes), plan, explores).recording
+    assert recording
+    exported = Exported(function, recording, recording.examples())
+    outcome = exported_program(exported, list(call.arguments), Options(decomposes=decomposes))
+    for message in (*explanations.pinned_sizes(recording, outcome.conditions), *_losses(recording, outcome)):
+        warnings.warn(message, stacklevel=3)
+    return outcome.program
 
 
 def save_archive(program: ExportedProgram, path: Path) -> None:

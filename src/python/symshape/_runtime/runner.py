@@ -13,7 +13,7 @@ from torch import fx
 from .. import _engine, _torch
 from .._capture.attachments import Attachment
 from .._capture.backup import Backup
-from .._capture.capture import Call
+from .._capture.capture import Call, Outcome
 from .._capture.guards import Admission, Miss
 from .._capture.history import History
 from .._capture.loops import PLAIN
@@ -87,8 +87,10 @@ def _attach(graph: fx.Graph, attachments: list[Attachment]) -> None:
 
 
 class Runner:
-    def __init__(self, recording: Recording) -> None:
-        self.recording = recording
+    def __init__(self, outcome: Outcome) -> None:
+        assert outcome.recording and outcome.guards
+        recording = self.recording = outcome.recording
+        self.guards = outcome.guards
         # If the function has held a lock while it changed state, no two calls may check and replay at once.
         self.lock = tracing_lock if recording.uses_locks and recording.written_places else _NO_LOCK
 
@@ -104,13 +106,13 @@ class Runner:
 
     def admit(self, call: Call) -> Admission | None:
         """Checks all that can be checked before the graph runs."""
-        admission = self.recording.guards.admit(call.root)
+        admission = self.guards.admit(call.root)
         return None if not admission or self.propagation.broken_condition(admission.symbols) else admission
 
     def misses(self, call: Call, history: History) -> list[Miss]:
-        admission = self.recording.guards.admit(call.root)
+        admission = self.guards.admit(call.root)
         if not admission:
-            return self.recording.guards.misses(call.root, history)
+            return self.guards.misses(call.root, history)
         broken = self.propagation.broken_condition(admission.symbols)
         if not broken:
             return []

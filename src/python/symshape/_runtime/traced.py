@@ -10,51 +10,26 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.export import ExportedProgram
 
-from .. import _engine, _torch
-from .._capture.capture import Call, capture
-from .._capture.exploration import explore, in_eagers_rounding
+from .. import _engine
+from .._capture.capture import Call
 from .._capture.guards import Miss
 from .._capture.history import History
 from .._capture.kinds import Wrapper
 from .._capture.plan import Plan
 from .._capture.replacements import this_thread
-from .._capture.signature import Parameters, dimension_order
 from .._capture.watcher import call_watched
 from .._convert import modules
-from .._convert.export import Options, Outcome, exported_program
+from .._convert.export import Options, exported_program
 from .._convert.exported import Exported
 from .._errors import ConditionError, InputError, UnsupportedError
 from . import explanations
 from .display import Overview
-from .exporting import losses, save_archive
+from .examples import call_of_example, record
+from .exporting import save_archive
 from .runner import KernelError, Runner, tracing_lock
 
 MAX_VARIANTS = 16
-
-_explore = functools.partial(in_eagers_rounding, explore)
-
-
-def _general_example(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """An example that gives one tensor twice, or a slice of another, is meant to stand for any tensors."""
-    seen: set[int] = set()
-
-    def general(t: torch.Tensor) -> torch.Tensor:
-        is_special = (
-            t.layout == torch.strided and not t.is_nested and (id(t) in seen or dimension_order(t) is None)
-        )
-        seen.add(id(t))
-        return (
-            t.detach().clone(memory_format=torch.contiguous_format).requires_grad_(t.requires_grad)
-            if is_special
-            else t
-        )
-
-    leaves, spec = _torch.pytree.tree_flatten((args, kwargs))
-    others = [general(leaf) if type(leaf) is torch.Tensor else leaf for leaf in leaves]
-    is_same = all(new is old for new, old in zip(others, leaves, strict=True))
-    return (args, kwargs) if is_same else _torch.pytree.tree_unflatten(others, spec)
 
 
 class Traced(Wrapper):
@@ -78,21 +53,15 @@ class Traced(Wrapper):
         dynamic_shapes: Any,
         explores: bool = False,
     ) -> "Traced":
-        if this_thread.is_tracing:
-            raise UnsupportedError("trace() is called by a function that is being traced")
-        call, history = Call(function, Parameters(function), *_general_example(args, kwargs)), History()
-        outcome = (_explore if explores else capture)(
-            call, dynamic_shapes, Plan(history, is_compiling=False, keeps_writes=True)
+        call, plan = (
+            call_of_example(function, args, kwargs),
+            Plan(History(), is_compiling=False, keeps_writes=True),
         )
-        if not outcome.recording:
-            assert outcome.error
-            raise outcome.error
-        traced = cls(call, dynamic_shapes, Runner(outcome.recording), history)
+        outcome = record(call, dynamic_shapes, plan, explores)
+        traced = cls(call, dynamic_shapes, Runner(outcome), plan.history)
         traced._example, traced._is_reusable, traced._explores = call, outcome.is_reusable, explores
-        if outcome.recording.declared:
-            for message in explanations.pinned_sizes(
-                outcome.recording, traced._runner.propagation.conditions()
-            ):
+        if (recording := traced._runner.recording).declared:
+            for message in explanations.pinned_sizes(recording, traced._runner.propagation.conditions()):
                 warnings.warn(message, stacklevel=3)
         return traced
 
@@ -104,17 +73,12 @@ class Traced(Wrapper):
     def _exported(self) -> Exported:
         """With the weights that the model has now, if it still has their places."""
         recording = self._runner.recording
-        if recording.late_refusal:
-            raise UnsupportedError(recording.late_refusal)
-        admission = self._example and recording.guards.admit(self._example.root)
+        admission = self._example and self._runner.guards.admit(self._example.root)
         return Exported(
             self.__wrapped__,
             recording,
             self._runner.inputs(admission.objects) if admission else recording.examples(),
         )
-
-    def _exported_program(self, options: Options) -> Outcome:
-        return exported_program(self._exported(), self._argument_names, options)
 
     @functools.cached_property
     def graph_module(self) -> fx.GraphModule:
@@ -147,17 +111,14 @@ class Traced(Wrapper):
                 f"save() does not write ONNX; torch.onnx.export(symshape.export(...), f={str(path)!r}) does"
             )
         if suffix == ".pt2":
-            save_archive(self._exported_program(Options(is_for_file=True)).program, Path(path))
+            save_archive(
+                exported_program(self._exported(), self._argument_names, Options(is_for_file=True)).program,
+                Path(path),
+            )
         elif (dtype := self._runner.recording.default_dtype) is not torch.float32:
             raise UnsupportedError(f"FX text cannot hold the default dtype {dtype}")
         else:
             self._runner.recording.program.fold_to(path)
-
-    def _export(self, decomposes: bool) -> ExportedProgram:
-        outcome = self._exported_program(Options(decomposes=decomposes))
-        for message in losses(self._runner.recording, outcome):
-            warnings.warn(message, stacklevel=3)
-        return outcome.program
 
     # Running
 
@@ -173,16 +134,13 @@ class Traced(Wrapper):
         if not any(all(map(self._is_expected, misses)) for misses in explanations):
             raise ConditionError(next(miss.reason for miss in explanations[0] if not self._is_expected(miss)))
         try:
-            outcome = (_explore if self._explores else capture)(
-                call, self._dynamic_shapes, Plan(self._history, is_compiling=False)
+            outcome = record(
+                call, self._dynamic_shapes, Plan(self._history, is_compiling=False), self._explores
             )
         except InputError as error:
             raise ConditionError(str(error)) from None
-        if not outcome.recording:
-            assert outcome.error
-            raise outcome.error
-        runner = Runner(outcome.recording)
-        outcome.recording.release_examples()
+        runner = Runner(outcome)
+        runner.recording.release_examples()
         if outcome.is_reusable:
             self._variants = [runner, *self._variants][:MAX_VARIANTS]
         return runner, outcome.objects

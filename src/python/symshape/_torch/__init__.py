@@ -480,10 +480,9 @@ class SymNode:
         raise NotImplementedError
 
 
-def example_of_symbol(shape_env: Any, symbol: Any) -> int | None:
-    """The value that one of PyTorch's own symbols had in the example."""
-    examples = shape_env.backed_var_to_val if hasattr(shape_env, "backed_var_to_val") else shape_env.var_to_val
-    return int(examples[symbol]) if symbol in examples else None
+def examples_of(shape_env: Any) -> Any:
+    """The dict of the values that PyTorch's own symbols had in the example."""
+    return shape_env.backed_var_to_val if hasattr(shape_env, "backed_var_to_val") else shape_env.var_to_val
 
 
 # FX, Dynamo and export

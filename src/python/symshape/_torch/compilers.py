@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.export import ExportedProgram
 
 from . import _COMPOSITE, Later, OpOverload, _find, aten, is_composite
 
@@ -39,6 +40,20 @@ def is_composite_in_python_too(func: OpOverload) -> bool:
 
 def verifier(is_functional: bool) -> Any:
     return _find(f"torch._export.verifier:{'Verifier' if is_functional else 'TrainingIRVerifier'}")
+
+
+def exported_program(graph: fx.Graph, signature: Any, **parts: Any) -> ExportedProgram:
+    """Its constructor would generate and compile the graph's Python, which few of its users ever call."""
+    empty = fx.Graph()
+    empty.output(())
+    program = ExportedProgram(torch.nn.Module(), empty, type(signature)([], []), **parts)
+    program._graph_module = _find("torch.fx._lazy_graph_module:_LazyGraphModule")(graph.owning_module, graph)
+    program._graph_signature = signature
+    _find("torch.export.exported_program:_common_getitem_elimination_pass")(
+        program.graph_module, signature, program.module_call_graph
+    )
+    program.validate()
+    return program
 
 
 def non_persistent_buffers_of(module: torch.nn.Module) -> set[str]:

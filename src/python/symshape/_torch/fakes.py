@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from . import Later, _find, make_wrapper_subclass, pytree, without_torch_dispatch
+from . import Later, _find, examples_of, make_wrapper_subclass, pytree, without_torch_dispatch
 
 sympy = Later("sympy")
 functions = Later("torch.utils._sympy.functions")
@@ -21,11 +21,28 @@ _WRAPPERS: dict[type, Any] = {int: torch.SymInt, float: torch.SymFloat, bool: to
 # PyTorch's tools tell a symbol's kind by the start of its name.
 SIZE_PREFIX = "s"
 
+# Where a number is in a node's value: the item of a list, its "size", "stride" or the like, and the dimension.
+Place = tuple[int | None, str | None, int]
+
 
 def int_range(least: int | None, most: int | None) -> Any:
     return _shapes.ValueRanges(
         -_numbers.int_oo if least is None else least, _numbers.int_oo if most is None else most
     )
+
+
+def sum_of(terms: Iterable[Any]) -> Any:
+    """No two are alike. sympy.Add() would look for such, and first import a twentieth of a second's worth."""
+    return _find("sympy.core.add:_unevaluated_Add")(*(each for each in terms if each != 0))
+
+
+def product_of(factors: Iterable[Any]) -> Any:
+    """sympy.Mul() would add exponents with sympy.Add()."""
+    powers: dict[Any, int] = {}
+    for each in (part for factor in factors for part in sympy.Mul.make_args(sympy.sympify(factor))):
+        base, exponent = each.args if each.is_Pow and each.exp.is_Integer else (each, 1)
+        powers[base] = powers.get(base, 0) + int(exponent)
+    return sympy.Mul(*(base**exponent for base, exponent in powers.items()))
 
 
 class FakeWorld:
@@ -36,9 +53,7 @@ class FakeWorld:
         self.mode = _fake_tensor.FakeTensorMode(
             shape_env=self.shape_env, allow_non_fake_inputs=True, export=for_export
         )
-        self._examples = getattr(self.shape_env, "backed_var_to_val", None)
-        if self._examples is None:
-            self._examples = self.shape_env.var_to_val
+        self._examples = examples_of(self.shape_env)
         self._place = _shapes.SLoc(None, "symshape")
         self._stack = _shapes.CapturedTraceback.extract()
 
@@ -144,8 +159,9 @@ class FakeWorld:
         return test
 
 
-def binding_path(item: int | None, part: str | None, dim: int, is_truth: bool) -> tuple[Any, ...]:
-    """The way from a node's value to a symbol: an item of a list, and then its "size", "stride" or the like."""
+def binding_path(place: Place, is_truth: bool) -> tuple[Any, ...]:
+    """The way from a node's value to a symbol."""
+    item, part, dim = place
     path: list[Any] = [] if item is None else [pytree.SequenceKey(item)]
     if part:
         path += [_shapes.CallMethodKey(part), *[pytree.SequenceKey(dim)] * (part != "storage_offset")]
