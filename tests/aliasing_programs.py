@@ -100,7 +100,7 @@ def reloaded(model, decompose):
 def observe(function, size):
     args = arguments(*size)
     with torch.no_grad():
-        function.state.copy_(Model().state)
+        function.state.set_(Model().state)
         return [each.clone() for each in (*function(*args), *args, function.state)]
 
 

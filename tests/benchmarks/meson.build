@@ -1,5 +1,5 @@
 # meson test -C build --benchmark --verbose [NAME]
-scripts = {'capture': [], 'exploring': [], 'growth': [], 'process': [], 'propagation': [], 'tracing_time': []}
+scripts = {'capture': [], 'exploring': [], 'growth': [], 'jobs': [], 'process': [], 'propagation': [], 'tracing_time': []}
 if libtorch.found()
   meta_kernels = executable(
     'meta_kernels',

@@ -336,3 +336,29 @@ def test_views_of_a_contiguous_copy_serve_one_row():
 def test_sizes_with_different_names_broadcast_either_way():
     pairs = ((torch.rand(n, 3), torch.rand(m, 3)) for n, m in ((4, 4), (1, 5), (6, 1), (1, 1)))
     assert_traces(lambda x, y: (x * y).flatten()[2:], ({0: "n"}, {0: "m"}), *pairs)
+
+
+def layered(n_layers, differs_at):
+    def function(x):
+        for layer in range(n_layers):
+            is_causal = len(x) > 1 and layer == differs_at
+            x = x.cumsum(0) + 1 if is_causal else x * 0.5 + layer
+        return x
+
+    return function
+
+
+def test_a_question_that_each_layer_asks_in_vain_takes_no_more_runs_for_more_layers():
+    traces = [symshape.trace(layered(n, None), (torch.rand(3),), ({0: "n"},), explore=True) for n in (3, 30)]
+    assert traces[0]._runner.recording.n_runs == traces[1]._runner.recording.n_runs
+    assert not list(traces[1].graph_module.children())
+    torch.testing.assert_close(traces[1](torch.ones(1)), layered(30, None)(torch.ones(1)))
+
+
+def test_a_layer_in_which_the_answer_matters_still_gets_a_cond_of_its_own():
+    function = layered(6, differs_at=4)
+    traced = symshape.trace(function, (torch.rand(3),), ({0: "n"},), explore=True)
+    for x in (torch.rand(1), torch.rand(5)):
+        torch.testing.assert_close(traced(x), function(x))
+    sides = list(traced.graph_module.children())
+    assert len(sides) == 2 and all(len(side.graph.nodes) < 6 for side in sides)

@@ -31,13 +31,14 @@ def assert_runs_in_onnx(function, dynamic_shapes, example, *others, **tolerances
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: x[x > 0].sum() if len(x) > 3 else x.amax(),
+        lambda x: x[x > 0].sum() if len(x) > 3 else x.amax(0),
         lambda x: x.flip(0) if x.sum() > 0 else x[:1] * 2,
         lambda x: x * len(x) + (3 - len(x)) // 2 + (3 - len(x)) % 4,
         lambda x: x.new_ones((torch.tensor(len(x)) * 0.1).ceil().long()),
         lambda x: x[: int(len(x) * 0.7)],
+        lambda x: x[: round(len(x) * 1e-200 * 7e199)],
     ],
-    ids=["size branch", "data branch", "negative quotient", "float32", "float64"],
+    ids=["size branch", "data branch", "negative quotient", "float32", "float64", "tiny constant"],
 )
 def test_onnx_computes_sizes_and_branches_as_python_does(function):
     examples = [(torch.randn(n),) for n in (6, 1, 2, 4, 10, 30, 50, 70, 90)]

@@ -1,7 +1,4 @@
 import math
-import os
-import sys
-from pathlib import Path
 
 import pytest
 import symshape
@@ -21,12 +18,6 @@ def canvas(images):
 @pytest.fixture(autouse=True)
 def fresh_dynamo():
     torch._dynamo.reset()
-
-
-@pytest.fixture(autouse=True)
-def headers_for_inductor(monkeypatch):
-    """conda's torch looks for its headers in the running environment, which here is another one."""
-    monkeypatch.setenv("CPLUS_INCLUDE_PATH", str(Path(sys.base_prefix, "include")), prepend=os.pathsep)
 
 
 def watching(graphs, inner):

@@ -19,6 +19,7 @@ from .annotated import inferred
 from .values import Values
 
 CPU = torch.device("cpu")
+FLOAT64_DIGITS, MAX_FLOAT32_EXPONENT = 53, 126
 DTYPES: dict[type, torch.dtype] = {int: torch.int64, float: torch.float64, bool: torch.bool}
 
 _ON_TENSORS: dict[Any, Any] = {
@@ -99,7 +100,21 @@ class Editor:
         if dtype is torch.bool and isinstance(number, fx.Node):
             bit = self.call(before, torch.sym_ite, (number, 1, 0), self.values.bit(number.meta["val"]))
             return self.scalar(before, aten.ne.Scalar, (self.as_tensor(before, bit, torch.int64), 0), dtype)
+        if type(number) is float and math.isfinite(number) and f32(number) != number:
+            return self._exact_constant(before, number)
         return self.scalar(before, aten.scalar_tensor.default, (number,), dtype, dtype=dtype, device=CPU)
+
+    def _exact_constant(self, before: fx.Node, number: float) -> fx.Node:
+        """ONNX would round it to float32, so it is an int64 times powers of two that float32 holds."""
+        fraction, exponent = math.frexp(number)
+        digits = self.as_tensor(before, int(math.ldexp(fraction, FLOAT64_DIGITS)), torch.int64)
+        result, exponent = self.cast(before, digits, torch.float64), exponent - FLOAT64_DIGITS
+        while exponent:
+            step = max(-MAX_FLOAT32_EXPONENT, min(exponent, MAX_FLOAT32_EXPONENT))
+            factor = self.as_tensor(before, math.ldexp(1, step), torch.float64)
+            result = self.scalar(before, aten.mul.Tensor, (result, factor), torch.float64)
+            exponent -= step
+        return result
 
     def cast(self, before: fx.Node, t: fx.Node, dtype: torch.dtype) -> fx.Node:
         return (

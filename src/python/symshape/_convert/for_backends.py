@@ -28,6 +28,15 @@ def _leaves(value: Any) -> list[Any]:
     return [leaf for each in value for leaf in _leaves(each)] if type(value) is list else [value]
 
 
+def _reshapes_an_input(node: fx.Node) -> bool:
+    """As x.t_() does."""
+    if torch.Tag.inplace_view not in getattr(node.target, "tags", ()):
+        return False
+    while isinstance(node.target, _torch.OpOverload) and _torch.schema_of(node.target).is_mutable:
+        node = node.all_input_nodes[0]
+    return node.op == "placeholder"
+
+
 class BackendGraph:
     """It takes the ints that its sizes are made of, then floats, each in a tensor, then the trace's tensors.
 
@@ -51,6 +60,8 @@ class BackendGraph:
         families = [inferred(inputs[i]).family for i in self._tensors]
         if any(families.count(inferred(inputs[i]).family) > 1 for i in recording.written):
             raise UnsupportedError("it writes to an input that shares its memory with another")
+        if any(map(_reshapes_an_input, graph.nodes)):
+            raise UnsupportedError("it changes the sizes or the strides of an input")
         for each in graphs_within(graph):
             inline_constants(each)
         self._known_results = self._take_out_results(graph)

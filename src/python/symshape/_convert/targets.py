@@ -59,6 +59,13 @@ def _attention(
     return compilers.attention_by_steps(query, key, value, attn_mask, *args, **kwargs)[0]
 
 
+def _linear(t: Tensor, weight: Tensor, bias: Any = None) -> Any:
+    """PyTorch would ask whether the input is contiguous."""
+    if t.dim() < 3 or weight.dim() != 2 or bias is None or bias.dim() != 1:
+        return aten.linear.default.decompose(t, weight, bias)
+    return torch.addmm(bias, t.flatten(0, -2), weight.t()).view(*t.shape[:-1], weight.shape[0])
+
+
 def _chunk(session: Lowering, t: Tensor, chunks: int, dim: int = 0) -> Any:
     return aten.split_with_sizes.default(t, [session.number(each.sizes[dim]) for each in session.expected], dim)
 
@@ -90,6 +97,7 @@ _CONVERSIONS = (aten.to.dtype, aten.to.device, aten.to.dtype_layout, aten.to.oth
 _OWN: dict[OpOverload, Decomposition] = {
     **dict.fromkeys(_RESHAPES, _reshape),
     **dict.fromkeys(_CONVERSIONS, _to),
+    aten.linear.default: _of_arguments(_linear),
     aten.chunk.default: _chunk,
     aten.unsafe_chunk.default: _chunk,
     aten.unbind.int: _unbind,

@@ -130,7 +130,7 @@ class Compilations:
         return graph, compilers.compile_lowered(graph.module, graph.fakes(), graph.values.world.mode), updated
 
     def _whole(self, program: _engine.Program, ranges: Any, symbols: Symbols, inputs: list[Any]) -> Any:
-        """If the back end propagates again and cannot, it gets Core ATen, in which less is left to decide."""
+        """If the back end cannot follow its sizes, writes or subgraphs, it gets functional Core ATen."""
         backend = compilers.find_backend(self._backend)
         for prepare in (targets.with_plain_branches, lambda each: targets.lowered(each, targets.CORE)):
             prepared, updated, _ = prepare(program)
@@ -140,7 +140,7 @@ class Compilations:
                 with compilers.as_under_dynamo(graph.values.world.mode):
                     return graph, backend(graph.module, examples), []
             except Exception as error:
-                if not compilers.cannot_propagate(error) and not program.has_subgraphs():
+                if not (compilers.cannot_propagate(error) or prepared.writes() or prepared.has_subgraphs()):
                     raise
                 failure = error
         raise UnsupportedError(f"the back end cannot follow it: {str(failure).splitlines()[0]}") from failure

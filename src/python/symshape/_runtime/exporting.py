@@ -101,7 +101,8 @@ def _losses(recording: Recording, outcome: Outcome) -> Iterator[str]:
             f"wrong, without an error, where one is false:{_listed(assumed)}"
         )
     replaced = {recording.inputs[i].place for i in recording.interface.replaced}
-    if places := sorted(set(recording.written_places) - replaced):
+    written = set(recording.written_places) - replaced
+    if places := sorted(place for place in written if not place.startswith("list(")):  # Those stand for keys.
         yield f"the exported program does not make the function's writes to these objects:{_listed(places)}"
     if kept := [f"{operator} at {reason}" for operator, reason in outcome.kept.items()]:
         yield f"the exported program keeps these calls, which are not Core ATen:{_listed(kept)}"
