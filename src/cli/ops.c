@@ -15,6 +15,7 @@ static void print_operator(const Operator *op, bool with_effects)
         {EFFECT_DROPS_OUT, "dropout"},
         {EFFECT_COMMUNICATES, "communicates"},
         {EFFECT_UNINITIALISED, "uninitialised"},
+        {EFFECT_KEEPS_STATISTICS, "keeps-statistics"},
         {EFFECT_OTHER, "other"},
     };
 

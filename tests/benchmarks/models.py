@@ -1,4 +1,4 @@
-"""Public architectures at their full size, on the meta device."""
+"""Public architectures: at their full size on the meta device, and small with weights."""
 
 import torch
 import transformers
@@ -6,6 +6,7 @@ from measuring import WORK
 from torch.export import Dim
 
 NAMES = ("ResNet-50", "BERT", "Llama")
+SMALL_NAMES = ("ResNet-18", "BERT", "Llama")
 
 
 class FirstResult(torch.nn.Module):
@@ -32,6 +33,22 @@ def build(name):
             (torch.empty(2, 37, dtype=torch.int64),),
             (dict.fromkeys((0, 1), Dim.DYNAMIC),),
         )
+
+
+def build_small(name):
+    """The transformers have 8 layers of width 64."""
+    if name == "ResNet-18":
+        config = transformers.ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512])
+        x, dims = torch.rand(2, 3, 64, 96), (0, 2, 3)
+    else:
+        sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4, "vocab_size": 256}
+        config = transformers.AutoConfig.for_model(name.lower(), num_hidden_layers=8, use_cache=False, **sizes)
+        x, dims = torch.randint(256, (2, 9)), (0, 1)
+    return (
+        FirstResult(transformers.AutoModel.from_config(config)).eval(),
+        (x,),
+        (dict.fromkeys(dims, Dim.AUTO),),
+    )
 
 
 def archive(name):
