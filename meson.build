@@ -121,17 +121,26 @@ symshape = executable('symshape', 'tools/symshape/main.c', dependencies: command
 libtorch = dependency('libtorch', fallback: 'libtorch', required: get_option('execution'))
 backend = []
 if libtorch.found() and add_languages('cpp', native: false, required: get_option('execution'))
+  libdir = libtorch.get_variable('libdir')
+  cuda_graphs = []
+  if has_toolkit and import('fs').exists(libdir / 'libtorch_cuda.so')
+    cuda_graphs = declare_dependency(
+      compile_args: '-DWITH_CUDA_GRAPHS',
+      dependencies: toolkit_headers,
+      link_args: [libdir / 'libtorch_cuda.so', libdir / 'libc10_cuda.so'],
+    )
+  endif
   backend = shared_module(
     'symshape-torch',
     'src/backend/torch/backend.cpp',
     name_prefix: '',
     include_directories: 'src',
-    dependencies: libtorch,
+    dependencies: [libtorch, cuda_graphs],
     gnu_symbol_visibility: 'hidden',
     override_options: ['cpp_std=c++20', 'debug=false', 'optimization=1'],
     install: true,
     install_dir: module_folder,
-    install_rpath: libtorch.get_variable('libdir'),
+    install_rpath: libdir,
   )
 endif
 

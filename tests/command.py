@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import textwrap
 from pathlib import Path
@@ -10,10 +11,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = Path(os.environ.get("SYMSHAPE_COMMAND", ROOT / "build" / "symshape"))
 
+# The command that pip installs has a back end of its own, which must pass the same tests.
+IS_THROUGH_PYTHON = bool(os.environ.get("SYMSHAPE_THROUGH_PYTHON"))
+LAUNCHER = [sys.executable, "-m", "symshape"] if IS_THROUGH_PYTHON else [COMMAND]
+
 
 def symshape(*arguments, status=0, **options):
     """Runs the command, and fails unless it ends with that status. None allows any but a crash."""
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    done = subprocess.run([*LAUNCHER, *map(str, arguments)], capture_output=True, text=True, **options)
     assert done.returncode in ((0, 1, 2, 3) if status is None else (status,)), done.stdout + done.stderr
     return done
 

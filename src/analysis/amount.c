@@ -32,10 +32,9 @@ Amount amount_of(Context *cx, Expr e)
     return (Amount){terms, given.n + (given.constant != 0)};
 }
 
-/* a + scale*b. Multiplying by a monomial keeps the order of b's terms. */
-static Amount add_scaled(Context *cx, Amount a, Amount b, AmountTerm scale)
+/* Writes a + scale*b, and returns how many terms that has. Multiplying by a monomial keeps their order. */
+static int merge_scaled(Context *cx, Amount a, Amount b, AmountTerm scale, AmountTerm *terms)
 {
-    AmountTerm *terms = arena_new(&cx->arena, AmountTerm, a.n + b.n);
     int n = 0, i = 0;
 
     for (int j = 0; j < b.n; j++) {
@@ -51,7 +50,55 @@ static Amount add_scaled(Context *cx, Amount a, Amount b, AmountTerm scale)
     }
     while (i < a.n)
         terms[n++] = a.terms[i++];
-    return (Amount){terms, n};
+    return n;
+}
+
+static Amount add_scaled(Context *cx, Amount a, Amount b, AmountTerm scale)
+{
+    AmountTerm *terms = arena_new(&cx->arena, AmountTerm, a.n + b.n);
+
+    return (Amount){terms, merge_scaled(cx, a, b, scale, terms)};
+}
+
+static void reserve(Context *cx, Ledger *ledger, int n)
+{
+    if (n <= ledger->capacity)
+        return;
+
+    AmountTerm *terms = arena_new(&cx->arena, AmountTerm, ledger->capacity = MAX(n, 2 * ledger->capacity));
+
+    for (int i = 0; i < ledger->n; i++)
+        terms[i] = ledger->terms[i];
+    ledger->terms = terms;
+}
+
+/* The old terms move up first, so that the merge never writes over one that it has yet to read. */
+static void post(Context *cx, Ledger *ledger, Amount a, Wide sign)
+{
+    if (a.n == 0)
+        return;
+    reserve(cx, ledger, ledger->n + a.n);
+
+    Amount old = {memmove(ledger->terms + a.n, ledger->terms, sizeof(AmountTerm) * (size_t)ledger->n),
+                  ledger->n};
+
+    ledger->n = merge_scaled(cx, old, a, (AmountTerm){INT(1), sign}, ledger->terms);
+}
+
+void ledger_add(Context *cx, Ledger *ledger, Amount a)
+{
+    post(cx, ledger, a, 1);
+}
+
+void ledger_sub(Context *cx, Ledger *ledger, Amount a)
+{
+    post(cx, ledger, a, -1);
+}
+
+void ledger_set_difference(Context *cx, Ledger *ledger, Amount a, Amount b)
+{
+    reserve(cx, ledger, a.n + b.n);
+    ledger->n = merge_scaled(cx, a, b, (AmountTerm){INT(1), -1}, ledger->terms);
 }
 
 Amount amount_add(Context *cx, Amount a, Amount b)

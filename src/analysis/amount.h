@@ -57,19 +57,40 @@ bool amount_evaluate(Amount a, Wide *value);
 void amount_print(GString *out, Amount a);
 void wide_print(GString *out, Wide value);
 
+/* An amount that changes in place, so that a long sum takes memory once. A zeroed Ledger is 0. */
+typedef struct {
+    AmountTerm *terms;
+    int n, capacity;
+} Ledger;
+
+/* It holds until the ledger changes. */
+static inline Amount ledger_amount(const Ledger *ledger)
+{
+    return (Amount){ledger->terms, ledger->n};
+}
+
+void ledger_add(Context *cx, Ledger *ledger, Amount a);
+void ledger_sub(Context *cx, Ledger *ledger, Amount a);
+
+/* Makes it a - b. Neither may be its own amount. */
+void ledger_set_difference(Context *cx, Ledger *ledger, Amount a, Amount b);
+
 /* maximum.c */
 
-/* The greatest of some amounts, of which none is known to cover another. A zeroed Maximum is 0. */
+/* A base, plus the greatest of some cases, of which none is known to cover another. A zeroed Maximum is 0. */
 typedef struct {
-    Amount *at;
+    Amount base;
+    Ledger *cases;
     int n, capacity;
+    int n_when_thinned;
 } Maximum;
 
-/* False, changing nothing, if the amount is covered by one that is there. */
-bool maximum_add(Context *cx, Maximum *maximum, Amount a);
+/* Adds a copy of the amount as a case. False, changing nothing, if one that is there covers it. */
+bool maximum_add(Context *cx, Maximum *maximum, Amount a, Ledger *scratch);
 
-/* Drops each amount that a weighted mean of two others covers, and which is therefore never above both. */
-void maximum_thin(Context *cx, Maximum *maximum);
+/* Drops the cases that are never the greatest, as far as it can tell, and moves what the others share into the
+ * base. Then there are no cases, or several. */
+void maximum_finish(Context *cx, Maximum *maximum);
 
 /* One amount that is at least both. */
 Amount amount_max(Context *cx, Amount a, Amount b);

@@ -19,7 +19,8 @@ const char *verdict_name(Verdict verdict);
 typedef enum {
     FINDING_DIFFERS,
     FINDING_UNCOMPARED,
-    FINDING_STRIDES, /* they differ, which fails nothing: FakeTensor's are not always the kernels' */
+    FINDING_STRIDES,   /* they differ, which fails nothing: FakeTensor's are not always the kernels' */
+    FINDING_TOLERATED, /* a GPU's kernel would do otherwise, but FakeTensor or Inductor is known to record so */
     N_FINDING_KINDS,
 } FindingKind;
 
@@ -37,7 +38,7 @@ typedef struct {
     Propagation *propagation; /* NULL if the program could not be read */
 
     int records[N_AGREEMENTS]; /* each value that has a record counts once, under its weakest agreement */
-    GArray *findings;          /* of Finding; at most one for a value */
+    GArray *findings;          /* of Finding */
 } Check;
 
 /* The program has been read with ReadOptions.records, and may have a fault. */

@@ -3,6 +3,7 @@
 #include "analysis/check.h"
 #include "expr/facts.h"
 #include "expr/print.h"
+#include "ops/cuda.h"
 
 /* What is known of one node, over all the frames of its graph. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
 
     /* The comparison at hand. */
     const Frame *frame;
+    const Node *node;
     Expr *symbols, premise;
     const Input *record;
     Value value;
@@ -140,6 +142,18 @@ static void compare_number(Comparison *c, const Formula *formula, Expr inferred,
                                                 : NULL);
 }
 
+/* FakeTensor records all results of a GPU's kernel on the GPU, also the random state that attention keeps on
+ * the CPU. */
+static bool is_left_on_cpu(const Comparison *c)
+{
+    const Node *node = c->node;
+
+    if (node_is(node, INTRINSIC_GETITEM) && node->args[0].kind == VALUE_REF)
+        node = &c->frame->graph->nodes[node->args[0].n];
+    return node->op && node->op->row && node->op->row->flags & GPU_ONLY && is_on_cpu(c->value.tensor) &&
+           c->record->device.type == DEVICE_CUDA;
+}
+
 static void compare_sizes(void *data)
 {
     Comparison *c = data;
@@ -155,7 +169,7 @@ static void compare_sizes(void *data)
         compare_number(c, &record->number, c->value.number, -1);
     else if (record->dtype != t->dtype)
         conclude(c, AGREEMENT_NONE, contrast(c, "its dtype", dtype_name(record->dtype), dtype_name(t->dtype)));
-    else if (!record->omits_device && !device_equal(record->device, t->device))
+    else if (!record->omits_device && !device_equal(record->device, t->device) && !is_left_on_cpu(c))
         conclude(c, AGREEMENT_NONE,
                  contrast(c, "its device", device_name(record->device).text, device_name(t->device).text));
     else if (record->rank != t->rank)
@@ -213,9 +227,13 @@ static bool is_worse(const Outcome *a, const Outcome *b)
 /* Dynamo records a tensor as it is at the end, after t_() or the like. */
 static void compare_node(Comparison *c, const Node *node, Value value)
 {
+    c->node = c->cx->subject = node;
+
     Outcome outcome = compare_value(c, node->record, value);
     const Outcome *known = g_hash_table_lookup(c->outcomes, node);
 
+    if (value.kind == VALUE_TENSOR && node->record->kind == INPUT_TENSOR && is_left_on_cpu(c))
+        cuda_refuse(c->cx, "it is recorded on the GPU, but the kernel leaves it on the CPU");
     while (outcome.message && value.kind == VALUE_TENSOR && value.tensor->successor) {
         value.tensor = value.tensor->successor;
 
@@ -301,6 +319,18 @@ static void count_graph(Value operand, const Param *param, void *data)
     }
 }
 
+/* A node that is propagated again, as in a loop, is named once. */
+static void add_lapses(Check *check)
+{
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    guint end = check->findings->len;
+
+    for (const Lapse *lapse = check->propagation->cx->lapses; lapse; lapse = lapse->older)
+        if (g_hash_table_add(named, (void *)lapse->subject))
+            g_array_insert_vals(check->findings, end,
+                                &(Finding){FINDING_TOLERATED, lapse->subject, g_strdup(lapse->message)}, 1);
+}
+
 void compare_records(Check *check, const Options *options)
 {
     Propagation *propagation = check->propagation = propagation_new(check->program);
@@ -317,6 +347,7 @@ void compare_records(Check *check, const Options *options)
                     .graphs = graphs,
                     .scratch = scratch};
 
+    propagation->cx->notes_lapses = true;
     propagation->step = watch;
     propagation->step_data = premises;
     propagation_run(propagation, options);
@@ -329,4 +360,5 @@ void compare_records(Check *check, const Options *options)
     for (guint i = frames->len; i > 0; i--)
         compare_frame(&c, g_ptr_array_index(frames, i - 1));
     count_graph((Value){VALUE_GRAPH, .graph = check->program->graph}, NULL, &c);
+    add_lapses(check);
 }

@@ -1,6 +1,7 @@
 /* The cost is found in two steps. A propagation notes the work of each call and the frames that it entered.
  * Then, once all the facts are in, a walk goes over the frames that stand for real runs. */
 #include "analysis/memory.h"
+#include "base/decimal.h"
 #include "ops/flops.h"
 #include "tensor/batch.h"
 
@@ -25,7 +26,7 @@ typedef struct {
     GHashTable *runs;  /* Frame -> Run; none for a frame without calls */
     GPtrArray *rounds; /* the symbols that count a loop's */
     Memory memory;
-    Amount *flops; /* by module; each branch has a ledger of its own */
+    Ledger *flops; /* by module; each branch has a ledger of its own */
     int n_modules;
 } Walk;
 
@@ -149,9 +150,9 @@ static void release_outputs(Walk *walk, const Frame *frame)
 }
 
 /* Walks a frame, and returns its FLOPs in a ledger of their own. Its outputs are not kept. */
-static Amount *walk_apart(Walk *walk, const Frame *frame, int module)
+static Ledger *walk_apart(Walk *walk, const Frame *frame, int module)
 {
-    Amount *outer = walk->flops, *own = arena_new0(&walk->cx->arena, Amount, walk->n_modules);
+    Ledger *outer = walk->flops, *own = arena_new0(&walk->cx->arena, Ledger, walk->n_modules);
 
     walk->flops = own;
     walk_frame(walk, frame, module);
@@ -163,11 +164,11 @@ static Amount *walk_apart(Walk *walk, const Frame *frame, int module)
 static void walk_branches(Walk *walk, const Record *record, int module)
 {
     Context *cx = walk->cx;
-    const Amount *then = walk_apart(walk, record->frames[0], module),
+    const Ledger *then = walk_apart(walk, record->frames[0], module),
                  *otherwise = walk_apart(walk, record->frames[1], module);
 
     for (int i = 0; i < walk->n_modules; i++)
-        walk->flops[i] = amount_add(cx, walk->flops[i], amount_max(cx, then[i], otherwise[i]));
+        ledger_add(cx, &walk->flops[i], amount_max(cx, ledger_amount(&then[i]), ledger_amount(&otherwise[i])));
     walk->cost->is_bound = true;
 }
 
@@ -181,11 +182,11 @@ static bool is_summary(const Walk *walk, const Frame *frame)
 }
 
 /* The loop holds what it carries until the round ends. */
-static const Amount *walk_round(Walk *walk, const Frame *frame, int module)
+static const Ledger *walk_round(Walk *walk, const Frame *frame, int module)
 {
     hold_arguments(walk, frame, module);
 
-    const Amount *flops = walk_apart(walk, frame, module);
+    const Ledger *flops = walk_apart(walk, frame, module);
 
     for (int i = 0; i < frame->graph->n_inputs; i++)
         memory_release(&walk->memory, frame->values[frame->graph->inputs[i]]);
@@ -195,10 +196,10 @@ static const Amount *walk_round(Walk *walk, const Frame *frame, int module)
 static void walk_rounds(Walk *walk, const Frame *frame, int module, Expr rounds)
 {
     Context *cx = walk->cx;
-    const Amount *each = walk_round(walk, frame, module);
+    const Ledger *each = walk_round(walk, frame, module);
 
     for (int i = 0; i < walk->n_modules; i++)
-        walk->flops[i] = amount_add(cx, walk->flops[i], amount_mul(cx, each[i], amount_of(cx, rounds)));
+        ledger_add(cx, &walk->flops[i], amount_mul(cx, ledger_amount(&each[i]), amount_of(cx, rounds)));
 }
 
 static void walk_summary(Walk *walk, const Frame *frame, int module, Expr *rounds)
@@ -273,12 +274,41 @@ static void add_work(Walk *walk, const Record *record, int module)
         for (int i = 0; i < work->factors.n; i++)
             flops = amount_mul(cx, flops, amount_of(cx, expr_current(cx, work->factors.at[i])));
         for (int i = module; i >= 0; i = parent_of(walk, i))
-            walk->flops[i] = amount_add(cx, walk->flops[i], flops);
+            ledger_add(cx, &walk->flops[i], flops);
         walk->cost->is_bound |= work->is_bound;
     }
 }
 
-/* Leaves the outputs held. A call that names no module belongs to the one that entered the graph. */
+/* A call that names no module belongs to the one that entered the graph. */
+static void walk_call(Walk *walk, const Node *node, Value value, const Record *record, int module)
+{
+    int own = node->location.module ? node->location.module : module;
+    const Frame *inner = walk_subgraphs(walk, node, record, own);
+
+    walk->cx->subject = node;
+    add_work(walk, record, own);
+    memory_hold(&walk->memory, value, node, own);
+    memory_hold(&walk->memory, record->tally.temporaries, node, own);
+    release_outputs(walk, inner);
+    memory_mark(&walk->memory, node, own);
+    memory_release(&walk->memory, record->tally.temporaries);
+}
+
+static void note_release(Walk *walk, const Frame *frame, const Node *node)
+{
+    for (Part part = 0; part < N_PARTS && node->args[0].kind == VALUE_REF; part++)
+        if (node->args[1].kind == VALUE_STRING && g_str_equal(node->args[1].string, part_names[part]))
+            memory_assign(&walk->memory, frame->values[node->args[0].n].tensor, part);
+}
+
+static void begin_step(Walk *walk)
+{
+    for (int i = 0; i < walk->n_modules; i++)
+        walk->flops[i].n = 0;
+    memory_start_over(&walk->memory);
+}
+
+/* Leaves the outputs held. */
 static void walk_frame(Walk *walk, const Frame *frame, int module)
 {
     const Graph *graph = frame->graph;
@@ -289,74 +319,43 @@ static void walk_frame(Walk *walk, const Frame *frame, int module)
     for (int i = 0; i < graph->n_nodes; i++) {
         const Node *node = &graph->nodes[i];
 
-        if (node->op) {
-            int own = node->location.module ? node->location.module : module;
-            const Frame *inner = walk_subgraphs(walk, node, &run->records[i], own);
-
-            walk->cx->subject = node;
-            add_work(walk, &run->records[i], own);
-            memory_hold(&walk->memory, frame->values[i], node, own);
-            release_outputs(walk, inner);
-            memory_mark(&walk->memory, node, own);
-        }
+        if (node_is(node, INTRINSIC_RELEASE))
+            note_release(walk, frame, node);
+        else if (node_is(node, INTRINSIC_BEGIN_STEP))
+            begin_step(walk);
+        else if (node->op)
+            walk_call(walk, node, frame->values[i], &run->records[i], module);
         release.user = i;
         node_visit_operands(node, release_operand, &release);
         release_operand(ref_operand(i), NULL, &release);
     }
 }
 
-static Amount *total_for(Cost *cost, const Input *input)
-{
-    switch (input->role) {
-    case INPUT_PARAMETER: return &cost->modules[input->module].parameters;
-    case INPUT_USER: return &cost->inputs;
-    default: return &cost->buffers;
-    }
-}
-
 static void hold_inputs(Walk *walk, const Frame *top)
 {
     Cost *cost = walk->cost;
+    Ledger *parameters = arena_new0(&walk->cx->arena, Ledger, walk->n_modules), inputs = {0}, buffers = {0};
 
     for (int i = 0; i < top->graph->n_inputs; i++) {
         int index = top->graph->inputs[i];
         const Input *input = top->graph->nodes[index].input;
-        Amount *total = total_for(cost, input);
+        Ledger *weights = input->role == INPUT_PARAMETER ? &parameters[input->module] : &buffers;
 
-        *total = amount_add(walk->cx, *total, memory_hold_input(&walk->memory, top->values[index]));
+        if (input->role == INPUT_USER)
+            memory_hold_input(&walk->memory, top->values[index], PART_INPUTS, &inputs);
+        else
+            memory_hold_input(&walk->memory, top->values[index], PART_WEIGHTS, weights);
     }
-    maximum_add(walk->cx, &cost->modules[0].peak, walk->memory.live);
+    for (int i = walk->n_modules - 1; i >= 0; i--) {
+        cost->modules[i].parameters = ledger_amount(&parameters[i]);
+        if (i > 0)
+            ledger_add(walk->cx, &parameters[parent_of(walk, i)], cost->modules[i].parameters);
+    }
+    cost->inputs = ledger_amount(&inputs);
+    cost->buffers = ledger_amount(&buffers);
 }
 
 /* Totals */
-
-static void finish_modules(Walk *walk)
-{
-    Context *cx = walk->cx;
-    ModuleCost *modules = walk->cost->modules;
-
-    for (int i = walk->n_modules - 1; i >= 0; i--) {
-        int parent = parent_of(walk, i);
-
-        modules[i].flops = amount_ceiling(cx, walk->flops[i], walk->memory.met);
-        maximum_thin(cx, &modules[i].peak);
-        if (parent >= 0)
-            modules[parent].parameters = amount_add(cx, modules[parent].parameters, modules[i].parameters);
-    }
-}
-
-static void factor_peak(Context *cx, Cost *cost)
-{
-    const Maximum *peak = &cost->modules[0].peak;
-    Amount *rests = arena_new(&cx->arena, Amount, peak->n);
-
-    cost->shared_peak = peak->at[0];
-    for (int i = 1; i < peak->n; i++)
-        cost->shared_peak = amount_common(cx, cost->shared_peak, peak->at[i]);
-    for (int i = 0; i < peak->n; i++)
-        rests[i] = amount_sub(cx, peak->at[i], cost->shared_peak);
-    cost->varying_peak = (Maximum){rests, peak->n > 1 ? peak->n : 0};
-}
 
 static void list_data_sizes(Walk *walk)
 {
@@ -378,8 +377,10 @@ static void walk_program(void *data)
 
     hold_inputs(walk, top);
     walk_frame(walk, top, 0);
-    finish_modules(walk);
-    factor_peak(walk->cx, walk->cost);
+    for (int i = 0; i < walk->n_modules; i++)
+        walk->cost->modules[i].flops =
+            amount_ceiling(walk->cx, ledger_amount(&walk->flops[i]), walk->memory.met);
+    memory_finish(&walk->memory);
     list_data_sizes(walk);
 }
 
@@ -412,7 +413,7 @@ Cost *cost_of(const Program *program, const Options *options)
                  .runs = runs,
                  .rounds = rounds,
                  .memory = {cost, storages, met},
-                 .flops = arena_new0(&cx->arena, Amount, n_modules),
+                 .flops = arena_new0(&cx->arena, Ledger, n_modules),
                  .n_modules = n_modules};
 
     *cost = (Cost){.propagation = propagation,
@@ -429,6 +430,7 @@ Cost *cost_of(const Program *program, const Options *options)
         propagation->current = (Frame *)propagation->top;
         trap_run(&cx->trap, walk_program, &walk, &propagation->error);
     }
+    propagation_finish(propagation);
     return cost;
 }
 
@@ -443,12 +445,12 @@ void cost_free(Cost *cost)
 
 int cost_peak_moment(const Cost *cost)
 {
-    Wide peak, live;
+    Wide peak;
 
     if (!maximum_evaluate(&cost->modules[0].peak, &peak))
         return -1;
     for (guint i = 0; i < cost->moments->len; i++)
-        if (amount_evaluate(cost_moment(cost, i)->live, &live) && live == peak)
+        if (cost_moment(cost, i)->live == peak)
             return (int)i;
     return -1;
 }
@@ -473,4 +475,16 @@ bool cost_explain_unknown(const Cost *cost, GError **error)
                              symbol->name, symbol->name);
     }
     return error_set(error, ERROR_INPUT, "the peak is no number at these sizes");
+}
+
+bool gpu_parse(const char *text, guint8 *capability, GError **error)
+{
+    gint64 number;
+
+    if (!g_str_has_prefix(text, "sm_") || !decimal_parse(text + strlen("sm_"), 50, 200, &number))
+        return error_set(
+            error, ERROR_INPUT,
+            "a GPU goes by its architecture, such as sm_80 for an A100 or sm_90 for an H100, not %s", text);
+    *capability = (guint8)number;
+    return true;
 }

@@ -1,18 +1,33 @@
 /* What a program costs: FLOPs, the bytes of its weights, and the bytes that are live as it runs.
  *
  * A storage is live from the call that makes it to the last use of any tensor in it, and the program's inputs
- * are live throughout. Every amount here is over the input sizes, but for symbols of origin data that have no
- * bound; the others stand at their bounds. */
+ * are live throughout. In a trace that is made for its cost, the last use is where Python lets go. Every amount
+ * here is over the input sizes, but for symbols of origin data that have no bound; the others stand at their
+ * bounds. */
 #pragma once
 
 #include "analysis/amount.h"
 #include "interp/interp.h"
 
+/* What a storage is for. Only a trace's marks tell the last four apart. */
+typedef enum {
+    PART_WEIGHTS,
+    PART_INPUTS,
+    PART_GRADIENTS,
+    PART_OPTIMIZER_STATE,
+    PART_ACTIVATIONS,
+    PART_TEMPORARIES,
+    N_PARTS,
+} Part;
+
+/* As in "optimizer_state". */
+extern const char *const part_names[N_PARTS];
+
 /* The instant at which a call has made its results and still holds its arguments. */
 typedef struct {
     const Node *node;
     int module;
-    Amount live;
+    Wide live; /* at the example sizes; -1 if that is no number */
 } Moment;
 
 /* A storage that a call made. It is live in the moments [born, died). */
@@ -20,6 +35,7 @@ typedef struct {
     const char *name; /* of the first value in it that has one */
     const Tensor *tensor;
     int module;
+    Part part;
     Amount bytes;
     int born, died;
 } Block;
@@ -41,8 +57,7 @@ typedef struct {
     Propagation *propagation; /* if it holds an error, the rest means nothing */
     ModuleCost *modules;      /* one for each of Program.modules */
     Amount buffers, inputs;   /* constants count as buffers */
-    Amount shared_peak;       /* what the whole program's peak has in all its cases */
-    Maximum varying_peak;     /* those cases less that */
+    Amount parts[N_PARTS];    /* of what is live at cost_peak_moment(), if there is one */
     GArray *moments, *blocks; /* in the order in which the program runs */
     GArray *data_sizes;
     GArray *dims;  /* that the options bound, each name once */
@@ -65,7 +80,13 @@ int cost_peak_moment(const Cost *cost);
 /* Sets an input error that says why the peak is no number, and returns false. */
 bool cost_explain_unknown(const Cost *cost, GError **error);
 
+/* From "sm_90", for Program.gpu. Storages are then rounded up as CUDA's caching allocator does. */
+bool gpu_parse(const char *text, guint8 *capability, GError **error);
+
 /* fit.c */
+
+/* From "24GiB", "1.5 GB" or "4096". */
+bool budget_parse(const char *text, gint64 *bytes, GError **error);
 
 typedef enum { LIMIT_MEMORY, LIMIT_CONDITIONS } Limit;
 

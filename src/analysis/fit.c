@@ -17,6 +17,27 @@ typedef struct {
     Fit *fit;
 } Search;
 
+bool budget_parse(const char *text, gint64 *bytes, GError **error)
+{
+    static const struct {
+        const char *name;
+        double bytes;
+    } units[] = {{"", 1},      {"B", 1},        {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
+                 {"TB", 1e12}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
+    char *unit;
+    double number = g_ascii_strtod(text, &unit);
+    bool is_plain = unit != text && unit == text + strspn(text, "0123456789.");
+
+    for (size_t i = 0; is_plain && i < G_N_ELEMENTS(units); i++) {
+        if (g_ascii_strcasecmp(unit + (*unit == ' '), units[i].name) == 0 && number * units[i].bytes < 0x1p63) {
+            *bytes = (gint64)(number * units[i].bytes);
+            return true;
+        }
+    }
+    return error_set(error, ERROR_INPUT, "what is to fit is a size such as 24GiB, 80GB or 1000000, not %s",
+                     text);
+}
+
 void fit_clear(Fit *fit)
 {
     g_clear_pointer(&fit->cost, cost_free);

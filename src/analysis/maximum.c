@@ -5,7 +5,7 @@
  * two monomials atom by atom. So 8*n*m pays for 2*n, as m >= 1, and for 8*n*((m + 1)//2). */
 #include "analysis/amount.h"
 
-enum { MAX_RATIO = 64, MAX_ATOMS = 64, MAX_PAYING_TERMS = 64, MAX_THINNED = 24 };
+enum { MAX_RATIO = 64, MAX_ATOMS = 64, MAX_PAYING_TERMS = 64, MAX_THINNED = 24, MIN_THINNED = 12 };
 
 /* debt*gives <= funds*takes, for the two monomials. `gives` is 0 where no such rate is known. */
 typedef struct {
@@ -110,6 +110,22 @@ static bool is_paid(Context *cx, Amount difference)
     return true;
 }
 
+/* Whether a debt is a plain symbol without a bound that no other term has. No proof could cover that, short of
+ * a condition between symbols. */
+static bool has_lone_debt(Context *cx, Amount difference)
+{
+    for (int i = 0; i < difference.n; i++) {
+        Expr monomial = difference.terms[i].monomial;
+
+        if (monomial != INT(1) && !expr_is(monomial, EXPR_SYMBOL))
+            return false;
+    }
+    for (int i = 0; i < difference.n; i++)
+        if (difference.terms[i].coef < 0 && expr_range(cx, difference.terms[i].monomial).max == G_MAXINT64)
+            return true;
+    return false;
+}
+
 static bool is_never_negative(Context *cx, Amount difference)
 {
     int n_debts = 0;
@@ -119,6 +135,8 @@ static bool is_never_negative(Context *cx, Amount difference)
     if (has_natural_atoms(cx, difference)) {
         if (n_debts == 0 || n_debts == difference.n)
             return n_debts == 0;
+        if (cx->symbols->len > MAX_ATOMS && has_lone_debt(cx, difference))
+            return false;
         if (difference.n <= MAX_PAYING_TERMS && is_paid(cx, difference))
             return true;
     }
@@ -128,29 +146,44 @@ static bool is_never_negative(Context *cx, Amount difference)
     return e && proves(cx, expr_ge(cx, e, INT(0)));
 }
 
-static bool covers(Context *cx, Amount a, Amount b)
+static bool covers(Context *cx, Amount a, Amount b, Ledger *difference)
 {
     Wide x, y;
 
     /* Most questions are settled by a counter-example. */
     if (cx->probes_fit && amount_evaluate(a, &x) && amount_evaluate(b, &y) && x < y)
         return false;
-    return is_never_negative(cx, amount_sub(cx, a, b));
+    ledger_set_difference(cx, difference, a, b);
+    return is_never_negative(cx, ledger_amount(difference));
 }
 
-bool maximum_add(Context *cx, Maximum *maximum, Amount a)
+static Amount case_at(const Maximum *maximum, int index)
 {
+    return ledger_amount(&maximum->cases[index]);
+}
+
+static void thin(Context *cx, Maximum *maximum);
+
+bool maximum_add(Context *cx, Maximum *maximum, Amount a, Ledger *scratch)
+{
+    Ledger copy = {0};
     int kept = 0;
 
     for (int i = maximum->n - 1; i >= 0; i--)
-        if (covers(cx, maximum->at[i], a))
+        if (covers(cx, case_at(maximum, i), a, scratch))
             return false;
-    for (int i = 0; i < maximum->n; i++)
-        if (!covers(cx, a, maximum->at[i]))
-            maximum->at[kept++] = maximum->at[i];
-    maximum->at = arena_extend(&cx->arena, maximum->at, sizeof a, kept, &maximum->capacity);
-    maximum->at[kept] = a;
+    for (int i = 0; i < maximum->n; i++) {
+        if (covers(cx, a, case_at(maximum, i), scratch))
+            copy = maximum->cases[i];
+        else
+            maximum->cases[kept++] = maximum->cases[i];
+    }
+    ledger_set_difference(cx, &copy, a, (Amount){0});
+    maximum->cases = arena_extend(&cx->arena, maximum->cases, sizeof copy, kept, &maximum->capacity);
+    maximum->cases[kept] = copy;
     maximum->n = kept + 1;
+    if (maximum->n >= MAX(MIN_THINNED, 2 * maximum->n_when_thinned))
+        thin(cx, maximum);
     return true;
 }
 
@@ -179,7 +212,7 @@ static bool lies_between_others(Context *cx, const Maximum *maximum, int index)
     Amount gains[MAX_THINNED];
 
     for (int i = 0; i < maximum->n; i++) {
-        gains[i] = amount_sub(cx, maximum->at[i], maximum->at[index]);
+        gains[i] = amount_sub(cx, case_at(maximum, i), case_at(maximum, index));
         /* Coefficients that fit in an Expr can be multiplied. */
         if (!amount_to_expr(cx, gains[i]))
             return false;
@@ -191,18 +224,36 @@ static bool lies_between_others(Context *cx, const Maximum *maximum, int index)
     return false;
 }
 
-void maximum_thin(Context *cx, Maximum *maximum)
+/* Drops each case that a weighted mean of two others covers, and which is therefore never above both. */
+static void thin(Context *cx, Maximum *maximum)
 {
     for (int i = maximum->n - 1; i >= 0 && maximum->n > 2 && maximum->n <= MAX_THINNED; i--)
         if (lies_between_others(cx, maximum, i))
-            memmove(maximum->at + i, maximum->at + i + 1, sizeof(Amount) * (size_t)(--maximum->n - i));
+            memmove(maximum->cases + i, maximum->cases + i + 1, sizeof(Ledger) * (size_t)(--maximum->n - i));
+    maximum->n_when_thinned = maximum->n;
+}
+
+void maximum_finish(Context *cx, Maximum *maximum)
+{
+    thin(cx, maximum);
+
+    Amount shared = maximum->n ? amount_add(cx, (Amount){0}, case_at(maximum, 0)) : (Amount){0};
+
+    for (int i = 1; i < maximum->n; i++)
+        shared = amount_common(cx, shared, case_at(maximum, i));
+    for (int i = 0; i < maximum->n; i++)
+        ledger_sub(cx, &maximum->cases[i], shared);
+    maximum->base = amount_add(cx, maximum->base, shared);
+    maximum->n = maximum->n > 1 ? maximum->n : 0;
 }
 
 Amount amount_max(Context *cx, Amount a, Amount b)
 {
-    if (covers(cx, a, b))
+    Ledger scratch = {0};
+
+    if (covers(cx, a, b, &scratch))
         return a;
-    if (covers(cx, b, a))
+    if (covers(cx, b, a, &scratch))
         return b;
 
     Amount common = amount_common(cx, a, b), rest_of_b = amount_sub(cx, b, common);
@@ -213,13 +264,12 @@ Amount amount_max(Context *cx, Amount a, Amount b)
 
 bool maximum_evaluate(const Maximum *maximum, Wide *value)
 {
-    *value = 0;
-    for (int i = 0; i < maximum->n; i++) {
-        Wide each;
+    Wide greatest = 0, each;
 
-        if (!amount_evaluate(maximum->at[i], &each))
+    for (int i = 0; i < maximum->n; i++) {
+        if (!amount_evaluate(case_at(maximum, i), &each))
             return false;
-        *value = MAX(*value, each);
+        greatest = i ? MAX(greatest, each) : each;
     }
-    return true;
+    return amount_evaluate(maximum->base, value) && !__builtin_add_overflow(*value, greatest, value);
 }

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { BACKEND_VERSION = 4 };
+enum { BACKEND_VERSION = 5 };
 
 typedef struct RealTensor RealTensor;
 
@@ -83,6 +83,17 @@ typedef struct {
 
     /* From now on this thread's kernels on that GPU go to a cudaStream_t; NULL is the default stream. */
     bool (*set_stream)(int gpu, void *stream);
+
+    /* Waits for all kernels on that GPU, and fails if one has. */
+    bool (*wait)(int gpu);
+
+    /* Between the first two, this thread's kernels are recorded as a CUDA graph instead of run, and what they
+     * allocate comes from a pool of the graph's own. The second must follow even after an error. The stream may
+     * not be the default one. A thread has one graph, until it drops that. */
+    bool (*begin_capture)(void);
+    bool (*end_capture)(void);
+    bool (*replay)(void);
+    void (*drop_capture)(void);
 
     /* Whether the dispatcher has the operator, and a kernel for it on that type of device. */
     bool (*has_kernel)(const char *name, const char *overload, bool cuda);

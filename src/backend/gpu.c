@@ -17,47 +17,67 @@ static bool find_gpu(const BackendTable *backend, int index, GError **error)
            error_set(error, ERROR_INPUT, "there is no cuda:%d: the last GPU is cuda:%d", index, count - 1);
 }
 
-/* The toolkit may be too new for a driver that serves libtorch well. */
-static bool open_queue(Gpu *gpu, GError **error)
+static bool open_queue(const BackendTable *backend, const ToolkitTable *toolkit, Gpu *gpu, GError **error)
 {
-    if (!gpu->backend->set_stream)
-        return error_set(error, ERROR_INPUT, "this back end cannot time or capture CUDA kernels");
-
-    const ToolkitTable *toolkit = toolkit_load(error);
-
-    if (!toolkit)
-        return false;
-
     const char *message = toolkit->open(gpu->index, &gpu->queue, &gpu->info);
 
     if (message)
         return error_set(error, ERROR_INPUT, "the CUDA Toolkit cannot use cuda:%d: %s", gpu->index, message);
-    if (!gpu->backend->set_stream(gpu->index, gpu->info.stream)) {
-        toolkit->close(gpu->queue);
-        return error_set(error, ERROR_INPUT, "libtorch cannot use cuda:%d: %s", gpu->index,
-                         gpu->backend->last_error());
-    }
-    gpu->toolkit = toolkit;
-    return true;
+    if (backend->set_stream(gpu->index, gpu->info.stream))
+        return true;
+    toolkit->close(gpu->queue);
+    return error_set(error, ERROR_INPUT, "libtorch cannot use cuda:%d: %s", gpu->index, backend->last_error());
 }
 
-Gpu *gpu_open(const BackendTable *backend, int index, bool needs_toolkit, GError **error)
+static void close_queues(const Gpus *gpus, const ToolkitTable *toolkit, int n)
 {
-    Gpu gpu = {backend, index};
+    for (int i = 0; i < n; i++) {
+        gpus->backend->wait(gpus->at[i].index);
+        gpus->backend->set_stream(gpus->at[i].index, NULL);
+        toolkit->close(gpus->at[i].queue);
+    }
+}
 
-    if (!find_gpu(backend, index, error) || (!open_queue(&gpu, needs_toolkit ? error : NULL) && needs_toolkit))
+/* The toolkit may be too new for a driver that serves libtorch well. */
+static bool open_queues(Gpus *gpus, GError **error)
+{
+    if (!gpus->backend->set_stream)
+        return error_set(error, ERROR_INPUT, "this back end cannot time or capture CUDA kernels");
+
+    const ToolkitTable *toolkit = toolkit_load(error);
+
+    for (int i = 0; toolkit && i < gpus->n; i++) {
+        if (!open_queue(gpus->backend, toolkit, &gpus->at[i], error)) {
+            close_queues(gpus, toolkit, i);
+            return false;
+        }
+    }
+    gpus->toolkit = toolkit;
+    return toolkit;
+}
+
+Gpus *gpus_open(const BackendTable *backend, const int *indices, int n, bool needs_toolkit, GError **error)
+{
+    g_autofree Gpus *gpus = g_malloc0(sizeof(Gpus) + sizeof(Gpu) * (size_t)n);
+
+    gpus->backend = backend;
+    for (; gpus->n < n; gpus->n++) {
+        if (!find_gpu(backend, indices[gpus->n], error))
+            return NULL;
+        gpus->at[gpus->n].index = indices[gpus->n];
+    }
+    if (!open_queues(gpus, needs_toolkit ? error : NULL) && needs_toolkit)
         return NULL;
-    return g_memdup2(&gpu, sizeof gpu);
+    return g_steal_pointer(&gpus);
 }
 
-void gpu_close(Gpu *gpu)
+void gpus_close(Gpus *gpus)
 {
-    if (gpu->toolkit) {
-        gpu->toolkit->wait(gpu->queue);
-        gpu->backend->set_stream(gpu->index, NULL);
-        gpu->toolkit->close(gpu->queue);
-    }
-    g_free(gpu);
+    if (gpus->toolkit)
+        close_queues(gpus, gpus->toolkit, gpus->n);
+    if (gpus->backend->drop_capture)
+        gpus->backend->drop_capture();
+    g_free(gpus);
 }
 
 void gpu_check(Context *cx, const char *message)
@@ -67,8 +87,13 @@ void gpu_check(Context *cx, const char *message)
                      "CUDA: %s; CUDA_LAUNCH_BLOCKING=1 shows the operator if a kernel caused it", message);
 }
 
-void gpu_wait(Context *cx, const Gpu *gpu)
+void gpus_require(Context *cx, const Gpus *gpus, bool has_succeeded)
 {
-    if (gpu && gpu->toolkit)
-        gpu_check(cx, gpu->toolkit->wait(gpu->queue));
+    gpu_check(cx, has_succeeded ? NULL : gpus->backend->last_error());
+}
+
+void gpus_wait(Context *cx, const Gpus *gpus)
+{
+    for (int i = 0; gpus && gpus->backend->wait && i < gpus->n; i++)
+        gpus_require(cx, gpus, gpus->backend->wait(gpus->at[i].index));
 }

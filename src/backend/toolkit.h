@@ -6,9 +6,9 @@
 
 #include <stddef.h>
 
-enum { TOOLKIT_VERSION = 1 };
+enum { TOOLKIT_VERSION = 2 };
 
-/* A stream on one GPU, with two events to time it and the graph that was captured last. */
+/* A stream on one GPU, with two events to time it. */
 typedef struct Queue Queue;
 
 typedef struct {
@@ -24,18 +24,9 @@ typedef struct {
     const char *(*open)(int gpu, Queue **queue, QueueInfo *info);
     void (*close)(Queue *queue);
 
-    /* Waits for the stream, and gives the error of any kernel on it. */
-    const char *(*wait)(Queue *queue);
-
-    /* The second waits too. */
+    /* The second waits for the stream. */
     const char *(*start_timer)(Queue *queue);
     const char *(*stop_timer)(Queue *queue, double *seconds);
-
-    /* Between the first two, kernels are recorded instead of run. The second must follow even after an error.
-     */
-    const char *(*begin_capture)(Queue *queue);
-    const char *(*end_capture)(Queue *queue);
-    const char *(*replay)(Queue *queue);
 
     /* NVTX ranges, which cost next to nothing unless a profiler is attached. */
     void (*push_range)(const char *name);

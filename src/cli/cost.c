@@ -6,30 +6,8 @@
 typedef struct {
     SizeFlags sizes;
     gboolean json;
-    char *budget, *vary, *plot;
+    char *budget, *vary, *plot, *gpu;
 } Request;
-
-/* "24GiB", "1.5 GB" or "4096" */
-static bool parse_bytes(const char *text, gint64 *bytes)
-{
-    static const struct {
-        const char *name;
-        double bytes;
-    } units[] = {{"", 1},      {"B", 1},        {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
-                 {"TB", 1e12}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
-    char *unit;
-    double number = g_ascii_strtod(text, &unit);
-
-    if (unit == text || unit != text + strspn(text, "0123456789."))
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        if (g_ascii_strcasecmp(unit + (*unit == ' '), units[i].name) == 0 && number * units[i].bytes < 0x1p63) {
-            *bytes = (gint64)(number * units[i].bytes);
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool write_plot(const Cost *cost, const char *path, GError **error)
 {
@@ -62,16 +40,26 @@ static Status cost_file(Request *request, const char *path)
 {
     g_autoptr(GPtrArray) programs = NULL;
     g_auto(Fit) fit = {request->vary};
+    g_autoptr(GError) error = NULL;
     Status status = STATUS_FINE;
+    guint8 gpu = 0;
 
     if (!request->budget != !request->vary)
         return complain(&cost_command, "--fit and --vary go together");
-    if (request->budget && !parse_bytes(request->budget, &fit.budget))
+    if (request->budget && !budget_parse(request->budget, &fit.budget, NULL))
         return complain(&cost_command, "--fit takes a size such as 24GiB, 80GB or 1000000, not %s",
                         request->budget);
+    if (request->gpu && !gpu_parse(request->gpu, &gpu, &error))
+        return complain(&cost_command, "%s", error->message);
     request->sizes.reading.modules = true;
     programs = read_one_program(path, &request->sizes.reading, &status);
-    return programs ? show_cost(request, programs->pdata[0], request->budget ? &fit : NULL) : status;
+    if (!programs)
+        return status;
+
+    Program *program = programs->pdata[0];
+
+    program->gpu = gpu;
+    return show_cost(request, program, request->budget ? &fit : NULL);
 }
 
 static Status cost(int argc, char **argv)
@@ -82,6 +70,8 @@ static Status cost(int argc, char **argv)
         {"fit", 0, 0, G_OPTION_ARG_STRING, &request.budget, "Find the largest size whose peak is within this",
          "BYTES"},
         {"vary", 0, 0, G_OPTION_ARG_STRING, &request.vary, "The input symbol that --fit varies", "NAME"},
+        {"gpu", 0, 0, G_OPTION_ARG_STRING, &request.gpu, "Count as this GPU's kernels and allocator would",
+         "sm_90"},
         {"plot", 0, 0, G_OPTION_ARG_FILENAME, &request.plot, "Draw the live memory along the program",
          "OUT.svg"},
         {NULL},
@@ -95,6 +85,7 @@ static Status cost(int argc, char **argv)
     g_free(request.budget);
     g_free(request.vary);
     g_free(request.plot);
+    g_free(request.gpu);
     return status;
 }
 

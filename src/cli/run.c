@@ -6,10 +6,10 @@
 
 enum { MAX_REPEAT = 10000000 };
 
-static void describe_gpu(GString *out, const Gpu *gpu)
+static void describe_gpu(GString *out, const Gpu *gpu, bool has_toolkit)
 {
     g_string_append_printf(out, "device: cuda:%d", gpu->index);
-    if (gpu->toolkit)
+    if (has_toolkit)
         g_string_append_printf(out, ", %s, sm_%d%d, %zu of %zu MiB free", gpu->info.name, gpu->info.major,
                                gpu->info.minor, gpu->info.free_bytes >> 20, gpu->info.total_bytes >> 20);
     g_string_append_c(out, '\n');
@@ -79,8 +79,8 @@ static void print_summary(const Run *run)
     g_autoptr(GString) text = g_string_new(NULL);
     Counts counts = run->counts;
 
-    if (run->gpu)
-        describe_gpu(text, run->gpu);
+    for (int i = 0; run->gpus && i < run->gpus->n; i++)
+        describe_gpu(text, &run->gpus->at[i], run->gpus->toolkit);
     describe_inputs(text, run);
     describe_outputs(text, run->program->graph, run->program->graph->outputs, run->outputs);
     g_string_append_printf(text, "ran %d operator%s and %d .item() call%s\n", counts.launches,

@@ -36,6 +36,7 @@ struct Context {
     bool probes_fit;      /* the symbols' probes satisfy every fact */
     bool examples_run;    /* the example sizes are those of a real call, so what they break is an error */
     guint8 default_dtype; /* torch's, as a DType; 0 for float32 */
+    guint8 gpu;           /* the compute capability, as 90 for sm_90, that all tensors are costed for; or 0 */
     bool is_trace; /* the tracer made it; the meta device then stands in for a real one, and may be read */
     bool sizes_are_apart; /* a user has named each input symbol, so two are not meant to be one */
     guint32 scope_depth;
@@ -52,6 +53,10 @@ struct Context {
     const struct Guess *guesses; /* the newest */
     const struct Turned *turned; /* guesses that are not to be made */
     Doubts promoted;             /* the layout conditions that have become assumed ones */
+
+    guint32 gained_dtypes;      /* a DTypeSet that the current operator's kernel takes on CUDA alone */
+    bool notes_lapses;          /* see ops/cuda.h */
+    const struct Lapse *lapses; /* the newest */
 
     struct Tally *tally; /* where src/ops notes FLOPs; NULL unless a pass counts them */
 };

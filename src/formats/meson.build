@@ -14,7 +14,6 @@ engine_sources += files(
   'fxtext/script.c',
   'fxtext/write.c',
   'pt2/inputs.c',
-  'pt2/modules.c',
   'pt2/read.c',
   'pt2/records.c',
   'pt2/write.c',

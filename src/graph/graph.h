@@ -124,6 +124,7 @@ typedef struct {
     gint64 n_before;      /* and for the programs before it in its file */
     bool is_trace;        /* as in Context */
     DType default_dtype;  /* likewise */
+    guint8 gpu;           /* likewise */
     bool sizes_are_apart; /* likewise */
     GArray *modules;      /* of Module; see ReadOptions.modules */
 

@@ -4,6 +4,7 @@ engine_sources += files(
   'dead.c',
   'formula.c',
   'graph.c',
+  'modules.c',
   'overloads.c',
   'partial.c',
   'ranges.c',

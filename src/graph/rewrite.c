@@ -90,12 +90,14 @@ Draft *draft_new(const Program *base)
 
     draft->arena = (Arena){0};
     draft->symbols = g_array_copy(base->symbols);
+    draft->modules = g_array_copy(base->modules);
     return draft;
 }
 
 void draft_free(Draft *draft)
 {
     g_array_unref(draft->symbols);
+    g_array_unref(draft->modules);
     arena_clear(&draft->arena);
     g_free(draft);
 }

@@ -10,6 +10,7 @@ static void take_settings(Context *cx, const Program *program)
     cx->is_trace = program->is_trace;
     cx->sizes_are_apart = program->sizes_are_apart;
     cx->default_dtype = program->default_dtype;
+    cx->gpu = program->gpu;
 }
 
 Propagation *propagation_new(const Program *program)

@@ -3,14 +3,16 @@
 #include "ops/arguments.h"
 #include "ops/bind.h"
 #include "ops/checks.h"
+#include "ops/cuda.h"
 #include "ops/rules/shape/shape.h"
 #include "tensor/contents.h"
 #include "tensor/identity.h"
 #include "tensor/overlap.h"
 
-static void check_device(Context *cx, const Tensor *t, const Tensor **first)
+/* A GPU's kernel takes a CPU tensor without dimensions as a number, which it cannot write to. */
+static void check_device(Context *cx, const Tensor *t, bool is_written, const Tensor **first)
 {
-    if (t->rank == 0 && t->device.type == DEVICE_CPU)
+    if (t->rank == 0 && t->device.type == DEVICE_CPU && !is_written)
         return;
     if (!*first)
         *first = t;
@@ -23,11 +25,13 @@ static void check_devices(Context *cx, const Call *call)
 
     for (guint32 rest = call->op->tensor_params; rest; rest &= rest - 1) {
         Value arg = call->args[__builtin_ctz(rest)];
+        bool is_written = call->op->written_params & rest & -rest;
+
         if (arg.kind == VALUE_TENSOR)
-            check_device(cx, arg.tensor, &first);
+            check_device(cx, arg.tensor, is_written, &first);
         for (int i = 0; arg.kind == VALUE_LIST && i < arg.n; i++)
             if (arg.items[i].kind == VALUE_TENSOR)
-                check_device(cx, arg.items[i].tensor, &first);
+                check_device(cx, arg.items[i].tensor, is_written, &first);
     }
 }
 
@@ -36,7 +40,7 @@ static void require_gpu(Context *cx, const Call *call)
     for (int i = 0; i < call->op->schema.n_params; i++) {
         if (call->args[i].kind != VALUE_TENSOR)
             continue;
-        if (is_on_cpu(call->args[i].tensor))
+        if (is_on_cpu(call->args[i].tensor) && !cx->gpu)
             refuse(cx, "there is no kernel for the CPU");
         return;
     }
@@ -48,10 +52,21 @@ static bool may_give_opaque(const Operator *op)
            (op->schema.results[0].is_aliased && !op->written_params);
 }
 
+static bool starts_on_gpu(const Call *call)
+{
+    return call->op->tensor_params & 1 && call->args[0].kind == VALUE_TENSOR &&
+           call->args[0].tensor->device.type == DEVICE_CUDA;
+}
+
 static Value apply_rule(Context *cx, const Call *call)
 {
     const Row *row = call->op->row;
 
+    cx->gained_dtypes = 0;
+    if (starts_on_gpu(call)) {
+        cuda_require_kernel(cx, call);
+        cx->gained_dtypes = call->op->cuda.gained;
+    }
     if (G_UNLIKELY(row->flags & GPU_ONLY))
         require_gpu(cx, call);
     if (row->dtypes && !(row->flags & OWN_DTYPE_CHECK))
@@ -310,6 +325,8 @@ Value operator_apply(Context *cx, const Call *call)
 
     if (op->tensor_params && op->form != FORM_FOREACH && !(op->row->flags & MIXES_DEVICES))
         check_devices(cx, call);
+    if (G_UNLIKELY(op->cuda.lacks_kernel) && starts_on_gpu(call))
+        cuda_require_kernel(cx, call);
     if (op->form != FORM_PLAIN)
         return apply_form(cx, call);
     if (G_LIKELY(!call->modes.autocast[DEVICE_CPU] && !call->modes.autocast[DEVICE_CUDA]))

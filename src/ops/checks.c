@@ -96,7 +96,7 @@ void require_dtype(Context *cx, const Tensor *t, DTypeSet allowed, const char *w
 
 void require_kernel(Context *cx, DType dtype, DTypeSet implemented)
 {
-    if (dtype_in(dtype, implemented))
+    if (dtype_in(dtype, implemented | cx->gained_dtypes))
         return;
     if (dtype_is_opaque(dtype))
         fail_on_opaque_dtype(cx, dtype);

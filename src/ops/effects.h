@@ -30,6 +30,10 @@ typedef enum __attribute__((packed)) {
     INTRINSIC_TO_LIST,     /* tensor.tolist() */
     INTRINSIC_ASSERT,      /* the assert on a truth value, which is how passes state a condition */
 
+    /* Marks in a trace that is made for its cost. */
+    INTRINSIC_BEGIN_STEP, /* what comes before only brings about the steady state */
+    INTRINSIC_RELEASE,    /* Python has held a tensor up to here; a string says what it was for */
+
     /* Those of FORM_HIGHER_ORDER. */
     INTRINSIC_COND,
     INTRINSIC_WHILE_LOOP,

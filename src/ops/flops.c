@@ -12,6 +12,13 @@ Work *flops_note(Context *cx, Ints outer, Ints inner)
     return work;
 }
 
+void tally_note_temporary(Context *cx, const Tensor *t)
+{
+    Value item = tensor_value(t);
+
+    cx->tally->temporaries = list_concat(&cx->arena, cx->tally->temporaries, list_value(&item, 1));
+}
+
 void flops_note_call(Context *cx, const Call *call, Value result)
 {
     const Row *row = call->op->row;
@@ -86,20 +93,24 @@ void flops_note_convolution(Context *cx, Ints points, const Tensor *weight)
     flops_note(cx, ints_slice(points, 2, points.n), INTS(points.at[0], numel_of(weight)));
 }
 
-/* Each gradient takes what the convolution took. The counter leaves the groups out of the weight's, so it has
- * that once for each group, and so has this. */
+/* Each gradient takes what the convolution took. */
 void flops_of_convolution_backward(Context *cx, const Call *call, Value result)
 {
-    enum { GRAD_OUTPUT, INPUT, WEIGHT, TRANSPOSED = 7, GROUPS = 9, OUTPUT_MASK };
+    enum { GRAD_OUTPUT, INPUT, WEIGHT, TRANSPOSED = 7, OUTPUT_MASK = 10 };
     const Tensor *points = arg_tensor(call, arg_flag(cx, call, TRANSPOSED) ? INPUT : GRAD_OUTPUT);
-    const Tensor *weight = arg_tensor(call, WEIGHT);
-    Value mask = call->args[OUTPUT_MASK];
 
-    if (value_flag(cx, mask.items[0]))
-        flops_note_convolution(cx, sizes_of(points), weight);
-    if (value_flag(cx, mask.items[1]))
-        flops_note(cx, sizes_between(points, 2, points->rank),
-                   INTS(points->sizes[0], numel_of(weight), arg_number(call, GROUPS)));
+    for (int i = 0; i < 2; i++)
+        if (value_flag(cx, call->args[OUTPUT_MASK].items[i]))
+            flops_note_convolution(cx, sizes_of(points), arg_tensor(call, WEIGHT));
+}
+
+/* Of conv_tbc(), whose output is [time, batch, channels], or of both its gradients. */
+void flops_of_time_first_convolution(Context *cx, const Call *call, Value result)
+{
+    const Tensor *output = is_backward(call) ? arg_tensor(call, 0) : result.tensor;
+
+    flops_note(cx, sizes_between(output, 0, 2),
+               INTS(numel_of(named_tensor(call, "weight")), INT(is_backward(call) ? 2 : 1)));
 }
 
 /* Attention */

@@ -16,7 +16,11 @@ typedef struct Work {
 
 typedef struct Tally {
     const Work *work;
+    Value temporaries; /* a list of the large tensors that a call makes and frees, or None */
 } Tally;
+
+/* The context has a tally. */
+void tally_note_temporary(Context *cx, const Tensor *t);
 
 /* Notes as many multiply-adds as the product of both lists. The context has a tally. */
 Work *flops_note(Context *cx, Ints outer, Ints inner);
@@ -32,6 +36,7 @@ void flops_of_product(Context *cx, const Call *call, Value result);
 void flops_of_added_product(Context *cx, const Call *call, Value result);
 void flops_of_tensordot(Context *cx, const Call *call, Value result);
 void flops_of_convolution_backward(Context *cx, const Call *call, Value result);
+void flops_of_time_first_convolution(Context *cx, const Call *call, Value result);
 void flops_of_attention(Context *cx, const Call *call, Value result);
 void flops_of_self_attention(Context *cx, const Call *call, Value result);
 void flops_of_recurrence(Context *cx, const Call *call, Value result);

@@ -18,6 +18,8 @@ static const struct Entry {
     {"python::tensor", INTRINSIC_TENSOR},
     {"python::tolist", INTRINSIC_TO_LIST},
     {"aten::_assert_scalar", INTRINSIC_ASSERT},
+    {"symshape::begin_step", INTRINSIC_BEGIN_STEP},
+    {"symshape::release", INTRINSIC_RELEASE},
 
     {"higher_order::cond", INTRINSIC_COND},
     {"higher_order::while_loop", INTRINSIC_WHILE_LOOP},

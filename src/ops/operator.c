@@ -1,5 +1,7 @@
 #include "ops/operator.h"
 
+#include "ops/cuda.h"
+
 #include "ops/intrinsics.h"
 
 #include <pthread.h>
@@ -101,6 +103,7 @@ static void describe(OperatorTable *table, Operator *op)
         op->tensor_params |= (guint32)(schema->params[i].type == PARAM_TENSOR) << i;
         op->written_params |= (guint32)schema->params[i].is_written << i;
     }
+    cuda_describe(op);
     op->row = find_row(table, op);
     if (op->row)
         op->form = FORM_PLAIN;

@@ -91,6 +91,10 @@ typedef struct Operator {
     gint8 source[MAX_PARAMS];    /* for each of the base's parameters, its place here, or -1 */
     gint8 roles[N_ROLES];        /* each one's place, or -1 */
     guint32 tensor_params, written_params;
+    struct {
+        bool lacks_kernel;
+        DTypeSet gained, lost; /* of the first argument, beside what the CPU takes */
+    } cuda;
 } Operator;
 
 /* Whether it has any of these Effects. */

@@ -76,20 +76,6 @@ static void save_outputs(Run *run)
         trap_raise_error(&run->running->cx->trap, error);
 }
 
-/* The inputs once more, held. A capture needs them as they were before the first run wrote to any. */
-static Value spare_inputs(Run *run, Value inputs)
-{
-    Value *spares = arena_copy(&run->running->cx->arena, inputs.items, sizeof(Value) * (size_t)inputs.n);
-
-    for (int i = 0; i < inputs.n; i++) {
-        if (run->options->cuda_graph && spares[i].kind == VALUE_TENSOR && !tensor_is_expanded(spares[i].tensor))
-            spares[i] = machine_call(run->machine, "aten::clone", "", {"self", spares[i]});
-        else
-            machine_hold(run->machine, spares[i]);
-    }
-    return list_value(spares, inputs.n);
-}
-
 static void run_steps(void *data)
 {
     Run *run = data;
@@ -104,10 +90,10 @@ static void run_steps(void *data)
     }
     cx->subject = NULL;
 
-    Value spares = options->cuda_graph || options->repeat ? spare_inputs(run, inputs) : NONE;
+    Spares spares = options->cuda_graph || options->repeat ? spare_inputs(run, inputs) : (Spares){0};
 
     run->outputs = options->compare ? run_compared(run, inputs) : run_graph(run, run->program->graph, inputs);
-    gpu_wait(cx, run->gpu);
+    gpus_wait(cx, run->gpus);
     if (options->verify)
         verify_conditions(run);
 
@@ -120,14 +106,14 @@ static void run_steps(void *data)
     if (options->outputs)
         save_outputs(run);
     if (options->repeat)
-        time_runs(run, spares);
+        time_runs(run, spares.inputs);
     run->counts = first;
 }
 
 static bool find_devices(Run *run, const BackendTable *backend, GError **error)
 {
     const RunOptions *options = run->options;
-    Device device;
+    g_autoptr(GArray) gpus = program_gpus(run->program);
 
     for (int i = 0; i < run->program->graph->n_inputs; i++)
         if (run->program->graph->nodes[run->program->graph->inputs[i]].input->device.type == DEVICE_META)
@@ -135,12 +121,20 @@ static bool find_devices(Run *run, const BackendTable *backend, GError **error)
                              "%s: it was traced on the meta device, which holds no data; --device cpu runs it "
                              "with random weights",
                              run->program->path);
-    if (!program_uses(run->program, DEVICE_CUDA, &device))
+    if (gpus->len == 0)
         return !options->cuda_graph ||
                error_set(error, ERROR_INPUT, "%s: it does not use a GPU, so --cuda-graph needs --device cuda",
                          run->program->path);
-    run->gpu = gpu_open(backend, device.index, options->cuda_graph || options->repeat, error);
-    return run->gpu;
+    if (options->cuda_graph && gpus->len > 1)
+        return error_set(error, ERROR_INPUT,
+                         "%s: it uses %u GPUs, and a CUDA graph is for one; --device cuda moves it there",
+                         run->program->path, gpus->len);
+    if (options->cuda_graph && !backend->begin_capture)
+        return error_set(error, ERROR_INPUT,
+                         "this back end was built without CUDA's headers, and so cannot capture a CUDA graph");
+    run->gpus =
+        gpus_open(backend, (int *)gpus->data, (int)gpus->len, options->cuda_graph || options->repeat, error);
+    return run->gpus;
 }
 
 static Run *run_new(const Program *program, const RunOptions *options, const Device *device,
@@ -184,8 +178,8 @@ void run_free(Run *run)
 {
     run_set_modes(run, (Modes){0});
     g_clear_pointer(&run->reference, run_free);
-    g_clear_pointer(&run->gpu, gpu_close);
     g_clear_pointer(&run->machine, machine_free);
+    g_clear_pointer(&run->gpus, gpus_close);
     g_clear_pointer(&run->running, propagation_free);
     g_clear_pointer(&run->checked, propagation_free);
     if (run->formulas != run->options->formulas)

@@ -48,7 +48,7 @@ typedef struct Run {
     Propagation *running;      /* at the real sizes, in step with the kernels */
     const Propagation *failed; /* the one whose error ended the run, or NULL */
     Machine *machine;
-    Gpu *gpu;              /* NULL if the program uses none */
+    Gpus *gpus;            /* NULL if the program uses none */
     struct Run *reference; /* the run on the CPU that this one is compared with, or NULL */
 
     Number *bindings; /* the real value of each symbol of `formulas`, once it is known */
@@ -108,8 +108,15 @@ Value run_scan(Run *run, const Node *node, const Value *args);
  * pending, and what it returns comes back held. */
 Value run_apart(Run *run, Value args, Value (*task)(Run *inner, void *data), void *data);
 
-/* These borrow the inputs. The first records a run as a CUDA graph, replays it, and gives its outputs, held. */
-Value run_captured(Run *run, Value inputs);
+/* What runs after the first need: the inputs, and for a capture their elements from before any write. */
+typedef struct {
+    Value inputs, elements; /* held lists */
+} Spares;
+
+Spares spare_inputs(Run *run, Value inputs);
+
+/* The first records a run as a CUDA graph, replays it, and gives its outputs, held. */
+Value run_captured(Run *run, Spares spares);
 void time_runs(Run *run, Value inputs);
 
 /* compare.c: run_graph() for the whole program, in step with run->reference. */

@@ -262,12 +262,12 @@ static Value run_node(Run *run, const Node *node)
                                  : node_apply(run->running, node, args);
 
     if (needs_kernel(run, node, result)) {
-        gpu_push_range(run->gpu, node->name);
+        gpus_push_range(run->gpus, node->name);
         if (is_decomposed)
             launch_decomposition(run->machine, &decomposition);
         else
             launch_node(run->machine, node, args, result);
-        gpu_pop_range(run->gpu);
+        gpus_pop_range(run->gpus);
         run->counts.launches += !(node->op->row->flags & NO_KERNEL);
         if (run->options->verify)
             verify_prediction(run, node, args, result);

@@ -1,39 +1,36 @@
 #include "reference/place.h"
 
-typedef struct {
-    DeviceType type;
-    Device first;
-    bool found;
-} Search;
+static void find_gpus(const Graph *graph, GArray *gpus);
 
-static void search_graph(Search *search, const Graph *graph);
-
-static void search_operand(Value operand, const Param *param, void *data)
+static void find_gpus_in_operand(Value operand, const Param *param, void *data)
 {
-    Search *search = data;
+    GArray *gpus = data;
 
     if (operand.kind == VALUE_GRAPH)
-        search_graph(search, operand.graph);
-    if (operand.kind == VALUE_DEVICE && operand.device.type == search->type && !search->found)
-        *search = (Search){.type = search->type, .first = operand.device, .found = true};
+        find_gpus(operand.graph, gpus);
+    if (operand.kind != VALUE_DEVICE || operand.device.type != DEVICE_CUDA)
+        return;
+    for (guint i = 0; i < gpus->len; i++)
+        if (g_array_index(gpus, int, i) == operand.device.index)
+            return;
+    g_array_append_vals(gpus, &(int){operand.device.index}, 1);
 }
 
-static void search_graph(Search *search, const Graph *graph)
+static void find_gpus(const Graph *graph, GArray *gpus)
 {
     for (const Node *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++) {
         if (node->input && node->input->kind == INPUT_TENSOR)
-            search_operand((Value){VALUE_DEVICE, .device = node->input->device}, NULL, search);
-        node_visit_operands(node, search_operand, search);
+            find_gpus_in_operand((Value){VALUE_DEVICE, .device = node->input->device}, NULL, gpus);
+        node_visit_operands(node, find_gpus_in_operand, gpus);
     }
 }
 
-bool program_uses(const Program *program, DeviceType type, Device *found)
+GArray *program_gpus(const Program *program)
 {
-    Search search = {type};
+    GArray *gpus = g_array_new(false, false, sizeof(int));
 
-    search_graph(&search, program->graph);
-    *found = search.first;
-    return search.found;
+    find_gpus(program->graph, gpus);
+    return gpus;
 }
 
 typedef struct {
@@ -87,8 +84,8 @@ Draft *program_placed(const Program *program, Device device)
 {
     static const RewriteRule rules[] = {{EVERY_INPUT, move_input}, {EVERY_CALL, move_call}};
     Draft *draft = draft_new(program);
-    Device traced;
-    Move move = {device, program_uses(program, DEVICE_CUDA, &traced)};
+    g_autoptr(GArray) traced = program_gpus(program);
+    Move move = {device, traced->len > 0};
 
     rewrite_program(draft, &(Rewrite){.rules = rules, .n_rules = G_N_ELEMENTS(rules), .data = &move});
     return draft;

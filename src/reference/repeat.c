@@ -1,6 +1,8 @@
 /* Running more than once. A context only grows, so each repetition has its own. */
 #include "reference/exec.h"
 
+#include "transform/functionalize.h"
+
 #include <stdlib.h>
 #include <time.h>
 
@@ -77,32 +79,79 @@ static void record(void *data)
     capture->outputs = run_apart(capture->run, capture->inputs, run_again, capture);
 }
 
-/* The graph keeps the addresses of its temporaries, which libtorch's allocator takes for free. That is safe
- * because the allocator keeps them mapped and for this stream alone, and no tensor that is made after the
- * capture is needed after a later replay. */
-Value run_captured(Run *run, Value inputs)
+/* A view of each of its elements once, which can be written to. It is held. */
+static Value without_repeats(Machine *machine, Value t)
+{
+    Expr sizes[MAX_RANK];
+
+    for (int d = 0; d < t.tensor->rank; d++)
+        sizes[d] = t.tensor->strides[d] == INT(0) && t.tensor->sizes[d] != INT(0) ? INT(1) : t.tensor->sizes[d];
+    return machine_call(machine, "aten::as_strided", "", {"self", t},
+                        {"size", ints_value((Ints){sizes, t.tensor->rank})},
+                        {"stride", ints_value(layout_strides(t.tensor->layout))});
+}
+
+/* An alias keeps the sizes that its input has now. */
+Spares spare_inputs(Run *run, Value inputs)
+{
+    Machine *machine = run->machine;
+    Value *aliases = arena_copy(&machine->cx->arena, inputs.items, sizeof(Value) * (size_t)inputs.n),
+          *elements = arena_new0(&machine->cx->arena, Value, inputs.n);
+    bool keeps_elements = run->options->cuda_graph && graph_writes(run->program->graph);
+
+    for (int i = 0; i < inputs.n; i++) {
+        if (aliases[i].kind != VALUE_TENSOR)
+            continue;
+        aliases[i] = machine_call(machine, "aten::alias", "", {"self", aliases[i]});
+        if (keeps_elements) {
+            Value view = without_repeats(machine, aliases[i]);
+
+            elements[i] = machine_call(machine, "aten::clone", "", {"self", view});
+            machine_drop(machine, view);
+        }
+    }
+    return (Spares){list_value(aliases, inputs.n), list_value(elements, inputs.n)};
+}
+
+/* In place, so that the inputs keep their strides, their offsets and the memory that they share. */
+static void restore_elements(Machine *machine, Spares spares)
+{
+    for (int i = 0; i < spares.inputs.n; i++) {
+        if (spares.elements.items[i].kind != VALUE_TENSOR)
+            continue;
+
+        Value view = without_repeats(machine, spares.inputs.items[i]);
+
+        machine_drop(machine, machine_call(machine, "aten::copy_", "", {"self", view},
+                                           {"src", spares.elements.items[i]}));
+        machine_drop(machine, view);
+    }
+    machine_drop(machine, spares.elements);
+}
+
+Value run_captured(Run *run, Spares spares)
 {
     Context *cx = run->running->cx;
-    const Gpu *gpu = run->gpu;
-    Capture capture = {run, inputs};
+    const Gpus *gpus = run->gpus;
+    Capture capture = {run, spares.inputs};
     GError *error = NULL;
 
     if (run->counts.reads > 0 || cx->n_data_symbols > 0)
         context_fail(cx, ERROR_INPUT,
                      "it has .item() calls or data-dependent sizes, which a CUDA graph cannot capture");
-    gpu_check(cx, gpu->toolkit->begin_capture(gpu->queue));
+    restore_elements(run->machine, spares);
+    gpus_require(cx, gpus, gpus->backend->begin_capture());
     trap_run(&cx->trap, record, &capture, &error);
 
-    const char *message = gpu->toolkit->end_capture(gpu->queue);
+    bool has_ended = gpus->backend->end_capture();
 
     if (error) {
         error->code = ERROR_INPUT;
         g_prefix_error(&error, "it cannot be captured as a CUDA graph: ");
         trap_raise_error(&cx->trap, error);
     }
-    gpu_check(cx, message);
-    gpu_check(cx, gpu->toolkit->replay(gpu->queue));
-    gpu_wait(cx, gpu);
+    gpus_require(cx, gpus, has_ended && gpus->backend->replay());
+    gpus_wait(cx, gpus);
     return capture.outputs;
 }
 
@@ -114,25 +163,27 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* On a GPU, it is the time between two events on the stream, so it includes any wait for the host. */
+/* On one GPU, it is the time between two events on the stream, so it includes any wait for the host. With
+ * several, it is the host's, up to when all have finished. */
 static double time_run(Run *run, Value inputs)
 {
     Context *cx = run->running->cx;
-    const Gpu *gpu = run->gpu;
-    double start = now();
+    const Gpus *gpus = run->gpus;
+    bool has_events = gpus && gpus->n == 1;
+    double start = now(), seconds;
 
-    if (gpu)
-        gpu_check(cx, gpu->toolkit->start_timer(gpu->queue));
-    if (gpu && run->options->cuda_graph)
-        gpu_check(cx, gpu->toolkit->replay(gpu->queue));
+    if (has_events)
+        gpu_check(cx, gpus->toolkit->start_timer(gpus->at[0].queue));
+    if (gpus && run->options->cuda_graph)
+        gpus_require(cx, gpus, gpus->backend->replay());
     else
         run_apart(run, inputs, run_again, NULL);
-
-    double seconds = now() - start;
-
-    if (gpu)
-        gpu_check(cx, gpu->toolkit->stop_timer(gpu->queue, &seconds));
-    return seconds;
+    if (has_events) {
+        gpu_check(cx, gpus->toolkit->stop_timer(gpus->at[0].queue, &seconds));
+        return seconds;
+    }
+    gpus_wait(cx, gpus);
+    return now() - start;
 }
 
 static int compare_seconds(const void *a, const void *b)

@@ -19,11 +19,8 @@ typedef enum { UNIT_FLOPS, UNIT_BYTES } Unit;
 /* Three digits and a unit, as in "1.25 GiB" or "310 TFLOP". */
 void describe_quantity(GString *out, Wide value, Unit unit);
 
-/* One amount, or max() of several. */
-void describe_maximum(GString *out, const Maximum *maximum);
-
-/* The whole program's peak, with what its cases share outside the max(), and `separator` between the cases. */
-void describe_peak(GString *out, const Cost *cost, const char *separator);
+/* One amount, or max() of the cases, with `separator` between them, plus the base. */
+void describe_maximum(GString *out, const Maximum *maximum, const char *separator);
 
 /* The input symbols that are bound or have an example, with those values, in order. */
 GArray *example_dims(const Cost *cost);

@@ -1,4 +1,5 @@
 /* The cost as JSON, whose fields docs/cost.md describes. */
+#include "expr/conditions.h"
 #include "expr/print.h"
 #include "formats/json.h"
 #include "report/cost.h"
@@ -39,7 +40,7 @@ static void put_value(const Writer *writer, const char *key, const Maximum *maxi
 static void put_described(const Writer *writer, const char *key, const Maximum *maximum)
 {
     yajl_gen_map_open(put_key(writer, key));
-    put_text(writer, "formula", maximum->n == 0 || (maximum->n == 1 && amount_is_constant(maximum->at[0])));
+    put_text(writer, "formula", maximum->n == 0 && amount_is_constant(maximum->base));
     put_value(writer, "value", maximum);
     yajl_gen_map_close(writer->json);
 }
@@ -47,7 +48,7 @@ static void put_described(const Writer *writer, const char *key, const Maximum *
 static void put_amount(const Writer *writer, const char *key, Amount amount)
 {
     amount_print(writer->text, amount);
-    put_described(writer, key, &(Maximum){.at = &amount, .n = 1});
+    put_described(writer, key, &(Maximum){.base = amount});
 }
 
 static void put_module(const Writer *writer, const Cost *cost, int index)
@@ -56,10 +57,7 @@ static void put_module(const Writer *writer, const Cost *cost, int index)
 
     put_amount(writer, "flops", module->flops);
     put_amount(writer, "parameter_bytes", module->parameters);
-    if (index == 0)
-        describe_peak(writer->text, cost, ", ");
-    else
-        describe_maximum(writer->text, &module->peak);
+    describe_maximum(writer->text, &module->peak, ", ");
     put_described(writer, "peak_bytes", &module->peak);
 }
 
@@ -102,6 +100,33 @@ static void put_data_sizes(const Writer *writer, const GArray *sizes)
     yajl_gen_map_close(writer->json);
 }
 
+static void put_parts(const Writer *writer, const Cost *cost)
+{
+    if (cost_peak_moment(cost) < 0) {
+        yajl_gen_null(put_key(writer, "peak_parts"));
+        return;
+    }
+    yajl_gen_map_open(put_key(writer, "peak_parts"));
+    for (Part part = 0; part < N_PARTS; part++)
+        put_amount(writer, part_names[part], cost->parts[part]);
+    yajl_gen_map_close(writer->json);
+}
+
+static void put_conditions(const Writer *writer, const Context *cx)
+{
+    yajl_gen_array_open(put_key(writer, "conditions"));
+    for (guint i = 0; i < cx->conditions->len; i++) {
+        const Condition *condition = context_condition(cx, i);
+
+        yajl_gen_map_open(writer->json);
+        json_put_string(put_key(writer, "kind"), condition_kind_name(condition->kind));
+        expr_print(writer->text, condition->expr);
+        put_text(writer, "expr", false);
+        yajl_gen_map_close(writer->json);
+    }
+    yajl_gen_array_close(writer->json);
+}
+
 static void put_fit(const Writer *writer, const Fit *fit)
 {
     yajl_gen_map_open(put_key(writer, "fit"));
@@ -111,6 +136,7 @@ static void put_fit(const Writer *writer, const Fit *fit)
     json_put_string(put_key(writer, "limit"), fit->limit == LIMIT_MEMORY ? "memory" : "conditions");
     put_example(writer, fit->cost);
     put_value(writer, "peak_bytes", &fit->cost->modules[0].peak);
+    put_parts(writer, fit->cost);
     yajl_gen_map_close(writer->json);
 }
 
@@ -128,9 +154,11 @@ void report_cost_json(GString *out, const Cost *cost, const Fit *fit)
     put_example(writer, cost);
     put_module(writer, cost, 0);
     json_put_string(put_key(writer, "peak_node"), peak >= 0 ? cost_moment(cost, peak)->node->name : NULL);
+    put_parts(writer, cost);
     put_amount(writer, "buffer_bytes", cost->buffers);
     put_amount(writer, "input_bytes", cost->inputs);
     yajl_gen_bool(put_key(writer, "upper_bound"), cost->is_bound);
+    put_conditions(writer, cost->propagation->cx);
     put_data_sizes(writer, cost->data_sizes);
     put_modules(writer, cost);
     if (fit)

@@ -1,10 +1,11 @@
 #include "base/decimal.h"
+#include "expr/conditions.h"
 #include "expr/print.h"
 #include "formats/fxtext/write.h"
 #include "report/cost.h"
 #include "report/report.h"
 
-enum { LABEL_WIDTH = 13, NUMBER_WIDTH = 12, MAX_FORMULA = 64 };
+enum { LABEL_WIDTH = 13, NUMBER_WIDTH = 12, MAX_FORMULA = 64, MAX_CASES = 5, MAX_CONDITIONS = 3 };
 
 /* The value at the example sizes, or a blank. */
 static void write_cell(GString *out, const Maximum *maximum, Unit unit)
@@ -12,14 +13,14 @@ static void write_cell(GString *out, const Maximum *maximum, Unit unit)
     g_autoptr(GString) cell = g_string_new(NULL);
     Wide value;
 
-    if (maximum->n && maximum_evaluate(maximum, &value))
+    if ((maximum->n || maximum->base.n) && maximum_evaluate(maximum, &value))
         describe_quantity(cell, value, unit);
     g_string_append_printf(out, "%*s", NUMBER_WIDTH, cell->len ? cell->str : "-");
 }
 
 static void write_total(GString *out, const char *label, Amount amount, Unit unit)
 {
-    write_cell(out, &(Maximum){.at = &amount, .n = 1}, unit);
+    write_cell(out, &(Maximum){.base = amount}, unit);
     g_string_append_printf(out, "  %-*s", LABEL_WIDTH, label);
     amount_print(out, amount);
     g_string_append_c(out, '\n');
@@ -28,18 +29,42 @@ static void write_total(GString *out, const char *label, Amount amount, Unit uni
 /* The cases of a long maximum get a line each. */
 static void write_peak(GString *out, const Cost *cost)
 {
+    const Maximum *peak = &cost->modules[0].peak;
     g_autofree char *separator =
         g_strdup_printf(",\n%*s", NUMBER_WIDTH + LABEL_WIDTH + (int)strlen("  max("), "");
 
-    write_cell(out, &cost->modules[0].peak, UNIT_BYTES);
+    write_cell(out, peak, UNIT_BYTES);
     g_string_append_printf(out, "  %-*s", LABEL_WIDTH, "peak memory");
 
     gsize start = out->len;
 
-    describe_peak(out, cost, ", ");
-    if (out->len - start > MAX_FORMULA)
-        describe_peak(g_string_truncate(out, start), cost, separator);
+    if (peak->n > MAX_CASES) {
+        g_string_append_printf(out, "the greatest of %d formulas, which --json lists", peak->n);
+    } else {
+        describe_maximum(out, peak, ", ");
+        if (out->len - start > MAX_FORMULA)
+            describe_maximum(g_string_truncate(out, start), peak, separator);
+    }
     g_string_append_c(out, '\n');
+}
+
+/* Those on layouts, which only decide whether some copy is made, are left out. */
+static void write_conditions(GString *out, const Context *cx)
+{
+    int n = 0;
+
+    for (guint i = 0; i < cx->conditions->len; i++) {
+        const Condition *condition = context_condition(cx, i);
+
+        if (condition->kind == CONDITION_LAYOUT || ++n > MAX_CONDITIONS)
+            continue;
+        g_string_append_printf(out, "%*s  %-*s", NUMBER_WIDTH, "", LABEL_WIDTH, n == 1 ? "where" : "and");
+        expr_print(out, condition->expr);
+        g_string_append_printf(out, "  (%s)\n", condition_kind_name(condition->kind));
+    }
+    if (n > MAX_CONDITIONS)
+        g_string_append_printf(out, "%*s  and %d more, which --json lists\n", NUMBER_WIDTH, "",
+                               n - MAX_CONDITIONS);
 }
 
 static void write_totals(GString *out, const Cost *cost)
@@ -50,6 +75,7 @@ static void write_totals(GString *out, const Cost *cost)
         write_total(out, "buffers", cost->buffers, UNIT_BYTES);
     write_total(out, "inputs", cost->inputs, UNIT_BYTES);
     write_peak(out, cost);
+    write_conditions(out, cost->propagation->cx);
 }
 
 static void write_peak_place(GString *out, const Cost *cost, const Moment *moment)
@@ -178,8 +204,8 @@ static void add_row(const ModuleTable *table, int first, int last, int shown, in
     text_write_printable(label, last_name(table, first));
     if (last != first)
         g_string_append_printf(label, " to %s, each", last_name(table, last));
-    write_cell(cells, &(Maximum){.at = &cost.flops, .n = 1}, UNIT_FLOPS);
-    write_cell(cells, &(Maximum){.at = &cost.parameters, .n = 1}, UNIT_BYTES);
+    write_cell(cells, &(Maximum){.base = cost.flops}, UNIT_FLOPS);
+    write_cell(cells, &(Maximum){.base = cost.parameters}, UNIT_BYTES);
     write_cell(cells, &cost.peak, UNIT_BYTES);
     write_flops_formula(cells, cost.flops);
     g_ptr_array_add(table->labels, g_string_free(label, FALSE));

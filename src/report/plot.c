@@ -343,9 +343,9 @@ bool report_cost_plot(GString *out, const Cost *cost, GError **error)
     if (plot.peak < 0)
         return cost_explain_unknown(cost, error);
     for (int i = 0; i < plot.n_moments; i++) {
-        if (!amount_evaluate(cost_moment(cost, i)->live, &live[i]))
+        if (cost_moment(cost, i)->live < 0)
             return cost_explain_unknown(cost, error);
-        live[i] -= plot.base;
+        live[i] = cost_moment(cost, i)->live - plot.base;
     }
     choose_bands(&plot);
     choose_scales(&plot);

@@ -24,28 +24,13 @@ void describe_quantity(GString *out, Wide value, Unit unit)
     g_string_append_printf(out, "%s %s%s", digits, prefixes[unit][power], unit == UNIT_BYTES ? "B" : "FLOP");
 }
 
-static void write_cases(GString *out, const Maximum *maximum, const char *separator)
+void describe_maximum(GString *out, const Maximum *maximum, const char *separator)
 {
-    g_string_append(out, "max(");
     for (int i = 0; i < maximum->n; i++)
-        amount_print(g_string_append(out, i ? separator : ""), maximum->at[i]);
-    g_string_append_c(out, ')');
-}
-
-void describe_maximum(GString *out, const Maximum *maximum)
-{
-    if (maximum->n > 1)
-        write_cases(out, maximum, ", ");
-    else
-        amount_print(out, maximum->n ? maximum->at[0] : (Amount){0});
-}
-
-void describe_peak(GString *out, const Cost *cost, const char *separator)
-{
-    if (cost->varying_peak.n)
-        write_cases(out, &cost->varying_peak, separator);
-    if (cost->shared_peak.n || !cost->varying_peak.n)
-        amount_print(g_string_append(out, cost->varying_peak.n ? " + " : ""), cost->shared_peak);
+        amount_print(g_string_append(out, i ? separator : "max("), ledger_amount(&maximum->cases[i]));
+    g_string_append(out, maximum->n ? ")" : "");
+    if (maximum->base.n || !maximum->n)
+        amount_print(g_string_append(out, maximum->n ? " + " : ""), maximum->base);
 }
 
 GArray *example_dims(const Cost *cost)

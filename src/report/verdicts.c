@@ -10,7 +10,7 @@ enum { CHECK_FORMAT = 1, MAX_FINDINGS_SHOWN = 5 };
 
 static void write_findings(GString *out, const Check *check, FindingKind kind)
 {
-    static const char *const labels[] = {"error", "not compared", "note"};
+    static const char *const labels[] = {"error", "not compared", "note", "note"};
     int count = 0;
 
     for (guint i = 0; i < check->findings->len; i++) {
@@ -86,7 +86,7 @@ static void put_count(yajl_gen json, const char *key, int count)
 
 static void put_findings(yajl_gen json, const Check *check)
 {
-    static const char *const kinds[] = {"differs", "uncompared", "strides"};
+    static const char *const kinds[] = {"differs", "uncompared", "strides", "tolerated"};
 
     json_put_string(json, "findings");
     yajl_gen_array_open(json);

@@ -1,7 +1,9 @@
 """The cost of small programs, against figures that are worked out beside them."""
 
+import functools
 import json
 import math
+import resource
 
 import pytest
 
@@ -190,3 +192,22 @@ def test_a_wrong_program_and_a_miss_end_with_status_1(tmp_path):
     assert (
         json.loads(symshape("cost", "--json", "--dim=n=2", path, status=1).stdout)["error"]["kind"] == "shape"
     )
+
+
+def test_the_peak_of_a_deep_training_step_has_few_cases_and_its_conditions(tmp_path):
+    forward = [f"a{i + 1} = a{i}.relu()" for i in range(40)]
+    backward = [f"g{i} = a{i}.T @ a{i + 1}" for i in reversed(range(40))]
+    results = ", ".join(f"g{i}" for i in range(40))
+    body = "\n".join(["x = a0.view(-1, 2, 64)", *forward, *backward, f"return ({results}, x)"])
+    (tmp_path / "step.py").write_text(program("a0: f32[n, 64]", body))
+    text = symshape("cost", tmp_path / "step.py").stdout
+    peak = text[text.index("peak memory") :].split("\n\n")[0].splitlines()
+    assert len(peak) <= 4 and "where" in peak[-1] and "(required)" in peak[-1]
+
+
+def test_memory_is_linear_in_the_number_of_symbols(tmp_path):
+    inputs = "; ".join(f"x{i}: f32[n{i}, 8]" for i in range(2000))
+    lines = [f"y{i} = x{i}.relu().sum()" if i % 2 else f"y{i} = x{i}.relu()" for i in range(2000)]
+    (tmp_path / "wide.py").write_text(program(inputs, "\n".join([*lines[::2], *lines[1::2], "return (y0,)"])))
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (300 << 20, 300 << 20))
+    assert "the greatest of" in symshape("cost", tmp_path / "wide.py", preexec_fn=limit).stdout

@@ -23,7 +23,7 @@ static bool call(const char *name, const char *overload, const RealArgument *arg
 
     for (int i = 0; i < n; i++) {
         moved[i] = args[i];
-        if (args[i].value.kind == REAL_STRING && strcmp(args[i].value.string, "cuda:0") == 0)
+        if (args[i].value.kind == REAL_STRING && strncmp(args[i].value.string, "cuda:", 5) == 0)
             moved[i].value.string = "cpu";
     }
     note(name);
@@ -37,35 +37,57 @@ static bool describe(const RealTensor *tensor, RealInfo *info)
 
 static int count_gpus(void)
 {
-    return 1;
+    return 2;
 }
 
 static bool set_stream(int gpu, void *stream)
 {
-    return true;
+    return !note(gpu ? "stream:1" : "stream:0");
 }
+
+static bool has_faulted;
+
+static const char *last_error(void)
+{
+    return has_faulted ? "an illegal memory access was encountered" : real->last_error();
+}
+
+static bool wait_for(int gpu)
+{
+    note(gpu ? "wait:1" : "wait:0");
+    has_faulted = getenv("KERNEL_FAULT");
+    return !has_faulted;
+}
+
+#define NOTING(event) \
+    static bool event(void) \
+    { \
+        return !note(#event); \
+    }
+
+NOTING(begin_capture)
+NOTING(end_capture)
+NOTING(replay)
 
 __attribute__((constructor)) static void wrap_backend(void)
 {
     real = dlsym(dlopen(getenv("REAL_BACKEND"), RTLD_LAZY), BACKEND_SYMBOL);
     symshape_backend = *real;
+    symshape_backend.last_error = last_error;
     symshape_backend.call = call;
     symshape_backend.describe = describe;
     symshape_backend.count_gpus = count_gpus;
     symshape_backend.set_stream = set_stream;
+    symshape_backend.wait = wait_for;
+    symshape_backend.begin_capture = begin_capture;
+    symshape_backend.end_capture = end_capture;
+    symshape_backend.replay = replay;
 }
 
-#define NOTING(event) \
-    static const char *noted_##event(Queue *queue) \
-    { \
-        return note(#event); \
-    }
-
-NOTING(wait)
-NOTING(start_timer)
-NOTING(begin_capture)
-NOTING(end_capture)
-NOTING(replay)
+static const char *start_timer(Queue *queue)
+{
+    return note("start_timer");
+}
 
 static const char *queue_open(int gpu, Queue **queue, QueueInfo *info)
 {
@@ -93,7 +115,5 @@ static void pop_range(void)
 {
 }
 
-const ToolkitTable symshape_toolkit = {
-    TOOLKIT_VERSION,     queue_open,        queue_close,  noted_wait, noted_start_timer, stop_timer,
-    noted_begin_capture, noted_end_capture, noted_replay, push_range, pop_range,
-};
+const ToolkitTable symshape_toolkit = {TOOLKIT_VERSION, queue_open, queue_close, start_timer,
+                                       stop_timer,      push_range, pop_range};

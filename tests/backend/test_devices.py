@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from command import COMMAND, ROOT, program, symshape
+from command import COMMAND, IS_THROUGH_PYTHON, ROOT, program, symshape
 from oracle import torch
 
 safetensors = pytest.importorskip("safetensors.torch")
@@ -65,6 +65,8 @@ def results(tmp_path, path, *flags):
 @pytest.fixture(scope="module")
 def pretence(tmp_path_factory):
     """An environment in which the CPU poses as a GPU, and the calls to it are printed."""
+    if IS_THROUGH_PYTHON:
+        pytest.skip("the pretence wraps the C++ back end")
     module = tmp_path_factory.mktemp("module") / "pretend_gpu.so"
     source = Path(__file__).with_name("pretend_gpu.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT / "src", source, "-o", module], check=True)
@@ -75,12 +77,44 @@ def pretence(tmp_path_factory):
 def test_nothing_waits_between_the_first_kernel_and_the_last(pretence):
     done = symshape("run", "--device=cuda", "--cuda-graph", "--repeat=2", PAD, env=pretence)
     calls = done.stderr.split()
-    first = calls[calls.index("range") : calls.index("wait")]
+    first = calls[calls.index("range") : calls.index("wait:0")]
     captured = calls[calls.index("begin_capture") + 1 : calls.index("end_capture")]
     assert first.count("range") > 10 and "aten::item" not in first
     assert [call for call in captured if call != "aten::alias"] == first
-    assert calls[-8:] == ["start_timer", "replay", "stop_timer"] * 2 + ["wait", "close"]
+    assert calls[-9:] == ["start_timer", "replay", "stop_timer"] * 2 + ["wait:0", "stream:0", "close"]
     assert "cuda:0\n" in done.stdout and "timed 2 replays: median 5.0 us" in done.stdout
+
+
+@pytest.mark.parametrize("toolkit", [True, False])
+def test_a_kernels_fault_fails_the_run(pretence, toolkit):
+    environment = {**pretence, "KERNEL_FAULT": "1"} | ({} if toolkit else {"SYMSHAPE_TOOLKIT": "absent"})
+    assert "illegal memory access" in symshape("run", "--device=cuda", PAD, status=1, env=environment).stderr
+
+
+def test_each_gpu_gets_a_stream_and_a_wait(tmp_path, pretence):
+    (tmp_path / "program.py").write_text(program("x: f32[5]cuda:0", "x.cuda(1)"))
+    calls = symshape("run", tmp_path / "program.py", env=pretence).stderr.split()
+    assert calls[:2] == ["stream:0", "stream:1"] and calls[calls.index("wait:0") + 1] == "wait:1"
+
+
+def test_a_capture_sees_the_memory_that_inputs_share(tmp_path, pretence):
+    class Overlapping(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            whole = torch.arange(12.0)
+            self.register_buffer("even", whole[2::2])
+            self.register_buffer("repeated", whole[4:8].expand(2, 4))
+
+        def forward(self, x):
+            self.even.add_(x)
+            return self.repeated * 1, self.even.as_strided((3,), (1,)) * 1
+
+    path = tmp_path / "model.pt2"
+    torch.export.save(torch.export.export(Overlapping(), (torch.ones(5),)), path)
+    symshape("run", "--device=cuda", "--cuda-graph", "--outputs", tmp_path / "graph", path, env=pretence)
+    found = safetensors.load_file(tmp_path / "graph")
+    assert sorted(each.tolist() for each in found.values() if each.dim() == 2) == [[[5, 5, 7, 7]] * 2]
+    torch.testing.assert_close(found, results(tmp_path, path))
 
 
 def test_a_capture_starts_from_the_inputs_as_they_were(tmp_path, pretence):
@@ -94,7 +128,8 @@ def test_a_capture_starts_from_the_inputs_as_they_were(tmp_path, pretence):
     ("call", "flags", "toolkit", "cause"),
     [
         ("x.nonzero()", ["--device=cuda", "--cuda-graph"], True, "data-dependent sizes"),
-        ("x + 1", ["--device=cuda:1"], True, "the last GPU is cuda:0"),
+        ("x + 1", ["--device=cuda:2"], True, "the last GPU is cuda:1"),
+        ("x.cuda(0).cuda(1)", ["--cuda-graph"], True, "it uses 2 GPUs"),
         ("x + 1", ["--device=cuda", "--repeat=1"], False, "need the CUDA Toolkit"),
     ],
 )

@@ -1,7 +1,7 @@
 """The first export or compilation of a small model, beside PyTorch's own way to the same result.
 
-Each time is the CPU time of a process of its own, which has done the same job for one layer before. So it leaves
-out imports and the C++ compiler.
+Each time is the CPU time of a process of its own, which has done the same job for one layer before. So it
+leaves out imports and the C++ compiler.
 """
 
 import multiprocessing

@@ -1,10 +1,11 @@
 """What differs on CUDA. There may be no GPU, so the reference is FakeTensorMode, or else PyTorch's source."""
 
+import json
 import re
 
 import pytest
 
-from command import annotations, propagate, report_of, sizes, statements
+from command import annotations, program, propagate, report_of, sizes, statements, symshape
 from oracle import describe, leaves, make_input, torch
 
 FakeTensorMode = pytest.importorskip("torch._subclasses.fake_tensor").FakeTensorMode
@@ -232,3 +233,80 @@ def test_autocast_casts_by_the_operator_s_policy(tmp_path, device, call, dtype):
     report = report_of(path)
     assert report["ok"], report["error"]
     assert report["values"]["result"]["dtype"] == dtype
+
+
+@pytest.mark.parametrize(
+    ("inputs", "call", "cause"),
+    [
+        ("x: f32[3]cuda", "aten._add_relu.Tensor(x, x)", "no kernel for CUDA"),
+        ("x: i64[1, 1, 4, 4]cuda", "F.max_pool2d(x, 2)", "no CUDA kernel for int64"),
+        ("x: f16[2, 4]cuda; w: f32[4]cuda", "aten.group_norm(x, 2, w, w)", "cannot have parameters of float32"),
+        ("a: f32[]; b: f32[]cuda", "aten.mul.out(b, b, out=a)", "devices differ"),
+    ],
+)
+def test_what_only_the_cpu_takes_is_refused(inputs, call, cause):
+    assert cause in refusal_of(inputs, call)
+    assert propagate(inputs.replace("cuda", ""), call)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "call", "dtype"), [("b8[2, 2]", "x.trace()", "int64"), ("i32[9]", "x.histc(3)", "int32")]
+)
+def test_what_only_cuda_takes_is_taken(inputs, call, dtype):
+    assert result_of(f"x: {inputs}cuda", call)["dtype"] == dtype
+    assert "no kernel" in refusal_of(f"x: {inputs}", call)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "strides"),
+    [
+        ("q: f32[2, 4, 8, 8]cuda; k: f32[2, 4, 5, 8]cuda", "", [256, 8, 32, 1]),
+        ("q: f32[2, 4, 8, 6]cuda; k: f32[2, 4, 5, 6]cuda", "", [192, 48, 6, 1]),
+        ("q: f16[2, 4, 8, 8]cuda; k: f16[2, 4, 5, 8]cuda", "", [256, 64, 8, 1]),
+        ("q: f16[2, 4, 8, 8]cuda; k: f16[2, 4, 5, 8]cuda", ", is_causal=True", [256, 8, 32, 1]),
+        ("q: f16[2, 4, 8, 6]cuda; k: f16[2, 4, 5, 6]cuda", "", [256, 64, 8, 1]),
+        ("q: f32[2, 4, 8, 8]cuda; k: f32[2, 2, 5, 8]cuda", ", enable_gqa=True", [256, 64, 8, 1]),
+    ],
+    ids=["efficient", "unaligned", "flash", "causal and not square", "padded", "grouped"],
+)
+def test_attention_has_the_strides_of_the_kernel_that_takes_it(inputs, options, strides):
+    assert result_of(inputs, f"F.scaled_dot_product_attention(q, k, k{options})")["strides"] == strides
+
+
+def test_cudnns_batch_norm_gives_a_contiguous_result():
+    call = "aten.batch_norm(x.mT, w, w, w, w, False, 0.1, 1e-5, {})"
+    strides = [
+        result_of("x: f32[2, 5, 4]cuda; w: f32[4]cuda", call.format(on))["strides"] for on in (True, False)
+    ]
+    assert strides == [[20, 5, 1], [20, 1, 4]]
+
+
+def test_cudnns_sampler_and_grid_have_the_native_ones_sizes():
+    body = "g = aten.cudnn_affine_grid_generator(theta, 2, 3, 7, 5)\naten.cudnn_grid_sampler(x, g)"
+    assert result_of("x: f32[2, 3, h, w]cuda; theta: f32[2, 2, 3]cuda", body)["sizes"] == [2, 3, 7, 5]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "statement", "note"),
+    [
+        (
+            "x: bf16[2, 4]cuda:0; w: f32[4]cuda:0",
+            'y: "bf16[2, 4]" = aten.layer_norm(x, [4], w, w)',
+            "parameters",
+        ),
+        (
+            "q: bf16[1, 2, 8, 8][128, 64, 1, 8]cuda:0",
+            'y: "f32[1, 2, 8]" = aten._scaled_dot_product_flash_attention(q, q, q)[1]',
+            "contiguous in its last dimension",
+        ),
+        (
+            "q: f32[1, 2, 8, 8]cuda:0",
+            'y: "i64[][]cuda:0" = aten._scaled_dot_product_efficient_attention(q, q, q, None, True)[2]',
+            "leaves it on the CPU",
+        ),
+    ],
+)
+def test_check_tolerates_what_fake_tensors_record_with_a_note(inputs, statement, note, tmp_path):
+    (tmp_path / "graph.py").write_text(program(inputs, f"{statement}\nreturn (y,)"))
+    [finding] = json.loads(symshape("check", "--json", tmp_path / "graph.py").stdout)["findings"]
+    assert finding["kind"] == "tolerated" and note in finding["message"]

@@ -86,20 +86,23 @@ def test_flops_are_the_counters(inputs, body):
 
 @pytest.mark.parametrize("mask", ["True, True, True", "True, False, False", "False, True, False"])
 @pytest.mark.parametrize(("transposed", "groups"), [(False, 1), (False, 2), (True, 1), (True, 2)])
-def test_a_convolutions_gradients_take_the_counters_flops(transposed, groups, mask):
+def test_each_gradient_of_a_convolution_takes_what_the_convolution_does(transposed, groups, mask):
     inputs = f"x: f32[n, 4, m, s]; w: f32[{'4, 3' if transposed else f'6, {4 // groups}'}, 3, 2]"
     window = f"[2, 1], [1, 0], [1, 1], {transposed}, [0, 0], {groups}"
-    body = (
-        f"y = aten.convolution.default(x, w, None, {window})\n"
-        f"aten.convolution_backward.default(y, x, w, [y.size(1)], {window}, [{mask}])"
-    )
-    assert flops(inputs, body) == counted(inputs, body)
+    forward = f"aten.convolution.default(x, w, None, {window})"
+    body = f"y = {forward}\naten.convolution_backward.default(y, x, w, [y.size(1)], {window}, [{mask}])"
+    assert flops(inputs, body) == (1 + mask.split(", ")[:2].count("True")) * counted(inputs, forward)
+    assert groups > 1 or flops(inputs, body) == counted(inputs, body)
 
 
 @pytest.mark.parametrize(
     ("inputs", "body", "equivalent"),
     [
         ("a: f32[n, m]; b: f32[m]", "torch.mv(a, b)", "a @ b[:, None]"),
+        ("a: f32[n, m, m]", "torch.linalg.matrix_power(a, 13)", "a @ a @ a @ a @ a @ a"),
+        ("a: f32[n, m]", "torch.cov(a)", "a @ a.T"),
+        ("a: f32[n, 3]; w: f32[4, 3, 3]", "torch.bilinear(a, a, w)", "a @ w.view(3, 12)"),
+        ("a: f32[9, n, 3]; w: f32[2, 3, 4]", "torch.conv_tbc(a, w, w[0, 0])", "a[1:] @ w.view(2, 1, 3, 4)"),
         ("a: f32[m]", "torch.dot(a, a)", "a[None] @ a[:, None]"),
         ("a: f32[2, n, m]; b: f32[2, m, s]; c: f32[s]", "torch.addbmm(c, a, b)", "a @ b"),
         ("a: f32[n, m]; b: f32[m, s]; c: f32[n, s]", "c.addmm_(a, b)", "a @ b"),

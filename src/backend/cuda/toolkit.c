@@ -10,7 +10,6 @@
 struct Queue {
     cudaStream_t stream;
     cudaEvent_t start, stop;
-    cudaGraphExec_t graph;
 };
 
 static const char *message(cudaError_t status)
@@ -33,8 +32,6 @@ static cudaError_t describe(int gpu, QueueInfo *info)
 /* The stream stays: libtorch's allocator and cuBLAS keep memory under its name. */
 static void queue_close(Queue *queue)
 {
-    if (queue->graph)
-        cudaGraphExecDestroy(queue->graph);
     if (queue->start)
         cudaEventDestroy(queue->start);
     if (queue->stop)
@@ -71,11 +68,6 @@ static const char *queue_open(int gpu, Queue **opened, QueueInfo *info)
     return message(status);
 }
 
-static const char *queue_wait(Queue *queue)
-{
-    return message(cudaStreamSynchronize(queue->stream));
-}
-
 static const char *start_timer(Queue *queue)
 {
     return message(cudaEventRecord(queue->start, queue->stream));
@@ -92,32 +84,6 @@ static const char *stop_timer(Queue *queue, double *seconds)
     return message(status);
 }
 
-/* The relaxed mode lets libtorch's allocator call cudaMalloc() where its cache has no block that fits. */
-static const char *begin_capture(Queue *queue)
-{
-    return message(cudaStreamBeginCapture(queue->stream, cudaStreamCaptureModeRelaxed));
-}
-
-static const char *end_capture(Queue *queue)
-{
-    cudaGraph_t graph;
-    cudaError_t status = cudaStreamEndCapture(queue->stream, &graph);
-
-    if (status != cudaSuccess)
-        return message(status);
-    if (queue->graph)
-        cudaGraphExecDestroy(queue->graph);
-    queue->graph = NULL;
-    status = cudaGraphInstantiateWithFlags(&queue->graph, graph, 0);
-    cudaGraphDestroy(graph);
-    return message(status);
-}
-
-static const char *replay(Queue *queue)
-{
-    return message(cudaGraphLaunch(queue->graph, queue->stream));
-}
-
 static void push_range(const char *name)
 {
     nvtxRangePushA(name);
@@ -132,12 +98,8 @@ __attribute__((visibility("default"))) const ToolkitTable symshape_toolkit = {
     .version = TOOLKIT_VERSION,
     .open = queue_open,
     .close = queue_close,
-    .wait = queue_wait,
     .start_timer = start_timer,
     .stop_timer = stop_timer,
-    .begin_capture = begin_capture,
-    .end_capture = end_capture,
-    .replay = replay,
     .push_range = push_range,
     .pop_range = pop_range,
 };

@@ -11,6 +11,10 @@ extern "C" {
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#ifdef WITH_CUDA_GRAPHS
+#include <ATen/cuda/CUDAGraph.h>
+#endif
+
 #include <span>
 #include <unordered_map>
 
@@ -264,7 +268,8 @@ bool has_kernel(const char *name, const char *overload, bool cuda)
     return op && op->hasComputedKernelForDispatchKey(cuda ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU);
 }
 
-// CUDA is reached through libtorch's hooks, so this file builds against a libtorch without it.
+// CUDA is reached through libtorch's hooks, so this file builds against a libtorch without it. Only CUDA
+// graphs have no such hook.
 
 int count_gpus()
 {
@@ -288,6 +293,47 @@ bool set_stream(int gpu, void *stream)
     });
 }
 
+bool wait_for(int gpu)
+{
+    return guarded([&] {
+        at::globalContext().lazyInitDevice(at::kCUDA);
+        c10::impl::VirtualGuardImpl(at::kCUDA).synchronizeDevice(static_cast<c10::DeviceIndex>(gpu));
+    });
+}
+
+#ifdef WITH_CUDA_GRAPHS
+
+thread_local std::unique_ptr<at::cuda::CUDAGraph> graph;
+
+bool begin_capture()
+{
+    return guarded([] {
+        graph = std::make_unique<at::cuda::CUDAGraph>();
+        graph->capture_begin();
+    });
+}
+
+bool end_capture()
+{
+    return guarded([] { graph->capture_end(); });
+}
+
+bool replay()
+{
+    return guarded([] { graph->replay(); });
+}
+
+void drop_capture()
+{
+    guarded([] { graph.reset(); });
+}
+
+#else
+
+constexpr std::nullptr_t begin_capture{}, end_capture{}, replay{}, drop_capture{};
+
+#endif
+
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const BackendTable symshape_backend = {
@@ -302,6 +348,11 @@ extern "C" __attribute__((visibility("default"))) const BackendTable symshape_ba
     schemas,
     count_gpus,
     set_stream,
+    wait_for,
+    begin_capture,
+    end_capture,
+    replay,
+    drop_capture,
     has_kernel,
     [] { return guarded([] { at::set_num_threads(1); }); },
 };

@@ -1,6 +1,7 @@
 /* The inputs of an archive's program: their sizes, their symbols' examples and ranges, and their stored data.
  */
 #include "formats/pt2/model.h"
+#include "graph/modules.h"
 #include "graph/ranges.h"
 #include "syntax/annotation.h"
 #include "tensor/summary.h"
@@ -170,7 +171,7 @@ static void read_role(Model *model, const Json *spec, GHashTable *payloads, Inpu
                    *entry = g_hash_table_lookup(payloads, name);
         gint64 bytes = entry ? archive_entry_size(model->archive, entry) : -1;
         input->role = roles[i].role;
-        input->module = model->modules ? model_owning_module(model, name) : 0;
+        input->module = model->modules ? program_module_owning(model->program, model->modules, name) : 0;
         /* A model without real weights stores empty entries, which unrelated tensors share. */
         if (bytes > 0)
             input->payload = (Payload){entry, bytes};

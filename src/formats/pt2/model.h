@@ -43,10 +43,5 @@ Input *model_read_inputs(Model *model, const Json *root);
 /* If all the inputs' symbols have EXPORTED_PREFIX, they lose it. Nothing may be read by name afterwards. */
 void model_restore_names(Model *model);
 
-/* The module that owns the parameter or buffer of that name, and the innermost one of an nn_module_stack, which
- * may be NULL. Both give an index into Program.modules, and need Model.modules. */
-int model_owning_module(Model *model, const char *name);
-int model_calling_module(Model *model, const char *stack);
-
 /* Gives the nodes of a graph that has just been built what its JSON records of them. */
 void model_read_records(Model *model, const Json *graph, Node *nodes, int n_nodes, bool with_inputs);

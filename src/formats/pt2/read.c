@@ -2,6 +2,7 @@
 #include "decompose/decompose.h"
 #include "formats/collection.h"
 #include "formats/pt2/model.h"
+#include "graph/modules.h"
 #include "graph/ranges.h"
 #include "ops/intrinsics.h"
 #include "syntax/python.h"
@@ -256,6 +257,20 @@ static bool gives_tuple(const Operator *op)
     return op->form == FORM_HIGHER_ORDER && !intrinsic_function(op->schema.name);
 }
 
+/* The innermost of an nn_module_stack, which is "key,path,class;key,path,class", or NULL. */
+static int calling_module(Model *model, const char *stack)
+{
+    if (!stack)
+        return 0;
+
+    const char *separator = strrchr(stack, ';'), *entry = separator ? separator + 1 : stack;
+    const char *first = strchr(entry, ','), *last = strrchr(entry, ',');
+
+    return first == last
+               ? 0
+               : program_module_at(model->program, model->modules, first + 1, (size_t)(last - first - 1));
+}
+
 static void read_node(Body *body, const Json *node, int index)
 {
     Model *model = body->model;
@@ -275,7 +290,7 @@ static void read_node(Body *body, const Json *node, int index)
         read_location(body, json_string(json_get(json_get(node, "metadata"), "stack_trace")));
     if (model->modules)
         body->builder.location.module =
-            model_calling_module(model, json_string(json_get(json_get(node, "metadata"), "nn_module_stack")));
+            calling_module(model, json_string(json_get(json_get(node, "metadata"), "nn_module_stack")));
 
     Value value = decompose_function(&body->builder, target, (Arguments){arguments, inputs->n});
     const Json *single = json_get(node, "is_hop_single_tensor_return"), *name = json_get(node, "name");

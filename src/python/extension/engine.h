@@ -155,6 +155,12 @@ PyObject *program_object(Program *program, PyObject *rules);
 PyObject *load_programs(PyObject *module, PyObject *args);
 PyObject *check_files(PyObject *module, PyObject *args);
 
+/* cost.c */
+
+PyObject *describe_program(PyObject *self, PyObject *args);
+PyObject *cost_program(PyObject *self, PyObject *args);
+PyObject *capability_of_gpu(PyObject *module, PyObject *args);
+
 /* propagation.c. It takes the propagation, which is of that program. */
 PyObject *propagation_object(Propagation *propagation, PyObject *program);
 

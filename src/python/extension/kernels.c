@@ -188,6 +188,31 @@ static bool set_stream(int gpu, void *stream)
     return succeeded(invoke("set_stream", "(iN)", gpu, PyLong_FromVoidPtr(stream)));
 }
 
+static bool wait_for(int gpu)
+{
+    return succeeded(invoke("wait", "(i)", gpu));
+}
+
+static bool begin_capture(void)
+{
+    return succeeded(invoke("begin_capture", "()"));
+}
+
+static bool end_capture(void)
+{
+    return succeeded(invoke("end_capture", "()"));
+}
+
+static bool replay(void)
+{
+    return succeeded(invoke("replay", "()"));
+}
+
+static void drop_capture(void)
+{
+    succeeded(invoke("drop_capture", "()"));
+}
+
 static bool has_kernel(const char *name, const char *overload, bool cuda)
 {
     Real answer;
@@ -213,6 +238,11 @@ const BackendTable linked_backend = {
     .schemas = schemas,
     .count_gpus = count_gpus,
     .set_stream = set_stream,
+    .wait = wait_for,
+    .begin_capture = begin_capture,
+    .end_capture = end_capture,
+    .replay = replay,
+    .drop_capture = drop_capture,
     .has_kernel = has_kernel,
     .use_one_thread = use_one_thread,
 };

@@ -1,5 +1,6 @@
 extension_sources = files(
   'builder.c',
+  'cost.c',
   'declarations.c',
   'expression.c',
   'from_python.c',

@@ -120,6 +120,7 @@ static bool add_constants(PyObject *module)
 }
 
 static PyMethodDef functions[] = {
+    {"capability_of", capability_of_gpu, METH_VARARGS},
     {"load", load_programs, METH_VARARGS},
     {"check", check_files, METH_VARARGS},
     {"python_function", python_function, METH_VARARGS},

@@ -43,7 +43,7 @@ PyObject *load_programs(PyObject *module, PyObject *args)
         return NULL;
 
     g_autoptr(GPtrArray) programs =
-        programs_read(PyBytes_AsString(path), &(ReadOptions){.records = true}, &error);
+        programs_read(PyBytes_AsString(path), &(ReadOptions){.records = true, .modules = true}, &error);
 
     return programs ? list_of((int)programs->len, take_first_program, programs) : set_exception(error);
 }
@@ -254,6 +254,8 @@ static void dealloc(PyObject *self)
 static PyMethodDef methods[] = {
     {"propagate", propagate_method, METH_VARARGS},
     {"check", check_method, METH_VARARGS},
+    {"describe", describe_program, METH_VARARGS},
+    {"cost", cost_program, METH_VARARGS},
     {"fold", fold_method, METH_NOARGS},
     {"fold_to", fold_to_method, METH_VARARGS},
     {"copy", copy_method, METH_NOARGS},

@@ -355,11 +355,12 @@ static void configure(void *data)
     PyObject *object;
     int sizes_are_apart;
 
-    parse_arguments(&method->cx->trap, method->args, "Op", &object, &sizes_are_apart);
+    parse_arguments(&method->cx->trap, method->args, "Opb", &object, &sizes_are_apart, &program->gpu);
 
     DType dtype = value_of_kind(method, object, VALUE_DTYPE).dtype;
 
     method->cx->default_dtype = program->default_dtype = dtype == DTYPE_FLOAT32 ? DTYPE_NONE : dtype;
+    method->cx->gpu = program->gpu;
     method->cx->sizes_are_apart = program->sizes_are_apart = sizes_are_apart;
 }
 

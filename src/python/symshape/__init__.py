@@ -30,6 +30,7 @@ __all__ = [
     "UnsupportedError",
     "check",
     "compile",
+    "cost",
     "export",
     "fold",
     "propagate",
@@ -37,13 +38,16 @@ __all__ = [
 ]
 
 
-def _programs(program: Source) -> list[_engine.Program]:
+def _only_program(program: Source) -> _engine.Program:
     if isinstance(program, str | os.PathLike):
-        return _engine.load(program)
+        programs = _engine.load(program)
+        if len(programs) != 1:
+            raise InputError(f"{program} holds {len(programs)} programs")
+        return programs[0]
     from ._convert.from_fx import program_of
     from ._runtime.traced import Traced
 
-    return [program._copy_of_program() if isinstance(program, Traced) else program_of(program)]
+    return program._copy_of_program() if isinstance(program, Traced) else program_of(program)
 
 
 def propagate(
@@ -54,10 +58,7 @@ def propagate(
     trust_recorded: bool = False,
 ) -> dict[str, Any]:
     """The JSON report of `symshape shapes`, also for a program that fails. The keywords are its flags."""
-    programs = _programs(program)
-    if len(programs) != 1:
-        raise InputError(f"{program} holds {len(programs)} programs")
-    propagation = programs[0].propagate((dict(dims or {}), dynamic, trust_recorded))
+    propagation = _only_program(program).propagate((dict(dims or {}), dynamic, trust_recorded))
     report: dict[str, Any] = json.loads(propagation.report())
     return report
 
@@ -76,8 +77,34 @@ def check(
         from ._runtime.traced import Traced
 
         recorded = program.graph_module if isinstance(program, Traced) else program
-        lines = _programs(recorded)[0].check(options)
+        lines = _only_program(recorded).check(options)
     return [json.loads(line) for line in lines.split("\n") if line]
+
+
+def cost(
+    program: Source | Callable[..., Any],
+    args: tuple[Any, ...] | None = None,
+    dynamic_shapes: Any = None,
+    *,
+    gpu: str | None = None,
+    fit: str | int | None = None,
+    vary: str | None = None,
+) -> dict[str, Any]:
+    """What `symshape cost --json` prints. The keywords are its flags.
+
+    A function is traced on `args`, and its tensors live as long as Python keeps them. If it is a training step,
+    the figures are those of the steady state.
+    """
+    if (fit is None) != (vary is None):
+        raise InputError("fit and vary go together")
+    if isinstance(program, str | os.PathLike) and args is None and dynamic_shapes is None:
+        costed = _only_program(program)
+    else:
+        from ._runtime.costing import program_to_cost
+
+        costed = program_to_cost(program, args, dynamic_shapes, gpu)
+    report: dict[str, Any] = json.loads(costed.cost(gpu, None if fit is None else str(fit), vary))
+    return report
 
 
 def fold(program: InMemory) -> InMemory:

@@ -95,6 +95,13 @@ class Program:
     def propagate(self, options: _Options = ..., /) -> Propagation: ...
     def check(self, options: _Options, /) -> str:
         """The JSON verdict."""
+    def describe(self, inputs: list[tuple[str, str]], modules: list[str], /) -> None:
+        """Gives each input its role, which is "user", "parameter" or "buffer", and its name as in a state_dict.
+
+        A call gets the module whose path is at its scope, or, if the program is no trace, at its origin.
+        """
+    def cost(self, gpu: str | None, fit: str | None, vary: str | None, /) -> str:
+        """The JSON of `symshape cost`."""
     def fold(self) -> int:
         """Returns how many reads of tensors have become arithmetic."""
     def fold_to(self, path: str | PathLike[str], /) -> int: ...
@@ -134,8 +141,8 @@ class Tracer:
     """Makes a program too, but propagates each call as it comes."""
     def start_again(self) -> Tracer:
         """Ends this one. The next has no inputs or nodes yet, but has the rules and the bodies."""
-    def configure(self, default_dtype: torch.dtype, sizes_are_apart: bool, /) -> None:
-        """If they are, sizes that broadcast are not assumed to be equal."""
+    def configure(self, default_dtype: torch.dtype, sizes_are_apart: bool, gpu: int, /) -> None:
+        """If they are, sizes that broadcast are not assumed to be equal. `gpu` is 0 or from capability_of()."""
     def unwrap_with(self, function: Callable[[Any], Any], /) -> None:
         """The function gives the Tensor or the Number for an argument that the engine does not know."""
     def register(self, schema: str, rule: Callable[[Tracer, list[Any]], Any], /) -> None: ...
@@ -266,6 +273,7 @@ class Hook:
     def handle_event(self, frame: Any, event: str, argument: Any, /) -> Any:
         """The function for sys.setprofile()."""
 
+def capability_of(gpu: str, /) -> int: ...
 def load(path: str | PathLike[str], /) -> list[Program]: ...
 def check(path: str | PathLike[str], options: _Options, /) -> str: ...
 def python_function(name: str, /) -> str | None:

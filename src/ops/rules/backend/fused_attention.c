@@ -1,5 +1,6 @@
 /* The kernels behind scaled_dot_product_attention. The _scaled_dot_product_ operators take [B, H, L, E], and
  * the operators under them [B, L, H, E], or [rows, H, E] where the sequences differ in length. */
+#include "ops/cuda.h"
 #include "ops/rules/nn/attention.h"
 
 /* A row's variant. */
@@ -126,14 +127,24 @@ static Value cpu_flash_backward(Context *cx, const Call *call)
 
 /* CUDA */
 
+/* Inductor gives the inputs such strides when it lowers the graph. */
+static void require_packed_rows(Context *cx, const Tensor *t)
+{
+    Expr is_packed = expr_eq(cx, t->strides[WIDTH], INT(1));
+
+    if (cx->notes_lapses && is_packed != EXPR_TRUE)
+        cuda_refuse(cx, "the kernel needs each input to be contiguous in its last dimension");
+    else
+        require_strides(cx, t, is_packed, "each input", "contiguous in its last dimension");
+}
+
 static Attention cuda_attention_of(Context *cx, const Call *call)
 {
     Attention attention = attention_of(cx, call);
     const Tensor *inputs[] = {attention.query, attention.key, attention.value};
 
     for (int i = 0; i < 3; i++)
-        require_strides(cx, inputs[i], expr_eq(cx, inputs[i]->strides[WIDTH], INT(1)), "each input",
-                        "contiguous in its last dimension");
+        require_packed_rows(cx, inputs[i]);
     if (!named_tensor(call, "block_table"))
         require_equal(cx, attention.query->sizes[BATCH], attention.key->sizes[BATCH], "batch sizes");
     require(cx,

@@ -292,6 +292,8 @@ static Value trilinear(Context *cx, const Call *call)
     for (int axis = 0; axis < rank; axis++)
         if (dim_in(axis, had & ~summed) && axis != arg_constant(cx, call, ARG_UNROLL_DIM))
             require_equal(cx, sizes.at[axis], common.at[axis], "the sizes of the result and of the product");
+    if (cx->tally)
+        flops_note(cx, shape_ints(&common), NO_INTS);
     Reduction reduction = {new_contiguous(cx, first, shape_ints(&sizes)), summed, false};
     return tensor_value(new_reduced(cx, reduction, first->dtype));
 }

@@ -336,6 +336,8 @@ static Value bilinear(Context *cx, const Call *call)
     require_same_dtype(cx, a, b);
     require_same_dtype(cx, a, weight);
     const Tensor *result = new_contiguous(cx, a, with_size(a, a->rank - 1, weight->sizes[0], &shape));
+    if (cx->tally)
+        flops_note(cx, sizes_of(result), sizes_between(weight, 1, 3));
     if (!bias)
         return tensor_value(result);
     require_min_rank(cx, bias, 1, "the bias");

@@ -1,6 +1,8 @@
 /* Scaled dot-product attention: [..., L, E] queries over [..., S, E] keys and [..., S, Ev] values. */
 #include "ops/rules/nn/attention.h"
 
+#include "ops/rules/nn/attention_choice.h"
+
 /* Keys or values with each head repeated to match the queries'. */
 static const Tensor *share_heads(Context *cx, const Tensor *query, const Tensor *t)
 {
@@ -36,103 +38,78 @@ static const Tensor *attend(Context *cx, const Tensor *const *inputs, const Tens
     return tensor_matmul(cx, *weights, value);
 }
 
-static bool is_on(const Call *call, AttentionKernel kernel)
-{
-    return !(call->modes.attention_off >> kernel & 1);
-}
-
-/* The kernel for inputs that suit the fused ones. The CPU has one of those, and ignores priorities. */
-static AttentionKernel chosen_kernel(const Call *call, const Tensor *const *inputs, const Tensor *mask)
-{
-    const Tensor *query = inputs[0], *value = inputs[2];
-    bool is_half = dtype_in(query->dtype, HALVES);
-    const bool suits[] = {[ATTENTION_FLASH] = is_half && !mask &&
-                                              query->sizes[query->rank - 1] == value->sizes[value->rank - 1],
-                          [ATTENTION_EFFICIENT] = true,
-                          [ATTENTION_MATH] = true,
-                          [ATTENTION_CUDNN] = is_half};
-
-    if (is_on_cpu(query))
-        return is_on(call, ATTENTION_FLASH) ? ATTENTION_FLASH : ATTENTION_MATH;
-    if (is_on(call, call->modes.attention_first) && suits[call->modes.attention_first])
-        return call->modes.attention_first;
-    for (AttentionKernel kernel = 0; kernel < N_ATTENTION_KERNELS; kernel++)
-        if (is_on(call, kernel) && suits[kernel])
-            return kernel;
-    return ATTENTION_MATH;
-}
-
-/* Whether a fused kernel takes these inputs. Its output is laid out like the query. */
-static Expr is_fused(Context *cx, const Call *call, const Tensor *const *inputs, const Tensor *mask,
-                     bool grouped)
-{
-    const Tensor *query = inputs[0];
-    bool on_cpu = is_on_cpu(query);
-    Expr fits = on_cpu ? expr_not(cx, expr_convert(cx, arg_number(call, 4), TYPE_BOOL))
-                       : expr_bool(query->dtype != DTYPE_FLOAT64);
-
-    if (chosen_kernel(call, inputs, mask) == ATTENTION_MATH ||
-        (mask && on_cpu && mask->rank != 2 && mask->rank != 4))
-        return EXPR_FALSE;
-    for (int i = 0; i < 3; i++) {
-        const Tensor *t = inputs[i];
-        if (t->rank != 4)
-            return EXPR_FALSE;
-        fits = expr_and(cx, fits, expr_eq(cx, t->sizes[0], query->sizes[0]));
-        fits = expr_and(cx, fits, grouped ? EXPR_TRUE : expr_eq(cx, t->sizes[1], query->sizes[1]));
-        fits = expr_and(cx, fits, expr_gt(cx, t->sizes[2], INT(0)));
-        fits = expr_and(cx, fits, on_cpu ? expr_eq(cx, t->sizes[3], query->sizes[3]) : EXPR_TRUE);
-        fits = expr_and(cx, fits, expr_eq(cx, t->strides[3], INT(1)));
-    }
-    return fits;
-}
-
 /* The CPU's fused kernel reads as many keys as there are values, without comparing the two lengths. */
-static const Tensor *keys_read(Context *cx, const Call *call, const Tensor *const *inputs, bool grouped)
+static const Tensor *keys_read(Context *cx, const AttentionCall *call)
 {
-    const Tensor *key = inputs[1], *value = inputs[2];
+    const Tensor *key = call->key, *value = call->value;
     Shape shape;
 
-    if (!is_on_cpu(key) || key->rank != 4 || value->rank != 4 || key->sizes[2] == value->sizes[2])
+    if (call->is_on_gpu || key->rank != 4 || value->rank != 4 || key->sizes[2] == value->sizes[2])
         return key;
     conditions_promote(cx, cx->doubts);
-    require(cx,
-            expr_or(cx, expr_eq(cx, key->sizes[2], value->sizes[2]),
-                    is_fused(cx, call, inputs, arg_optional(call, 3), grouped)),
+    require(cx, expr_or(cx, expr_eq(cx, key->sizes[2], value->sizes[2]), attention_is_fused(cx, call)),
             "there are %E keys for %E values", key->sizes[2], value->sizes[2]);
     return new_contiguous(cx, key, with_size(key, 2, value->sizes[2], &shape));
 }
 
-static Value scaled_dot_product_attention(Context *cx, const Call *call)
+/* Without a fused kernel, the scores and their softmax are in memory together. */
+static void note_scores(Context *cx, AttentionCall call, const Tensor *weights)
 {
-    const Tensor *inputs[] = {arg_tensor(call, 0), arg_tensor(call, 1), arg_tensor(call, 2)},
-                 *mask = arg_optional(call, 3), *weights;
-    const Tensor *query = inputs[0];
-    bool grouped = arg_flag(cx, call, 7), causal = arg_flag(cx, call, 5);
-    const Tensor *output =
-        attend(cx, (const Tensor *[]){query, keys_read(cx, call, inputs, grouped), inputs[2]}, mask, grouped,
-               &weights);
+    call.is_on_gpu |= cx->gpu != 0;
+    for (int i = 0; i < 2 && refine(cx, attention_is_fused(cx, &call)) == EXPR_FALSE; i++)
+        tally_note_temporary(cx, new_typed(cx, weights, dtype_accumulator(weights->dtype), sizes_of(weights)));
+}
 
-    require_within(cx, arg_number(call, 4), 0, 1, "dropout_p");
-    if (!is_on(call, ATTENTION_MATH)) {
+/* On a GPU, FlashAttention gets copies whose widths are padded to a multiple of 8. */
+static const Tensor *fused_output(Context *cx, const AttentionCall *call, AttentionKernel kernel, Ints sizes)
+{
+    const Tensor *query = call->query;
+
+    if (kernel == ATTENTION_EFFICIENT)
+        return new_heads_inside(cx, query, query->dtype, sizes);
+    if (call->is_on_gpu &&
+        !choose_usual(cx, CONDITION_LAYOUT, expr_eq(cx, expr_mod(cx, sizes.at[3], INT(8)), INT(0))))
+        return new_padded(cx, query, query->dtype, sizes, 8);
+    return new_like(cx, query, layout_preserved(cx, layout_new(cx, sizes, query->strides)));
+}
+
+static Value scaled_dot_product_attention(Context *cx, const Call *given)
+{
+    AttentionCall call = attention_call(cx, given);
+    const Tensor *inputs[] = {call.query, keys_read(cx, &call), call.value}, *weights;
+    const Tensor *output = attend(cx, inputs, call.mask, call.is_grouped, &weights);
+    bool is_masked_twice = call.mask && call.is_causal;
+
+    require_within(cx, arg_named(given, "dropout_p").number, 0, 1, "dropout_p");
+    if (call.modes.attention_off >> ATTENTION_MATH & 1) {
         conditions_promote(cx, cx->doubts);
         require(cx,
-                expr_or(cx, expr_eq(cx, expr_mul(cx, numel_of(inputs[1]), numel_of(output)), INT(0)),
-                        is_fused(cx, call, inputs, mask, grouped)),
+                expr_or(cx, expr_eq(cx, expr_mul(cx, numel_of(call.key), numel_of(output)), INT(0)),
+                        attention_is_fused(cx, &call)),
                 "none of the kernels that sdpa_kernel() leaves on takes these inputs");
     }
-    if (query->layout->row_major && is_on_cpu(query) && !(mask && causal))
+    if (cx->tally)
+        note_scores(cx, call, weights);
+    if (call.query->layout->row_major && !call.is_on_gpu && !is_masked_twice)
         return tensor_value(output);
-    if (!choose_usual(cx, mask && causal ? CONDITION_ASSUMED : CONDITION_LAYOUT,
-                      is_fused(cx, call, inputs, mask, grouped))) {
-        if (mask && causal)
-            refuse(cx, "attn_mask is given although is_causal is True");
-        return tensor_value(output);
-    }
-    if (chosen_kernel(call, inputs, mask) != ATTENTION_EFFICIENT)
-        return tensor_value(
-            new_like(cx, query, layout_preserved(cx, layout_new(cx, sizes_of(output), query->strides))));
-    return tensor_value(new_heads_inside(cx, query, query->dtype, sizes_of(output)));
+
+    AttentionKernel kernel =
+        attention_choose(cx, &call, is_masked_twice ? CONDITION_ASSUMED : CONDITION_LAYOUT);
+
+    if (kernel == ATTENTION_MATH && is_masked_twice)
+        refuse(cx, "attn_mask is given although is_causal is True");
+    return tensor_value(kernel == ATTENTION_MATH ? output : fused_output(cx, &call, kernel, sizes_of(output)));
+}
+
+/* As a torch.nn.attention.SDPBackend. */
+static Value attention_backend(Context *cx, const Call *given)
+{
+    static const int codes[] = {
+        [ATTENTION_MATH] = 0, [ATTENTION_FLASH] = 1, [ATTENTION_EFFICIENT] = 2, [ATTENTION_CUDNN] = 3};
+    AttentionCall call = attention_call(cx, given);
+
+    call.is_on_gpu |= cx->gpu != 0;
+    return number_value(INT(codes[attention_choose(cx, &call, CONDITION_ASSUMED)]));
 }
 
 static Value attention_math(Context *cx, const Call *call)
@@ -238,6 +215,7 @@ static Value encoder_layer(Context *cx, const Call *call)
 
 const Row attention_rows[] = {
     {"scaled_dot_product_attention", scaled_dot_product_attention, FLOATS, LOWER, .effects = EFFECT_DROPS_OUT},
+    {"symshape::attention_backend", attention_backend, .flags = NO_KERNEL},
     {"_scaled_dot_product_attention_math", attention_math, FLOATS, .effects = EFFECT_DROPS_OUT},
     {"_native_multi_head_attention", multi_head_attention, FLOATS, LOWER_ON_CPU,
      .flops = flops_of_self_attention},

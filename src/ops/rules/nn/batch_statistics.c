@@ -81,7 +81,7 @@ static Value library_batch_norm_backward(Context *cx, const Call *call)
                  new_same_sizes(cx, weight));
 }
 
-static bool suits_cudnn(Context *cx, const Call *call)
+bool batch_norm_suits_cudnn(Context *cx, const Call *call)
 {
     enum { ARG_INPUT, ARG_WEIGHT, ARG_BIAS, ARG_TRAINING = 5, ARG_CUDNN_ENABLED = 8 };
     const Tensor *input = arg_tensor(call, ARG_INPUT), *weight = arg_optional(call, ARG_WEIGHT);
@@ -106,7 +106,7 @@ static Value batch_norm_with_back_end(Context *cx, const Call *call)
 {
     const Tensor *input = arg_tensor(call, 0), *results[4];
     bool is_empty = choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(input), INT(0))),
-         by_cudnn = !is_empty && suits_cudnn(cx, call);
+         by_cudnn = !is_empty && batch_norm_suits_cudnn(cx, call);
     Value *items = arena_new(&cx->arena, Value, 5);
 
     if (is_empty) {

@@ -1,6 +1,7 @@
 /* Batch, instance, layer, group and RMS normalisation. A float16 or bfloat16 input may have float32 parameters.
  */
 #include "ops/rules/nn/normalization.h"
+#include "ops/cuda.h"
 #include "ops/rules/kernels.h"
 
 /* The dtype of the parameters that are given, which is also that of the CPU's statistics. */
@@ -16,6 +17,16 @@ static DType parameter_dtype(Context *cx, const Tensor *input, const Tensor *con
     if (first && first->dtype != dtype_accumulator(input->dtype))
         require_same_dtype(cx, input, first);
     return first ? first->dtype : input->dtype;
+}
+
+/* CUDA's kernels for layers and groups take no float32 parameters for an input of 16 bits. */
+static void require_unmixed_on_gpu(Context *cx, const Tensor *input, const Tensor *weight, const Tensor *bias)
+{
+    const Tensor *other = weight && weight->dtype != input->dtype ? weight : bias;
+
+    if (input->device.type == DEVICE_CUDA && other && other->dtype != input->dtype)
+        cuda_refuse(cx, arena_printf(&cx->arena, "on CUDA, an input of %s cannot have parameters of %s",
+                                     dtype_name(input->dtype), dtype_name(other->dtype)));
 }
 
 static DType statistics_dtype(const Tensor *input, DType parameters)
@@ -162,7 +173,8 @@ static Value batch_norm(Context *cx, const Call *call)
     normalize_batch(cx, &norm, results);
     require_channels_for_parameters(cx, call, norm.input);
     update_statistics(cx, &norm);
-    return tensor_value(results[0]);
+    return tensor_value(batch_norm_suits_cudnn(cx, call) ? new_suggested(cx, norm.input, sizes_of(norm.input))
+                                                         : results[0]);
 }
 
 static Value instance_norm(Context *cx, const Call *call)
@@ -277,6 +289,7 @@ static Value layer_norm(Context *cx, const Call *call)
     DType dtype = statistics_dtype(input, parameter_dtype(cx, input, TENSORS(weight, bias)));
     const Tensor *output = beyond_doubt(new_same_sizes(cx, input));
 
+    require_unmixed_on_gpu(cx, input, weight, bias);
     if (call->op->schema.n_results == 1)
         return tensor_value(output);
     return tuple(cx, output, new_typed(cx, input, dtype, sizes), new_typed(cx, input, dtype, sizes));
@@ -344,6 +357,7 @@ static const Tensor *normalize_groups(Context *cx, const Tensor *input, Expr cha
     if (bias)
         require_sizes(cx, bias, INTS(channels), "the bias");
     parameter_dtype(cx, input, TENSORS(weight, bias));
+    require_unmixed_on_gpu(cx, input, weight, bias);
     return is_on_cpu(input) ? new_suggested(cx, input, sizes_of(input)) : new_same_sizes(cx, input);
 }
 

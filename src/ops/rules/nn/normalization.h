@@ -8,3 +8,6 @@ Value native_batch_norm(Context *cx, const Call *call);
 
 /* For such arguments with an empty input, which is only scaled and shifted by the first weight and bias. */
 const Tensor *normalize_empty_batch(Context *cx, const Call *call);
+
+/* Whether batch_norm() goes to cuDNN, which takes a copy in the input's suggested memory format. */
+bool batch_norm_suits_cudnn(Context *cx, const Call *call);

@@ -129,7 +129,8 @@ static Ints sampled_sizes(Context *cx, const Call *call, int first, Shape *shape
     require_equal(cx, grid->sizes[grid->rank - 1], INT(input->rank - 2),
                   "the grid's last size and the number of sampled dimensions");
     require_nonempty(cx, input, 2, "the input");
-    require_within(cx, arg_number(call, first + 2), 0, 2, "interpolation_mode");
+    if (schema_find_param(&call->op->schema, "interpolation_mode") >= 0)
+        require_within(cx, arg_number(call, first + 2), 0, 2, "interpolation_mode");
     shape_set(cx, shape, sizes_between(input, 0, 2));
     shape_extend(cx, shape, sizes_between(grid, 1, grid->rank - 1));
     return shape_ints(shape);
@@ -196,6 +197,29 @@ static Value affine_grid_backward(Context *cx, const Call *call)
         cx, new_contiguous(cx, grad, INTS(sizes.at[0], INT(sizes.n - 1), INT(sizes.n - 2))), 1, 2));
 }
 
+/* cuDNN's operators for images, with align_corners=True */
+
+static Value cudnn_grid_sampler_backward(Context *cx, const Call *call)
+{
+    enum { ARG_SELF, ARG_GRID, ARG_GRAD_OUTPUT };
+    Shape shape;
+
+    require_sizes(cx, arg_tensor(call, ARG_GRAD_OUTPUT), sampled_sizes(cx, call, 0, &shape), "the gradient");
+    return tuple(cx, new_same_sizes(cx, arg_tensor(call, ARG_SELF)),
+                 new_same_sizes(cx, arg_tensor(call, ARG_GRID)));
+}
+
+/* From theta to the grid, or with a variant of 1 from the grid's gradient to theta's. */
+static Value cudnn_affine_grid(Context *cx, const Call *call)
+{
+    enum { ARG_N = 1, ARG_H = 3, ARG_W };
+    Ints theta = INTS(arg_number(call, ARG_N), INT(2), INT(3)),
+         grid = INTS(arg_number(call, ARG_N), arg_number(call, ARG_H), arg_number(call, ARG_W), INT(2));
+
+    require_sizes(cx, arg_tensor(call, 0), variant_of(call) ? grid : theta, param_name(call, 0));
+    return tensor_value(new_contiguous(cx, arg_tensor(call, 0), variant_of(call) ? theta : grid));
+}
+
 const Row resampling_rows[] = {
     {"upsample_nearest1d.* _upsample_nearest_exact1d.*", upsample, PIXELS, 1, F32_ON_CUDA},
     {"upsample_linear1d.*", upsample, FLOATS, 1, F32_ON_CUDA},
@@ -221,6 +245,10 @@ const Row resampling_rows[] = {
     {"grid_sampler_3d", grid_sampler, FLOATS, 3, F32_ON_CPU},
     {"grid_sampler_2d_backward", grid_sampler_backward, FLOATS, 2},
     {"grid_sampler_3d_backward", grid_sampler_backward, FLOATS, 3},
+    {"cudnn_grid_sampler", grid_sampler, FLOATS, 2, GPU_ONLY},
+    {"cudnn_grid_sampler_backward", cudnn_grid_sampler_backward, FLOATS, 2, GPU_ONLY},
+    {"cudnn_affine_grid_generator", cudnn_affine_grid, FLOATS, 0, GPU_ONLY},
+    {"cudnn_affine_grid_generator_backward", cudnn_affine_grid, FLOATS, 1, GPU_ONLY},
     {"affine_grid_generator", affine_grid, NUMBERS},
     {"affine_grid_generator_backward", affine_grid_backward, NUMBERS},
     {NULL},

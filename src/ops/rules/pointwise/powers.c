@@ -1,6 +1,16 @@
 /* Powers and power series of matrices, and matrices of powers. */
 #include "ops/rules/linalg/matrices.h"
 
+/* There is a product for each bit of the exponent after the first, and one more for each of those that is set.
+ */
+static void note_squarings(Context *cx, const Tensor *t, Expr rows, gint64 exponent)
+{
+    guint64 bits = exponent < 0 ? -(guint64)exponent : (guint64)exponent;
+
+    if (bits > 1)
+        flops_note(cx, sizes_of(t), INTS(rows, INT(62 - __builtin_clzll(bits) + __builtin_popcountll(bits))));
+}
+
 static Value matrix_power(Context *cx, const Call *call)
 {
     Matrices a = as_square_matrices(cx, arg_tensor(call, 0), "the matrix");
@@ -18,6 +28,8 @@ static Value matrix_power(Context *cx, const Call *call)
         t = autocast_tensor(cx, call, t, AUTOCAST_LOWER);
         require_multipliable(cx, t, t);
     }
+    if (cx->tally)
+        note_squarings(cx, t, a.rows, constant_int(cx, n));
     return tensor_value(new_same_sizes(cx, t));
 }
 

@@ -426,5 +426,6 @@ const Row python_rows[] = {
     {"sym_constrain_range_for_size", constrain_range, .variant = true, NO_KERNEL, .effects = EFFECT_ASSERTS},
     {"_assert_tensor_metadata", assert_metadata, .flags = NO_KERNEL, .effects = EFFECT_CHECKS_METADATA},
     {"_print", print, .effects = EFFECT_OTHER},
+    {"symshape::begin_step symshape::release", print, .flags = NO_KERNEL, .effects = EFFECT_OTHER},
     {NULL},
 };

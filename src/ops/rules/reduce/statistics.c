@@ -149,6 +149,8 @@ static Value covariance(Context *cx, const Call *call)
     Expr n = self->sizes[0];
     Ints sizes = choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, n, INT(1))) ? NO_INTS : INTS(n, n);
     /* It ends in a matrix product, which an autocast region lowers. */
+    if (cx->tally)
+        flops_note(cx, sizes_of(self), INTS(n));
     return tensor_value(autocast_tensor(cx, call, new_typed(cx, self, dtype, sizes), AUTOCAST_LOWER));
 }
 

@@ -102,7 +102,7 @@ class _Attempt:
         if recorder.stopped:
             raise recorder.stopped
         self.arguments = flatten((args, kwargs))
-        for function in (*random_state.FUNCTIONS, *replacements.FUNCTIONS):
+        for function in (*random_state.FUNCTIONS, *replacements.ALL):
             recorder.watcher.visit_function(function, None)
         if why := environment.why_untraceable():
             recorder.refuse(why)
@@ -120,6 +120,10 @@ class _Attempt:
                 recorder.watcher.watching(),
             ):
                 result = call_watched(self.function, args, kwargs)
+                if recorder.needs_second_round():
+                    result = None
+                    recorder.run_second_round(lambda: call_watched(self.function, args, kwargs))
+                recorder.finish_lifetimes()
                 result = explorer.at_end(result) if explorer else result
         except (Exception, Refusal) as error:
             if explorer:
@@ -152,6 +156,7 @@ class _Attempt:
         summary = refusal = None
         try:
             this_thread.is_tracing, random_state.current.state = True, self.recorder.random_state
+            this_thread.is_for_gpu = bool(self.plan.gpu)
             result = self._run()
             summary = Summary(self.recorder, self._find_changes(), self.call.arguments, self.arguments, result)
         except Refusal as stop:

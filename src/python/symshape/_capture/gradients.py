@@ -20,6 +20,7 @@ from . import attachments
 from .attachments import Attachment
 from .inputs import Inputs
 from .kinds import Items, Part
+from .lifetimes import Lifetimes, gradients_of
 
 _REQUIRES_GRAD, _GRAD, _GRAD_FN, _IS_LEAF = (
     getattr(Tensor, name) for name in ("requires_grad", "grad", "grad_fn", "is_leaf")
@@ -39,8 +40,10 @@ GRADIENT = Part(_read_gradient, _write_gradient, names=("requires_grad", "grad",
 
 
 class Gradients:
-    def __init__(self, session: Session, inputs: Inputs, need_autograd: Callable[[], None]) -> None:
-        self.session, self.inputs = session, inputs
+    def __init__(
+        self, session: Session, inputs: Inputs, need_autograd: Callable[[], None], lifetimes: Lifetimes | None
+    ) -> None:
+        self.session, self.inputs, self._lifetimes = session, inputs, lifetimes
         self.need_autograd = need_autograd  # It starts the trace again, unless that has autograd.
         self.were_enabled = torch.is_grad_enabled()
         self.doubt: str | None = None  # why the graph's own backward pass would not be eager's
@@ -202,11 +205,18 @@ class Gradients:
         self._require_leaves(accumulates=func is not torch.autograd.grad)
         self._has_second_order |= bool(kwargs.get("create_graph")) and not outer
         self._is_in_plain_backward |= not kwargs.get("create_graph")
+        lifetimes = None if outer else self._lifetimes
         try:
+            if lifetimes:
+                lifetimes.begin_backward()
             with torch.autograd.set_multithreading_enabled(False), self.session.function_mode:
-                return without_asking(func)(*args, **kwargs)
+                skips = lifetimes and func is not torch.autograd.grad and lifetimes.skips_backward(args[0])
+                result = None if skips else without_asking(func)(*args, **kwargs)
         finally:
             self._is_in_plain_backward = outer
+        if lifetimes:
+            lifetimes.end_backward(result or gradients_of(node.object for node in self.inputs.tensors))
+        return result
 
     def _require_leaves(self, accumulates: bool) -> None:
         """The backward pass must end at the inputs, since what lies before them differs from call to call."""

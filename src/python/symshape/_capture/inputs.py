@@ -69,6 +69,7 @@ class Inputs:
         self.all: list[Input] = []
         self.examples: list[Any] = []  # for each its real value
         self.values: list[Any] = []  # and the engine's
+        self.storages: set[int] = set()  # the engine's keys
         self.tensors: list[Node] = []  # all of the snapshot's, be they inputs or not
         self.needy_wrappers: list[str] = []  # the places of the tensor subclasses that need a gradient
         self._indices: dict[int, int] = {}  # by the id of a real value and of its stand-in
@@ -98,6 +99,7 @@ class Inputs:
         elements = elements_of(example) if each.is_known else None
         value = engine.input(each.name, declaration, elements, -1 if first == index else first)
         each.storage = engine.storages(value)[0] if is_tensor else 0
+        self.storages.add(each.storage)
         self.all.append(each)
         self.examples.append(example)
         self.values.append(value)
@@ -111,6 +113,21 @@ class Inputs:
 
     def is_input(self, thing: Any) -> bool:
         return id(thing) in self._indices
+
+    def held_by(self, cls: type) -> list[Any]:
+        """The engine's values of those, other than parameters, that were found in an object of that class."""
+
+        def is_within(node: Node | None) -> bool:
+            return node is not None and (issubclass(node.type, cls) or is_within(node.parent))
+
+        inputs = zip(self.all, self.examples, self.values, strict=True)
+        return [
+            value
+            for each, real, value in inputs
+            if type(real) is torch.Tensor
+            and each.node is not None
+            and is_within(self.snapshot.nodes[each.node])
+        ]
 
     # Stand-ins
 

@@ -1,6 +1,7 @@
 """A run's calls on their way to the engine, and the errors that come back."""
 
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,15 +12,17 @@ from .._fake import frames
 from .._fake.numbers import pinned
 from .._fake.tensor import Fake
 from .._overrides.elements import as_lists
-from .._torch import OpOverload, aten
+from .._torch import OpOverload, absent_gpu, aten
 from .control import Control
 from .errors import eager_error
 from .extrema import of_elements
+from .lifetimes import Lifetimes
 from .plan import Plan
 from .questions import Questions
 from .signature import Signature
 
 MAX_INDICES_OF_ERROR = 64
+_BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _DETACH = (torch.detach, torch.Tensor.detach, torch.Tensor.detach_, torch.Tensor.data.__get__)  # type: ignore[attr-defined]
 
 
@@ -63,6 +66,8 @@ class Recorder(Questions):
 
     def follow(self, fake: Fake) -> None:
         self.example.follow(fake)
+        if self.lifetimes and not self.bodies.open:
+            self.lifetimes.follow(fake)
         for each in self.gradients.applying[-1:]:
             each.note_made(fake)
 
@@ -103,7 +108,24 @@ class Recorder(Questions):
         finally:
             self._keeps_gradients = outer
 
+    def note_device(self, device: torch.device) -> None:
+        """A compiled function is meant to run here, and so gets eager's error for a GPU that is absent."""
+        may_pretend = device.type == "cuda" and not self.plan.pretends_gpu and not self.plan.is_compiling
+        if may_pretend and not torch.cuda.is_available():
+            self.plan.pretends_gpu = True
+            self.restart()
+
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not self.plan.pretends_gpu:
+            return self._call(func, args, kwargs)
+        if func in _BACKWARD:
+            self.refuse(
+                "autograd cannot run a backward pass on a GPU that is absent; the meta device can stand in"
+            )
+        with absent_gpu.pretending():
+            return self._call(func, args, kwargs)
+
+    def _call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.bodies.open:
             self.bodies.note_operands((args, kwargs))
         if _torch.HigherOrderOperator in type(func).__mro__:  # isinstance() is slow for an ABC.
@@ -145,6 +167,8 @@ class Recorder(Questions):
     def apply(self, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.bodies.open:
             self.bodies.note_operands((args, kwargs))
+        if self.lifetimes:
+            return self._apply_for_cost(self.lifetimes, path, args, kwargs)
         args, kwargs = self.gradients.operands(args, kwargs)
         if self.plan.observes_sizes and self._is_on_path():
             self._observe_sizes((args, kwargs))
@@ -196,9 +220,49 @@ class Recorder(Questions):
                 self.refuse("it changes the sizes or the strides of a tensor from before the branch")
         super().refresh(written)
 
+    # Costing
+
+    def _apply_for_cost(self, lifetimes: Lifetimes, path: str, args: Any, kwargs: dict[str, Any]) -> Any:
+        """This graph never runs, so gradients through it, its failures and its random draws do not matter."""
+        self.engine.enter_scope(self.open_scopes.innermost())
+        if not self.bodies.open:
+            lifetimes.mark_deaths(self.inputs.storages)
+        return self._call_engine(path, args, kwargs)
+
+    def needs_second_round(self) -> bool:
+        """A training step leaves state behind, so it is costed by its second round."""
+        if not self.lifetimes or not self.gradients.are_computed:
+            return False
+        return self.lifetimes.has_skipped_backward or bool(self.watcher.snapshot.changes())
+
+    def run_second_round(self, step: Callable[[], Any]) -> None:
+        """Its result is dropped, as that of the first has been."""
+        assert self.lifetimes
+        self.open_scopes.innermost()
+        self.lifetimes.begin_step(self.inputs.storages)
+        step()
+        self.open_scopes.innermost()
+        if not self.lifetimes.is_steady(self.inputs.storages):
+            self._stop_skipping_backward()
+
+    def _stop_skipping_backward(self) -> None:
+        if self.lifetimes and self.lifetimes.has_skipped_backward:
+            self.plan.may_skip_backward = False
+            self.restart()
+
+    def finish_lifetimes(self) -> None:
+        """Weights take memory whether or not they are used."""
+        if self.lifetimes:
+            for node in list(self.inputs.tensors):
+                if isinstance(node.object, torch.nn.Parameter):
+                    self.inputs.adopt(node.object)
+            self.lifetimes.finish(self.inputs.storages, self.inputs.held_by(torch.optim.Optimizer))
+
     # Errors
 
     def on_error(self, error: Exception, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if absent_gpu.comes_of_initialising(error):
+            self.note_device(torch.device("cuda"))
         if isinstance(error, ShapeError) and self.plan.has_eager_errors and func not in self.own_overrides:
             with self.function_mode:
                 exact = eager_error(func, args, kwargs, self._few_indices)
@@ -216,6 +280,8 @@ class Recorder(Questions):
         """Starts again or refuses if the function's path may not have been eager's. `raised` has ended it."""
         if self.stopped:
             raise self.stopped
+        if raised:
+            self._stop_skipping_backward()
         if raised or self.error or self.random_devices:
             self.need_random_state()
         if (raised or self.error) and self.logs:

@@ -13,6 +13,7 @@ from . import stand_ins
 
 class _Thread(threading.local):
     is_tracing = False
+    is_for_gpu = False  # Its trace is costed for one.
 
 
 this_thread = _Thread()
@@ -36,3 +37,14 @@ def _choose(replacement: Callable[..., Any], own: Callable[..., Any], /, *args: 
 
 for _function, _replacement in FUNCTIONS.items():
     stand_ins.offer_replacement(_function, functools.partial(_choose, _replacement))
+
+
+def _with_stand_ins_for_gpu(own: Callable[[], list[str]]) -> list[str]:
+    """On a GPU, an optimizer takes its kernels for whole lists of tensors by default."""
+    return own() + ["meta", "cpu"] * (this_thread.is_tracing and this_thread.is_for_gpu)
+
+
+for _function in _torch.DEVICES_OF_LIST_KERNELS:
+    stand_ins.offer_replacement(_function, _with_stand_ins_for_gpu)
+
+ALL = (*FUNCTIONS, *_torch.DEVICES_OF_LIST_KERNELS)

@@ -11,7 +11,7 @@ from .._fake.numbers import is_symbolic, pinned, settle
 from .._fake.session import Session
 from .._fake.stops import Restart
 from .._fake.tensor import Fake
-from .._overrides import OVERRIDES
+from .._overrides import GPU_OVERRIDES, OVERRIDES
 from . import stand_ins
 from .arrays import Arrays
 from .backup import RandomSource
@@ -22,6 +22,7 @@ from .extrema import Extrema
 from .functions import follower_of
 from .gradients import Gradients
 from .inputs import Inputs
+from .lifetimes import Lifetimes
 from .logs import Log
 from .plan import Plan
 from .random_state import RandomState
@@ -33,13 +34,15 @@ from .watcher import Watcher
 
 class Run(Session):
     def __init__(self, plan: Plan, signature: Signature) -> None:
-        super().__init__(plan.script.engine if plan.script else _engine.Tracer(), OVERRIDES, plan.with_autograd)
-        self.engine.configure(torch.get_default_dtype(), signature.are_all_named())
+        engine = plan.script.engine if plan.script else _engine.Tracer()
+        super().__init__(engine, GPU_OVERRIDES if plan.gpu else OVERRIDES, plan.with_autograd)
+        self.engine.configure(torch.get_default_dtype(), signature.are_all_named(), plan.gpu)
+        self.lifetimes = Lifetimes(engine, plan.may_skip_backward) if plan.is_for_cost else None
         self.plan = plan
         self.watcher = Watcher(self, plan.history.numbers | signature.ints.keys(), plan.history.uncached)
         self.inputs = Inputs(self, self.watcher.snapshot, signature, plan.history)
         self.example = Example(self.engine, self.inputs.examples)
-        self.gradients = Gradients(self, self.inputs, self.need_autograd)
+        self.gradients = Gradients(self, self.inputs, self.need_autograd, self.lifetimes)
         self.bodies = Bodies(self, self.watcher.snapshot, plan.unrolled)
         self.arrays = Arrays(self)
         self.extrema = Extrema(self, plan.has_extrema, self._give_up_extrema)
@@ -85,6 +88,8 @@ class Run(Session):
             self._initialise(**{name: frame.f_locals[name] for name in ("module", "args", "kwargs")})
         if frame.f_code is torch.autograd.graph.saved_tensors_hooks.__enter__.__code__:
             self.gradients.note_packing(frame.f_locals["self"])
+        if frame.f_code is torch.autocast.__init__.__code__ and self.lifetimes:
+            self._require_autocast_applies(frame.f_locals)
         if frames.is_library(frame.f_code):
             return
         if frames.catches_kernel_errors(frame.f_code):
@@ -93,6 +98,10 @@ class Run(Session):
             frame.f_code
         ):
             self.restart()
+
+    def _require_autocast_applies(self, arguments: dict[str, Any]) -> None:
+        if arguments["enabled"] and arguments["device_type"] == "cuda" and self.is_on_meta():
+            self.refuse("autocast does nothing on the meta device, so the cost would be that of full precision")
 
     def _initialise(self, module: torch.nn.Module, args: Any, kwargs: Any) -> None:
         """A lazy module makes its parameters for real, between this run and the next."""

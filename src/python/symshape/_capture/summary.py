@@ -60,7 +60,8 @@ class Summary:
         self.program, recorder.is_finished = recorder.engine.finish(outputs), True
         if recorder.plan.script:
             recorder.plan.script.has_ended = True
-        self.program.fold()
+        if not recorder.plan.is_for_cost:
+            self.program.fold()
 
     # What cannot be traced
 

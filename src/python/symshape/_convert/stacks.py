@@ -65,6 +65,12 @@ class _Stacks:
         return a
 
 
+def module_paths(root: Any, scopes: list[Scope]) -> list[str]:
+    """For each scope, that of its innermost module."""
+    stacks = _Stacks(root, scopes)
+    return [next(reversed(stacks.stack(number).values()))[0] for number in range(len(scopes))]
+
+
 def _computes_tensors(node: fx.Node) -> bool:
     return isinstance(node.target, _torch.OpOverload) and isinstance(
         node.meta.get("val"), torch.Tensor | list | tuple

@@ -51,11 +51,14 @@ def _layout_question(question: Callable[..., Any], *memory_format: torch.memory_
 class Node(_torch.SymNode):
     """Its methods are those that PyTorch calls, in Python and in C++."""
 
-    __slots__ = ("session", "type", "value")
+    __slots__ = ("is_int", "maybe_as_int", "session", "type", "value")
 
     def __init__(self, session: Asker, value: Any) -> None:
         self.session, self.value = session, value
         self.type = value.type if type(value) is Expression else type(value)
+        # C++ calls these for each size of each operand, so they are functions in C too.
+        self.is_int = (self.type is int).__bool__
+        self.maybe_as_int: Callable[[], int | None] = value.__index__ if type(value) is int else type(None)
 
     def wrap_int(self, constant: Any) -> Node:
         return Node(self.session, constant)
@@ -64,9 +67,6 @@ class Node(_torch.SymNode):
 
     def clone(self) -> Node:
         return self
-
-    def is_int(self) -> bool:
-        return self.type is int
 
     def is_bool(self) -> bool:
         return self.type is bool
@@ -85,9 +85,6 @@ class Node(_torch.SymNode):
 
     def is_symbolic(self) -> bool:
         return type(self.value) is Expression
-
-    def maybe_as_int(self) -> int | None:
-        return self.value if type(self.value) is int else None
 
     def has_hint(self) -> bool:
         return not self.session.engine.unobserved(self.value)

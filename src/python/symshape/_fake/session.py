@@ -24,7 +24,9 @@ from .numbers import WRAPPERS, Bool, for_caller, is_symbolic
 from .stops import Refusal, Stop
 from .tensor import Fake
 
-_PAUSES_HOOK = sys.version_info < (3, 12)  # Later, each change of the hook instruments all code again.
+# Only symshape's code runs under an operator, and a profile hook halves its speed. From Python 3.12 on it does
+# not, and each change of the hook instruments all code again.
+_PAUSES_HOOK = sys.version_info < (3, 12)
 _RUN_OTHER_CODE = frozenset((FunctionType, _torch.HigherOrderOperator))
 
 Rule = Callable[[_engine.Tracer, list[Any]], Any]
@@ -98,7 +100,14 @@ class DispatchMode(_torch.DispatchMode):
             if cls is not Fake and _torch.is_traceable_subclass(cls):
                 self.session.note_subclass(cls)
                 return NotImplemented
-        return self.session.dispatch(func, args, kwargs or {})
+        hook = sys.getprofile() if _PAUSES_HOOK else None
+        try:
+            if hook:
+                sys.setprofile(None)
+            return self.session.dispatch(func, args, kwargs or {})
+        finally:
+            if hook:
+                sys.setprofile(hook)
 
 
 class FunctionMode(TorchFunctionMode):
@@ -109,7 +118,6 @@ class FunctionMode(TorchFunctionMode):
         session, kwargs = self.session, kwargs or {}
         if not session.is_open:  # Ctrl-C has cut short PyTorch's own handling of its stack of modes.
             return func(*args, **kwargs)
-        # Only symshape's code runs under an operator, and before Python 3.12 a profile hook halves its speed.
         is_unwatched = (
             _PAUSES_HOOK and not session.with_autograd and _RUN_OTHER_CODE.isdisjoint(type(func).__mro__)
         )
@@ -142,6 +150,7 @@ class Session:
         self.is_open, self.thread = True, threading.get_ident()
         self.follows_example = False
         self.dtypes: set[torch.dtype] = set()  # of the fake tensors so far
+        self.devices: set[torch.device] = set()  # likewise
         self.stopped: Stop | None = None  # It is kept, since a bare `except` may swallow it.
         engine.unwrap_with(self.unwrap)
 
@@ -243,6 +252,9 @@ class Session:
     def fake(self, value: _engine.Tensor) -> Fake:
         key, dtype, device, offset = self.engine.describe(value)
         self.dtypes.add(dtype)
+        if device not in self.devices:
+            self.devices.add(device)
+            self.note_device(device)
         if key not in self.layouts:
             sizes, strides = ([self.number(n) for n in each] for each in self.engine.layout(value))
             self.layouts[key] = torch.Size(sizes), tuple(strides)
@@ -285,6 +297,9 @@ class Session:
     def takes_attachment(self) -> bool:
         """Whether something can be hung on autograd's graph here."""
         return True
+
+    def note_device(self, device: torch.device) -> None:
+        """The first fake tensor on it is about to be made."""
 
     def note_subclass(self, cls: type) -> None:
         """An operator is about to go to the __torch_dispatch__() of a tensor subclass."""

@@ -1,10 +1,13 @@
 """The functions that need handling above the dispatcher, mostly because PyTorch would pin a size in them."""
 
+import dataclasses
+
 from .._fake.session import Overrides
 from . import (
     attention,
     borrowed,
     elements,
+    gpu,
     indexing,
     interpolate,
     literals,
@@ -31,3 +34,4 @@ OVERRIDES = Overrides(
     preparations=unsettled.PREPARATIONS,
     borrow_rule=borrowed.rule_for,
 )
+GPU_OVERRIDES = dataclasses.replace(OVERRIDES, functions={**OVERRIDES.functions, **gpu.FUNCTIONS})

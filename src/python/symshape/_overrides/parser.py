@@ -12,6 +12,7 @@ from .. import _torch
 from .._errors import UnsupportedError
 from .._fake.nodes import SYMBOLIC
 from .._fake.session import Session
+from .._fake.tensor import Fake
 
 _NOT_OPERATORS = {
     # These take something other than what their operator does, or give back their argument.
@@ -109,6 +110,8 @@ def call(session: Session, func: Any, args: tuple[Any, ...], kwargs: dict[str, A
 
 def _contiguous(session: Session, t: Tensor, **kwargs: Any) -> Any:
     """PyTorch would ask whether there is anything to do."""
+    if session.with_autograd and type(t) is Fake and not t.requires_grad and session.takes_general_path():
+        return session.dispatch(_torch.aten.contiguous.default, (t,), kwargs)
     return session.op(_torch.aten.contiguous.default, t, **kwargs)
 
 

@@ -1,6 +1,7 @@
 """The executor's back end over Python's torch. src/backend/backend.h says what each function does."""
 
 import functools
+import threading
 import warnings
 from typing import Any
 
@@ -18,6 +19,9 @@ with warnings.catch_warnings():
         if isinstance(each, torch.dtype) and not str(each).startswith("torch.q")
     }
 _BY_CODE = {code: dtype for dtype, code in _DTYPES.items()}
+_DTYPES_OF_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+
+_this_thread = threading.local()  # It may have a `graph`.
 
 
 def _plain(result: Any) -> Any:
@@ -49,22 +53,40 @@ def _with_tensors(operator: OpOverload, args: dict[str, Any]) -> dict[str, Any]:
     return args
 
 
-def _call_python(name: str, *args: Any) -> Any:
-    if name == "python::tensor":
-        return torch.tensor(args[0], dtype=_BY_CODE[args[1]], device=args[2])
-    if name == "python::subscript":
-        return args[0][tuple(args[1])]
-    args[0][tuple(args[1])] = args[2]
-    return None
+def _literal(data: Any, dtype: torch.dtype, device: str) -> torch.Tensor:
+    """A copy from the host would wait for the GPU, and could not be captured. A fill does neither."""
+    if isinstance(data, torch.Tensor):
+        return data.to(device, dtype, copy=True)
+    if not isinstance(data, list):
+        # Going by way of the number's own dtype wraps it as a copy would.
+        return torch.full((), data, dtype=_DTYPES_OF_NUMBERS[type(data)], device=device).to(dtype)
+    rows = [_literal(each, dtype, device) for each in data]
+    rows = [
+        row.reshape(()) if isinstance(each, torch.Tensor) else row for each, row in zip(data, rows, strict=True)
+    ]
+    return torch.stack(rows) if rows else torch.empty(0, dtype=dtype, device=device)
+
+
+def _by_own_names(operator: OpOverload, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A parameter that this version of torch has renamed goes by its place."""
+    params, given = _torch.schema_of(operator).arguments, dict(pairs)
+    if len(params) != len(pairs):
+        return given
+    names = {each.name for each in params}
+    return {
+        param.name if name not in names and param.name not in given else name: value
+        for param, (name, value) in zip(params, pairs, strict=True)
+    }
 
 
 def call(name: str, overload: str, pairs: list[tuple[str, Any]]) -> Any:
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if name.startswith("python::"):
-            return _call_python(name, *(value for _, value in pairs))
+        if name == "python::tensor":
+            data, code, device = (value for _, value in pairs)
+            return _literal(data, _BY_CODE[code], device)
         operator = _operator(name, overload)
-        return _plain(operator(**_with_tensors(operator, dict(pairs))))
+        return _plain(operator(**_with_tensors(operator, _by_own_names(operator, pairs))))
 
 
 def from_bytes(data: bytearray) -> torch.Tensor:
@@ -106,6 +128,27 @@ def count_gpus() -> int:
 
 def set_stream(gpu: int, stream: int) -> None:
     torch.cuda.set_stream(torch.cuda.ExternalStream(stream, gpu) if stream else torch.cuda.default_stream(gpu))
+
+
+def wait(gpu: int) -> None:
+    torch.cuda.synchronize(gpu)
+
+
+def begin_capture() -> None:
+    _this_thread.graph = torch.cuda.CUDAGraph()
+    _this_thread.graph.capture_begin()
+
+
+def end_capture() -> None:
+    _this_thread.graph.capture_end()
+
+
+def replay() -> None:
+    _this_thread.graph.replay()
+
+
+def drop_capture() -> None:
+    _this_thread.graph = None
 
 
 def has_kernel(name: str, overload: str, key: str) -> bool:

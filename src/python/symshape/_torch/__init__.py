@@ -244,6 +244,11 @@ def allow_writes_to_view(ctx: Any) -> None:
 read_step_count = _find("torch.optim.optimizer:_get_value")
 stack_step_sizes = _find("torch.optim.optimizer:_stack_if_compiling")
 
+# Each gives the types of the devices that have such kernels.
+DEVICES_OF_LIST_KERNELS = [
+    _find(f"torch.utils._foreach_utils:_get_{kind}_kernels_supported_devices") for kind in ("foreach", "fused")
+]
+
 
 def wants_constant_sizes(error: Exception) -> bool:
     """Whether it comes from C++ that takes no symbolic ones."""

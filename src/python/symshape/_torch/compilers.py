@@ -19,6 +19,9 @@ Decompositions = Mapping[Any, Callable[..., Any]]
 python_dispatcher = _find("torch._dispatch.python:enable_python_dispatcher")
 local_scalar_dense = aten._local_scalar_dense.default
 unsafe_view = aten._unsafe_view.default
+flash_attention = aten._scaled_dot_product_flash_attention.default
+efficient_attention = aten._scaled_dot_product_efficient_attention.default
+cudnn_attention = aten._scaled_dot_product_cudnn_attention.default
 attention_by_steps = aten._scaled_dot_product_attention_math.default
 
 
