@@ -33,7 +33,7 @@ def difference(tracer, predicted, real):
     if (dtype, device, len(sizes)) != (real.dtype, real.device, real.dim()) or any(
         sizes[d] != real.shape[d] for d in known
     ):
-        return f"{dtype}{sizes} on {device} is predicted, and {real.dtype}{list(real.shape)} on {real.device} is real"
+        return f"{dtype}{sizes} on {device} is really {real.dtype}{list(real.shape)} on {real.device}"
     long = [d for d in known if sizes[d] > 1 and type(strides[d]) is int and real.numel()]
     if any(strides[d] != real.stride(d) for d in long):
         return f"the strides {strides} are predicted, and {list(real.stride())} are real"

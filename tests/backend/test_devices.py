@@ -92,7 +92,7 @@ def test_a_kernels_fault_fails_the_run(pretence, toolkit):
 
 
 def test_each_gpu_gets_a_stream_and_a_wait(tmp_path, pretence):
-    (tmp_path / "program.py").write_text(program("x: f32[5]cuda:0", "x.cuda(1)"))
+    (tmp_path / "program.py").write_text(program("x: f32[5]cuda:0", "x.to('cuda:1')"))
     calls = symshape("run", tmp_path / "program.py", env=pretence).stderr.split()
     assert calls[:2] == ["stream:0", "stream:1"] and calls[calls.index("wait:0") + 1] == "wait:1"
 
@@ -129,7 +129,7 @@ def test_a_capture_starts_from_the_inputs_as_they_were(tmp_path, pretence):
     [
         ("x.nonzero()", ["--device=cuda", "--cuda-graph"], True, "data-dependent sizes"),
         ("x + 1", ["--device=cuda:2"], True, "the last GPU is cuda:1"),
-        ("x.cuda(0).cuda(1)", ["--cuda-graph"], True, "it uses 2 GPUs"),
+        ("x.to('cuda:0').to('cuda:1')", ["--cuda-graph"], True, "it uses 2 GPUs"),
         ("x + 1", ["--device=cuda", "--repeat=1"], False, "need the CUDA Toolkit"),
     ],
 )

@@ -95,7 +95,7 @@ def test_a_copy_crosses_devices():
 
 
 def test_integers_have_no_matrix_product():
-    assert "no kernel for int64" in refusal_of("a: i64[2, 2]cuda", "aten.mm.default(a, a)")
+    assert "no CUDA kernel for int64" in refusal_of("a: i64[2, 2]cuda", "aten.mm.default(a, a)")
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_autocast_casts_by_the_operator_s_policy(tmp_path, device, call, dtype):
 @pytest.mark.parametrize(
     ("inputs", "call", "cause"),
     [
-        ("x: f32[3]cuda", "aten._add_relu.Tensor(x, x)", "no kernel for CUDA"),
+        ("x: f32[3]cuda", "aten.histogram.bin_ct(x, 2)[0]", "no kernel for CUDA"),
         ("x: i64[1, 1, 4, 4]cuda", "F.max_pool2d(x, 2)", "no CUDA kernel for int64"),
         ("x: f16[2, 4]cuda; w: f32[4]cuda", "aten.group_norm(x, 2, w, w)", "cannot have parameters of float32"),
         ("a: f32[]; b: f32[]cuda", "aten.mul.out(b, b, out=a)", "devices differ"),
@@ -308,5 +308,7 @@ def test_cudnns_sampler_and_grid_have_the_native_ones_sizes():
 )
 def test_check_tolerates_what_fake_tensors_record_with_a_note(inputs, statement, note, tmp_path):
     (tmp_path / "graph.py").write_text(program(inputs, f"{statement}\nreturn (y,)"))
-    [finding] = json.loads(symshape("check", "--json", tmp_path / "graph.py").stdout)["findings"]
+    [finding] = json.loads(symshape("check", "--json", tmp_path / "graph.py").stdout.splitlines()[0])[
+        "findings"
+    ]
     assert finding["kind"] == "tolerated" and note in finding["message"]
