@@ -113,11 +113,33 @@ Value tracer_take_inputs_of(Tracer *tracer, const Program *other)
     return list_value(inputs, graph->n_inputs);
 }
 
+/* An operator may have read a tensor as a number. No node has that number, but the tensor may still hold it. */
+static void offer_numbers_read(Tracer *tracer)
+{
+    Context *cx = tracer->propagation.cx;
+    const Operator *item = operator_find(tracer->program->operators, "aten::item", "");
+
+    for (int i = 0; i < tracer->frame.n_done; i++) {
+        Value value = tracer->frame.values[i];
+        const Tensor *t = value.kind == VALUE_TENSOR ? tensor_current(cx, value.tensor) : NULL;
+        Expr held = t && numel_of(t) == INT(1) ? tensor_peek(cx, t) : NULL;
+
+        if (held && expr_is(held, EXPR_SYMBOL) && !arithmetic_has_at_hand(&tracer->arithmetic, held))
+            arithmetic_offer(&tracer->arithmetic,
+                             builder_call(&tracer->builder, item, ARGUMENTS({NULL, ref_operand(i)})),
+                             number_value(held));
+    }
+}
+
 Value tracer_number(Tracer *tracer, Expr number)
 {
     Context *cx = tracer->propagation.cx;
     Value operand = tracer->records ? arithmetic_operand(&tracer->arithmetic, number) : number_value(number);
 
+    if (operand.kind == VALUE_NONE) {
+        offer_numbers_read(tracer);
+        operand = arithmetic_operand(&tracer->arithmetic, number);
+    }
     if (operand.kind == VALUE_NONE)
         context_fail(cx, ERROR_UNSUPPORTED, "%E does not follow from any value that the graph has", number);
     return operand;

@@ -201,6 +201,18 @@ def test_each_number_of_chunks_has_a_side():
     assert_serves_all(lambda x: torch.stack([each.sum() for each in x.chunk(3)]))
 
 
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x, k: torch.arange(k).cos(),
+        lambda x, k: torch.full((2,), k),
+        lambda x, k: x.add(x, alpha=k),
+    ],
+)
+def test_a_branch_may_rest_on_a_tensor_that_was_read_as_a_number(read):
+    assert_serves_all(lambda x: x + 1 if read(x, (x > 0).sum()).sum() > 2 else x * 2)
+
+
 def test_a_bounded_loop_serves_each_count():
     def function(x):
         return torch.stack([row * i for i, row in enumerate(x)])

@@ -231,3 +231,22 @@ def test_a_kernels_error_repeats_no_write(written_first, calls, total):
     with pytest.raises(IndexError):
         fast(torch.ones(2), torch.tensor([5]), state)
     assert state == {"calls": calls, "total": total}
+
+
+@pytest.mark.parametrize(
+    "split",
+    [
+        torch.tensor_split,
+        lambda x, k: x.tensor_split(k.item(), dim=1),
+        lambda x, k: x.tensor_split(torch.arange(k)),
+        lambda x, k: x.tensor_split(k.view(1))[0].unbind(),
+        lambda x, k: x.hsplit(k),
+    ],
+)
+@pytest.mark.parametrize("example", [1, 3])
+def test_a_number_of_pieces_from_data_is_checked(split, example):
+    x = torch.rand(6, 6)
+    traced = symshape.trace(split, (x, torch.tensor(example)))
+    torch.testing.assert_close(traced(x, torch.tensor(example)), split(x, torch.tensor(example)))
+    with pytest.raises(symshape.ConditionError):
+        traced(x, torch.tensor(2))

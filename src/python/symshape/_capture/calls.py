@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .. import _engine
+from .. import _engine, _torch
 from .loops import PLAIN
 
 
@@ -61,10 +61,22 @@ def follow(subgraph: _engine.Subgraph, perform: Callable[[_engine.Node], Any], *
     return tuple(outputs) if type(outputs) is list else outputs
 
 
+@functools.cache
+def _scalar_parameters(function: Any) -> list[tuple[int, str]]:
+    parameters = _torch.schema_of(function).arguments if isinstance(function, _torch.OpOverload) else []
+    return [(i, p.name) for i, p in enumerate(parameters) if str(p.type) in ("number", "Optional[number]")]
+
+
 def run(node: _engine.Node) -> Any:
-    """Its arguments are real values."""
-    function, args = as_call(node)
+    """Its arguments are real values. torch.ops takes no tensor for a Scalar, though PyTorch's functions do."""
+    function, given = as_call(node)
+    args, kwargs = list(given), dict(node.kwargs)
+    for i, name in _scalar_parameters(function):
+        if i < len(args) and isinstance(args[i], torch.Tensor):
+            args[i] = args[i].item()
+        elif isinstance(kwargs.get(name), torch.Tensor):
+            kwargs[name] = kwargs[name].item()
     operands = (
         functools.partial(follow, each, run) if type(each) is _engine.Subgraph else each for each in args
     )
-    return function(*operands, **node.kwargs) if function else args[0]
+    return function(*operands, **kwargs) if function else args[0]

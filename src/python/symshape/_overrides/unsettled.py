@@ -35,6 +35,14 @@ def _before_split(session: Session, t: Tensor, size: Any, dim: int = 0) -> None:
         _settle(session, (t.shape[dim] + size - 1) // torch.sym_max(size, 1))
 
 
+def _before_sections(session: Session, t: Tensor, sections: Any, dim: int = 0) -> None:
+    """The kernel reads a tensor of cuts itself. Reading it here first gives each number a node to be checked at."""
+    if isinstance(sections, Tensor) and sections.dtype is torch.int64 and sections.dim() <= 1:
+        with session.dispatch_mode:
+            sections = sections.tolist()
+    _settle(session, sections)
+
+
 def _before_squeeze(session: Session, t: Tensor, dim: Any = None) -> None:
     if dim is None:
         dim = list(range(t.dim()))
@@ -46,6 +54,7 @@ PREPARATIONS: dict[str, Callable[..., None]] = {
     "unbind": _before_unbind,
     "chunk": _before_chunk,
     "split": _before_split,
+    **dict.fromkeys(("tensor_split", "hsplit", "vsplit", "dsplit"), _before_sections),
     "squeeze": _before_squeeze,
     "squeeze_": _before_squeeze,
 }
