@@ -67,6 +67,9 @@ class Comparing(TorchDispatchMode):
         if isinstance(predicted, symshape.UnsupportedError):
             self.counts["unsupported"] += 1
             return
+        if tracer.new_guesses():  # The prediction is for elements that the rule has not seen.
+            self.counts["assumed"] += 1
+            return
         pairs = zip(tree_leaves(predicted), tree_leaves(real), strict=False)
         found = [difference(tracer, a, b) for a, b in pairs if type(a) is _engine.Tensor and torch.is_tensor(b)]
         found += [f"it is refused: {predicted}".splitlines()[0]] * isinstance(predicted, symshape.Error)
