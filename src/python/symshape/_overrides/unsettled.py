@@ -36,7 +36,7 @@ def _before_split(session: Session, t: Tensor, size: Any, dim: int = 0) -> None:
 
 
 def _before_sections(session: Session, t: Tensor, sections: Any, dim: int = 0) -> None:
-    """The kernel reads a tensor of cuts itself. Reading it here first gives each number a node to be checked at."""
+    """The kernel reads a tensor of cuts itself, which leaves no node at which to check their number."""
     if isinstance(sections, Tensor) and sections.dtype is torch.int64 and sections.dim() <= 1:
         with session.dispatch_mode:
             sections = sections.tolist()
