@@ -1,6 +1,7 @@
 """The rules for CUDA tensors, beside the dispatcher's CUDA kernels and OpInfo's CUDA dtypes."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -39,7 +40,8 @@ KERNELS_THAT_DIFFER = [
 
 def test_only_the_listed_differences_remain():
     command = [sys.executable, ROOT / "tests" / "cuda_rules.py"]
-    found = json.loads(subprocess.check_output(command, input=symshape("ops").stdout, text=True))
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    found = json.loads(subprocess.check_output(command, input=symshape("ops").stdout, text=True, env=env))
     (dtypes, n_dtypes), (kernels, n_overloads) = found["dtypes"], found["kernels"]
     assert found["is_current"], "run tools/generate_cuda_kernels.py"
     assert dtypes == DTYPES_THAT_DIFFER and kernels == KERNELS_THAT_DIFFER
