@@ -35,7 +35,9 @@ def pretending() -> Iterator[None]:
     lifted_only_from_cpu = torch._C._only_lift_cpu_tensors()
     _find("torch._C:_ensureCUDADeviceGuardSet")()
     torch._C._set_only_lift_cpu_tensors(True)
-    torch._C._set_dispatch_mode(_Bystander())  # type: ignore[no-untyped-call]
+    # Popping a mode that nothing else refers to crashes torch 2.10.
+    bystander = _Bystander()  # type: ignore[no-untyped-call]
+    torch._C._set_dispatch_mode(bystander)
     try:
         yield
     finally:
