@@ -241,6 +241,8 @@ def test_a_kernels_error_repeats_no_write(written_first, calls, total):
         lambda x, k: x.tensor_split(torch.arange(k)),
         lambda x, k: x.tensor_split(k.view(1))[0].unbind(),
         lambda x, k: x.hsplit(k),
+        lambda x, k: x.unsafe_chunk(k),
+        lambda x, k: x.unsafe_split(k),
     ],
 )
 @pytest.mark.parametrize("example", [1, 3])

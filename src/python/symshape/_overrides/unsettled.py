@@ -53,7 +53,9 @@ def _before_squeeze(session: Session, t: Tensor, dim: Any = None) -> None:
 PREPARATIONS: dict[str, Callable[..., None]] = {
     "unbind": _before_unbind,
     "chunk": _before_chunk,
+    "unsafe_chunk": _before_chunk,
     "split": _before_split,
+    "unsafe_split": _before_split,
     **dict.fromkeys(("tensor_split", "hsplit", "vsplit", "dsplit"), _before_sections),
     "squeeze": _before_squeeze,
     "squeeze_": _before_squeeze,
