@@ -5,8 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A size times a numerator up to this stays below 2^53, where doubles are exact, for any size below 2^43. */
-enum { MAX_EXACT_NUMERATOR = 1024 };
+enum { MAX_EXACT_NUMERATOR = 1024, MAX_COUNTED_FACTORS = 3 };
+
+/* Doubles hold all integers up to this. */
+#define EXACT_MAGNITUDE 0x1p53
 
 Expr expr_real(Context *cx, double value)
 {
@@ -45,6 +47,40 @@ Expr expr_float_binary(Context *cx, ExprKind kind, Expr a, Expr b)
     return fold(cx, node_binary(cx, kind, compares ? TYPE_BOOL : TYPE_FLOAT, a, b));
 }
 
+/* A bound on an integer's magnitude. A symbol that cannot be negative is a size, and a product of a few sizes
+ * counts elements, so neither exceeds MAX_REAL_ELEMENTS. Any other integer, such as a hash, has only its range.
+ */
+static double magnitude_as_size(Context *cx, Expr e)
+{
+    Range range = expr_range(cx, e);
+    double by_range = fmax(-(double)range.min, (double)range.max), bound = 0;
+
+    if (by_range <= MAX_REAL_ELEMENTS || !expr_is_node(e))
+        return by_range;
+    switch (e->kind) {
+    case EXPR_SYMBOL: return range.min >= 0 ? MAX_REAL_ELEMENTS : by_range;
+    case EXPR_SUM:
+        for (int i = 0; i < e->n; i++)
+            bound += fabs((double)e->coefs[i]) * magnitude_as_size(cx, e->args[i]);
+        return bound + fabs((double)e->value);
+    case EXPR_GROUP:
+    case EXPR_FLOORDIV: return magnitude_as_size(cx, e->args[0]);
+    case EXPR_PRODUCT:
+        for (int i = 0; i < e->n; i++)
+            if (e->n > MAX_COUNTED_FACTORS || !expr_is(e->args[i], EXPR_SYMBOL) ||
+                magnitude_as_size(cx, e->args[i]) > MAX_REAL_ELEMENTS)
+                return by_range;
+        return MAX_REAL_ELEMENTS;
+    case EXPR_MIN:
+    case EXPR_MAX:
+    case EXPR_SELECT:
+        for (int i = e->kind == EXPR_SELECT; i < e->n; i++)
+            bound = fmax(bound, magnitude_as_size(cx, e->args[i]));
+        return bound;
+    default: return by_range;
+    }
+}
+
 /* Whether rounding e to an integer gives the same as rounding the fraction *numerator / *denominator. That is
  * so for an integer times a short binary fraction, which is exact, and for an integer over a small one, whose
  * error is less than its distance from the next integer. */
@@ -62,6 +98,8 @@ static bool as_fraction(Context *cx, Expr e, Expr *numerator, Expr *denominator)
         if (top != floor(top))
             continue;
         bool divides = expr_is(e, EXPR_FLOAT_DIV);
+        if (magnitude_as_size(cx, whole->args[0]) * (divides ? (double)shift : top) > EXACT_MAGNITUDE)
+            return false;
         *numerator = expr_mul(cx, whole->args[0], divides ? INT(shift) : INT(top));
         *denominator = divides ? INT(top) : INT(shift);
         return true;

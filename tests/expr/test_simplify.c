@@ -82,8 +82,25 @@ static void floats_round_as_the_kernel_does(Context *cx)
     assert_int_equal(value.integer, 1);
 }
 
+static Expr half_rounded_down(Context *cx, const char *whole)
+{
+    Expr real = expr_convert(cx, parse(cx, whole), TYPE_FLOAT);
+
+    return expr_float_unary(cx, EXPR_FLOOR, expr_float_binary(cx, EXPR_FLOAT_DIV, real, expr_real(cx, 2)));
+}
+
+static void only_what_a_double_holds_is_divided_as_an_integer(Context *cx)
+{
+    Number value;
+
+    assert_true(expr_evaluate(half_rounded_down(cx, "n + 2**60"), (Number[]){number_int(2)}, &value));
+    assert_int_equal(value.integer, (gint64)1 << 59);
+    assert_shown(half_rounded_down(cx, "n + 1"), "(n + 1)//2");
+    assert_shown(half_rounded_down(cx, "h*w"), "(h*w)//2");
+}
+
 RUN_TESTS(TEST(polynomials_have_one_form), TEST(constants_round_as_in_python),
           TEST(a_polynomial_divides_its_multiples), TEST(rounding_to_a_multiple_has_one_form),
           TEST(nested_quotients_merge), TEST(extrema_drop_what_cannot_win),
           TEST(bounds_are_solved_for_their_symbol), TEST(overflow_is_an_error),
-          TEST(floats_round_as_the_kernel_does))
+          TEST(floats_round_as_the_kernel_does), TEST(only_what_a_double_holds_is_divided_as_an_integer))

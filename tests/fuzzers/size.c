@@ -34,6 +34,15 @@ static void compare_at(const Trial *trial, const Formula *formula, Expr canonica
         g_assert(expr_from_number(cx, found) == expected);
 }
 
+static bool has_floats(const Formula *formula)
+{
+    if (formula->kind == FORMULA_REAL || (formula->kind == FORMULA_CONVERT && formula->value == TYPE_FLOAT) ||
+        (formula->kind == FORMULA_APPLY && formula->op == ELEMENT_DIV))
+        return true;
+    return (formula->a && has_floats(formula->a)) || (formula->b && has_floats(formula->b)) ||
+           (formula->c && has_floats(formula->c));
+}
+
 static void try_formula(void *data)
 {
     const Trial *trial = data;
@@ -50,7 +59,11 @@ static void try_formula(void *data)
 
     g_free(expr_to_string(canonical));
     decide(cx, expr_ge(cx, expr_convert(cx, canonical, TYPE_INT), INT(1)));
-    for (gint64 first = 1; first < G_MAXINT32; first = 37 * first + 1)
+
+    /* Rounding a float is simplified for sizes whose product a tensor can have. */
+    gint64 limit = has_floats(&formula) ? 1 << 13 : G_MAXINT32;
+
+    for (gint64 first = 1; first < limit; first = 37 * first + 1)
         compare_at(trial, &formula, canonical, first);
 }
 
