@@ -134,7 +134,7 @@ if libtorch.found() and add_languages('cpp', native: false, required: get_option
     'symshape-torch',
     'src/backend/torch/backend.cpp',
     name_prefix: '',
-    include_directories: 'src',
+    include_directories: 'src/backend',
     dependencies: [libtorch, cuda_graphs],
     gnu_symbol_visibility: 'hidden',
     override_options: ['cpp_std=c++20', 'debug=false', 'optimization=1'],

@@ -18,12 +18,18 @@ C_LAYERS = [
     ["transform", "analysis"],
     ["trace", "report"],
     ["backend"],
-    ["reference"],
+    ["runtime", "reference"],
     ["minify", "fuzz"],
     ["cli", "api", "python"],
     ["tools"],
 ]
-ALSO_USES = {"expr": {"base"}, "tensor": {"base", "expr"}, "fuzz": {"minify"}, "python": {"cli"}}
+ALSO_USES = {
+    "expr": {"base"},
+    "tensor": {"base", "expr"},
+    "reference": {"runtime"},
+    "fuzz": {"minify"},
+    "python": {"cli"},
+}
 
 PYTHON_LAYERS = [
     ["_errors", "_engine"],

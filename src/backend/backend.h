@@ -9,9 +9,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { BACKEND_VERSION = 5 };
+enum { BACKEND_VERSION = 6 };
 
+/* A counted reference. All references to one tensor object are equal. */
 typedef struct RealTensor RealTensor;
+
+/* A call whose operator has been looked up, and whose constants have been converted. */
+typedef struct RealCall RealCall;
 
 typedef enum {
     REAL_NONE,
@@ -22,11 +26,12 @@ typedef enum {
     REAL_COMPLEX,
     REAL_STRING, /* also a device */
     REAL_LIST,
-    REAL_SLICE,
-    REAL_ELLIPSIS,
+    REAL_REGISTER, /* in a prepared call: the tensor that has the index `integer` when it is performed */
+    REAL_OTHER,    /* a value of the engine's that no back end is given, such as a graph */
 } RealKind;
 
-/* In a result, `items` comes from malloc() and each tensor is a new handle; both are the caller's to free. */
+/* In a result, `items` comes from malloc() and each tensor is a new reference; both are the caller's to free.
+ */
 typedef struct Real {
     RealKind kind;
     int n;
@@ -36,6 +41,7 @@ typedef struct Real {
         double parts[2];
         const char *string;
         struct Real *items;
+        unsigned char other[16];
     };
 } Real;
 
@@ -45,7 +51,7 @@ typedef struct {
     Real value;
 } RealArgument;
 
-/* It is good while the handle is. */
+/* Its arrays last until the tensor changes or this thread describes another. */
 typedef struct {
     int dtype;
     char device[16];
@@ -53,7 +59,8 @@ typedef struct {
     const int64_t *sizes, *strides;
     int64_t offset;
     const void *storage; /* only to be compared */
-    const void *data;    /* of a tensor on the CPU */
+    void *data;          /* of its first element */
+    bool is_conjugated, is_negated, requires_grad;
 } RealInfo;
 
 typedef struct {
@@ -67,13 +74,35 @@ typedef struct {
     bool (*from_bytes)(const void *data, size_t size, Real *result);
 
     bool (*describe)(const RealTensor *tensor, RealInfo *info);
+    void (*retain)(RealTensor *tensor);
     void (*release)(RealTensor *tensor);
+
+    /* A tensor with the dtype, device, sizes and strides of `info`, over the caller's memory at its `data`. */
+    bool (*from_memory)(const RealInfo *info, Real *result);
+
+    /* call() in two steps, for a call that is made often. It borrows its arguments, and is for one thread at a
+     * time. A private call may skip autograd's bookkeeping of views and writes, since nobody will ask for it.
+     */
+    bool (*prepare)(const char *name, const char *overload, const RealArgument *args, int n_args,
+                    bool is_private, RealCall **call);
+    bool (*perform)(RealCall *call, RealTensor *const *registers, Real *result);
+    void (*forget)(RealCall *call);
+
+    /* Whether PyTorch generates the operator and its out= form from one kernel, so that they compute alike. */
+    bool (*is_structured)(const char *name, const char *overload);
 
     /* For this thread. A negative dtype turns autocast off. */
     void (*set_autocast)(bool cuda, int dtype);
     bool (*seed)(uint64_t seed);
 
     /* The rest may be NULL, in a table whose owner has no use for --load or fuzzing, or sees to CUDA itself. */
+
+    /* What Python would raise for the last error, such as "IndexError". */
+    const char *(*last_error_class)(void);
+
+    /* The oldest of this thread's warnings, which lasts until the next call; NULL if there is none. Only the
+     * first few are kept. */
+    const char *(*take_warning)(void);
 
     /* The schemas of all operators in the dispatcher, one a line. They last until the next call. */
     const char *(*schemas)(void);

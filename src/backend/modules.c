@@ -39,9 +39,8 @@ static char *module_path(const Module *module)
 }
 
 /* Each module exports one table, which starts with its version. */
-static const void *module_load(const Module *module, GError **error)
+static const void *module_load_from(const Module *module, const char *path, GError **error)
 {
-    g_autofree char *path = module_path(module);
     void *table = NULL;
 
     if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
@@ -58,19 +57,31 @@ static const void *module_load(const Module *module, GError **error)
     return table;
 }
 
+static const void *module_load(const Module *module, GError **error)
+{
+    g_autofree char *path = module_path(module);
+
+    return module_load_from(module, path, error);
+}
+
+static const Module backend_module = {
+    .file = "symshape-torch.so",
+    .variable = "SYMSHAPE_BACKEND",
+    .symbol = BACKEND_SYMBOL,
+    .version = BACKEND_VERSION,
+    .title = "the libtorch back end",
+    .if_missing = "running a program needs libtorch, and this build has no back end for it. Install "
+                  "torch 2.10 or later (pip install torch)",
+};
+
 const BackendTable *backend_load(GError **error)
 {
-    static const Module backend = {
-        .file = "symshape-torch.so",
-        .variable = "SYMSHAPE_BACKEND",
-        .symbol = BACKEND_SYMBOL,
-        .version = BACKEND_VERSION,
-        .title = "the libtorch back end",
-        .if_missing = "running a program needs libtorch, and this build has no back end for it. Install "
-                      "torch 2.10 or later (pip install torch)",
-    };
+    return &linked_backend ? &linked_backend : module_load(&backend_module, error);
+}
 
-    return &linked_backend ? &linked_backend : module_load(&backend, error);
+const BackendTable *backend_load_from(const char *path, GError **error)
+{
+    return module_load_from(&backend_module, path, error);
 }
 
 const ToolkitTable *toolkit_load(GError **error)

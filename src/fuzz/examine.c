@@ -4,8 +4,6 @@
 
 enum { MAX_ELEMENTS = 1 << 18, TELLING_LENGTH = 40 };
 
-#define KERNEL_PREFIX "libtorch: "
-
 const char *oracle_name(Oracle oracle)
 {
     static const char *const names[] = {"none", "kernel", "refusal", "bound", "fold",

@@ -132,6 +132,7 @@ static bool repeats_its_results(Run *original)
 {
     static const int patterns[] = {0x40, 0xbf};
     const RunOptions options = {.sizes = original->options->sizes,
+                                .is_reference = true,
                                 .backend = original->options->backend,
                                 .formulas = original->formulas};
     bool repeats = !leaves_elements_undefined(original->program);
@@ -162,6 +163,7 @@ bool check_folded(const Folded *folded, Run *original, Finding *finding)
 {
     const Options *given = &original->options->sizes;
     const RunOptions options = {.sizes = sizes_for(folded->program, given),
+                                .is_reference = true,
                                 .backend = original->options->backend,
                                 .formulas = folded->formulas};
     g_autoptr(Run) run = run_program(folded->program, &options, NULL);

@@ -98,6 +98,15 @@ static Ints evaluate_all(Context *cx, const Formula *formulas, int n, const Expr
     return (Ints){values, n};
 }
 
+const Tensor *give_declared_elements(Context *cx, const Tensor *t, const Input *input)
+{
+    Expr *elements = arena_new(&cx->arena, Expr, expr_small(numel_of(t)));
+
+    for (gint64 i = 0; i < expr_small(numel_of(t)); i++)
+        elements[i] = operand_resolve(cx, input->elements[i], NULL).number;
+    return contents_list(cx, t, elements);
+}
+
 static const Tensor *make_tensor(Propagation *propagation, const Options *options, const Node *node,
                                  const Value *earlier)
 {
@@ -116,13 +125,7 @@ static const Tensor *make_tensor(Propagation *propagation, const Options *option
     t->storage->is_input = true;
     if (input->shares_with >= 0 && earlier[input->shares_with].kind == VALUE_TENSOR)
         t->storage = earlier[input->shares_with].tensor->storage;
-    if (!input->elements)
-        return t;
-
-    Expr *elements = arena_new(&cx->arena, Expr, expr_small(layout->numel));
-    for (gint64 i = 0; i < expr_small(layout->numel); i++)
-        elements[i] = operand_resolve(cx, input->elements[i], NULL).number;
-    return contents_list(cx, t, elements);
+    return input->elements ? give_declared_elements(cx, t, input) : t;
 }
 
 enum { MAX_SUGGESTED = 100 };

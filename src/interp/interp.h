@@ -83,6 +83,9 @@ const Value *make_inputs(Propagation *propagation, const Options *options);
 Expr declare_symbol(Context *cx, const Options *options, const SymbolDecl *symbol);
 Value make_input(Propagation *propagation, const Options *options, const Node *node, const Value *earlier);
 
+/* For a tensor with the sizes of an input that has `elements`. Returns it. */
+const Tensor *give_declared_elements(Context *cx, const Tensor *t, const Input *input);
+
 /* Makes a frame for the graph, with these inputs, the current one. */
 Frame *frame_enter(Propagation *propagation, const Graph *graph, Value inputs);
 

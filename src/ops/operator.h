@@ -37,6 +37,7 @@ typedef enum {
     IS_DECOMPOSED = 1 << 12,  /* it has no rule, for its calls are propagated as their decompositions */
     GPU_ONLY = 1 << 13,       /* the CPU has no kernel for it */
     MOVES_BYTES = 1 << 14,    /* though it is no view, its result may have an opaque dtype */
+    GIVES_OFFSET = 1 << 15,   /* its result depends on where in its storage a tensor starts */
     COPIES_TO_OUT = CASTS_TO_OUT | OUT_IS_CONTIGUOUS,
 } RowFlags;
 

@@ -92,7 +92,12 @@ static void run_steps(void *data)
 
     Spares spares = options->cuda_graph || options->repeat ? spare_inputs(run, inputs) : (Spares){0};
 
-    run->outputs = options->compare ? run_compared(run, inputs) : run_graph(run, run->program->graph, inputs);
+    if (options->compare)
+        run->outputs = run_compared(run, inputs);
+    else if (options->verify || options->is_reference)
+        run->outputs = run_graph(run, run->program->graph, inputs);
+    else
+        run->outputs = run_planned(run, inputs);
     gpus_wait(cx, run->gpus);
     if (options->verify)
         verify_conditions(run);
@@ -170,7 +175,7 @@ Run *run_program(const Program *program, const RunOptions *options, GError **err
     }
     run->reference = options->compare ? run_new(program, options, &CPU, backend) : NULL;
     if (!trap_run(&run->running->cx->trap, run_steps, run, &run->running->error))
-        run->failed = run->running;
+        run->failed = run->outcome.failed ? run->outcome.failed : run->running;
     return run;
 }
 
@@ -178,6 +183,8 @@ void run_free(Run *run)
 {
     run_set_modes(run, (Modes){0});
     g_clear_pointer(&run->reference, run_free);
+    outcome_clear(run->machine->backend, &run->outcome);
+    g_clear_pointer(&run->executor, executor_free);
     g_clear_pointer(&run->machine, machine_free);
     g_clear_pointer(&run->gpus, gpus_close);
     g_clear_pointer(&run->running, propagation_free);

@@ -1,11 +1,10 @@
-/* Running a program on real kernels. */
+/* Running a program from a file on real kernels: finding its inputs, and saving its outputs. A run that checks
+ * its results is made by the reference executor (lockstep.c), and any other by the planned one (planned.c). */
 #pragma once
 
-#include "backend/gpu.h"
-#include "decompose/decompose.h"
-#include "reference/machine.h"
 #include "reference/place.h"
 #include "reference/sample.h"
+#include "runtime/executor.h"
 
 struct Run;
 
@@ -14,6 +13,7 @@ typedef struct {
     const char *const *inputs; /* safetensors, .npy or .npz files, ended by NULL; or NULL */
     const char *outputs;       /* a safetensors file, or NULL */
     bool verify;
+    bool is_reference; /* use that executor, although nothing is checked */
     guint32 seed;
 
     const BackendTable *backend; /* NULL loads the libtorch module */
@@ -33,11 +33,6 @@ typedef struct {
 
 typedef enum { SOURCE_FILE, SOURCE_SAMPLES, SOURCE_RANDOM } InputSource;
 
-typedef struct {
-    int launches, reads;
-    int unruled; /* launches of operators without a rule, whose results are taken as they come */
-} Counts;
-
 typedef struct Run {
     const Program *program;
     Draft *placed; /* which is then the program; or NULL */
@@ -48,6 +43,8 @@ typedef struct Run {
     Propagation *running;      /* at the real sizes, in step with the kernels */
     const Propagation *failed; /* the one whose error ended the run, or NULL */
     Machine *machine;
+    Executor *executor;    /* NULL until it is needed */
+    Outcome outcome;       /* of its last call */
     Gpus *gpus;            /* NULL if the program uses none */
     struct Run *reference; /* the run on the CPU that this one is compared with, or NULL */
 
@@ -75,10 +72,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 /* feed.c: seeds the generators, and gives a held value for each of the program's inputs. */
 Value feed_inputs(Run *run);
 
-/* launch.c: these run the kernels of a bound call, and leave the real result pending. */
-void launch_node(Machine *machine, const Node *node, const Value *args, Value predicted);
-void launch_decomposition(Machine *machine, const Decomposition *decomposition);
-
 /* lockstep.c */
 
 /* Runs a graph on held inputs, which it drops, and gives its outputs, held. */
@@ -102,11 +95,14 @@ void run_set_modes(Run *run, Modes modes);
 /* scan.c: the held results of a call of scan or map. */
 Value run_scan(Run *run, const Node *node, const Value *args);
 
-/* repeat.c */
-
-/* Calls the task in a new context, so that what it allocates goes when it returns. The task finds `args`
- * pending, and what it returns comes back held. */
+/* apart.c: calls the task in a new context, so that what it allocates goes when it returns. The task finds
+ * `args` pending, and what it returns comes back held. */
 Value run_apart(Run *run, Value args, Value (*task)(Run *inner, void *data), void *data);
+
+/* planned.c */
+
+/* Runs the program with the planned executor on held inputs, which stay held, and gives its outputs, held. */
+Value run_planned(Run *run, Value inputs);
 
 /* What runs after the first need: the inputs, and for a capture their elements from before any write. */
 typedef struct {
@@ -126,6 +122,3 @@ Value run_compared(Run *run, Value inputs);
 void verify_prediction(Run *run, const Node *node, const Value *args, Value predicted);
 void verify_formulas(Run *run, int node, Value real);
 void verify_conditions(Run *run);
-
-/* Whether they are equal, or both NaN. */
-bool reals_alike(double a, double b);

@@ -1,55 +1,17 @@
-/* The executor proper. Each node is propagated at the real sizes and then launched, so every size that a rule
- * can work out is host arithmetic, every condition is checked before its kernel, and nothing has to be assumed.
- * A tensor is only read back where it stands for a number and its contents are not known. */
+/* The reference executor. Each node is propagated at the real sizes and then launched, so every size that a
+ * rule can work out is host arithmetic, every condition is checked before its kernel, and nothing has to be
+ * assumed. A tensor is only read back where it stands for a number and its contents are not known. */
 #include "ops/bind.h"
 #include "ops/call.h"
 #include "ops/checks.h"
-#include "ops/intrinsics.h"
 #include "reference/exec.h"
-#include "tensor/contents.h"
 
 /* A loop moves to a new context whenever its iterations have taken this much of one. */
 enum { LOOP_BYTES = 1 << 20 };
 
-static bool same_number(Expr a, Expr b)
-{
-    return a == b ||
-           (expr_type(a) == TYPE_FLOAT && expr_type(b) == TYPE_FLOAT && reals_alike(a->real, b->real));
-}
-
-/* Makes the contents of a tensor of one element known. */
-static void fetch(Run *run, Value value)
-{
-    Context *cx = run->running->cx;
-
-    for (int i = 0; value_has_items(value) && i < value.n; i++)
-        fetch(run, value.items[i]);
-    const Tensor *t = value.kind == VALUE_TENSOR ? tensor_current(cx, value.tensor) : NULL;
-    if (!t || numel_of(t) != INT(1) || dtype_is_complex(t->dtype) || t->device.type == DEVICE_META)
-        return;
-
-    Expr known = tensor_peek(cx, t);
-    known = known && expr_is_constant(known) ? known : NULL;
-    if (known && !run->options->verify)
-        return;
-    Expr real = machine_call(run->machine, "aten::item", "", {"self", tensor_value(t)}).number;
-    if (known && !same_number(known, real))
-        context_fail(cx, ERROR_MISMATCH, "a tensor was predicted to hold %E, but holds %E", known, real);
-    run->counts.reads += !known;
-    tensor_learn(cx, t, real);
-}
-
-static void fetch_operand(Value operand, const Param *param, void *data)
-{
-    Run *run = data;
-
-    if (operand.kind == VALUE_REF && node_reads(run->running->cx->subject, param))
-        fetch(run, run->running->current->values[operand.n]);
-}
-
 static bool predicate_holds(Run *run, Value predicate)
 {
-    fetch(run, predicate);
+    run->counts.reads += launch_read(run->machine, predicate, run->options->verify);
     return choose(run->running->cx, CONDITION_ASSUMED, control_predicate(run->running->cx, predicate));
 }
 
@@ -63,8 +25,7 @@ static Value run_subgraph(Run *run, Value graph, Value inputs)
 void run_set_modes(Run *run, Modes modes)
 {
     run->running->modes = modes;
-    for (int type = DEVICE_CPU; type <= DEVICE_CUDA; type++)
-        run->machine->backend->set_autocast(type == DEVICE_CUDA, dtype_table[modes.autocast[type]].c10);
+    backend_set_modes(run->machine->backend, modes);
 }
 
 typedef struct {
@@ -142,24 +103,9 @@ static Value run_autograd_function(Run *run, const Value *args)
     return result;
 }
 
-/* The back ends always have their fused attention kernels on. */
-static Value run_mode_switch(Run *run, const Node *node, const Value *args)
-{
-    Value result = control_apply(run->running, node, args);
-
-    if (run->running->modes.attention_off >> ATTENTION_FLASH & 1)
-        context_fail(run->running->cx, ERROR_UNSUPPORTED,
-                     "sdpa_kernel() without FLASH_ATTENTION can be propagated, but not run");
-    run_set_modes(run, run->running->modes);
-    machine_hold(run->machine, result);
-    return result;
-}
-
 /* The result is held. */
 static Value run_control(Run *run, const Node *node, const Value *args)
 {
-    const char *function = intrinsic_function(node->op->schema.name);
-
     switch (node->op->intrinsic) {
     case INTRINSIC_COND:
     case INTRINSIC_REGION: return run_region(run, node, args);
@@ -169,10 +115,8 @@ static Value run_control(Run *run, const Node *node, const Value *args)
     case INTRINSIC_MAP: return run_scan(run, node, args);
     case INTRINSIC_SWITCH_AUTOCAST:
     case INTRINSIC_SWITCH_ATTENTION:
-    case INTRINSIC_BOOKKEEPING: return run_mode_switch(run, node, args);
-    default:
-        context_fail(run->running->cx, ERROR_UNSUPPORTED, "%s can be propagated, but only Python can run it",
-                     function ? function : node->op->stem);
+    case INTRINSIC_BOOKKEEPING: return launch_mode_switch(run->machine, run->running, node, args);
+    default: trap_raise_error(&run->running->cx->trap, error_of_unrunnable(node));
     }
 }
 
@@ -199,54 +143,17 @@ static void follow_successors(Run *run, const Node *node, const Value *args, Val
     }
 }
 
-static void forget_contents(Value value, const Param *param, void *cx)
-{
-    if (value.kind == VALUE_TENSOR)
-        contents_forget(cx, value.tensor);
-}
-
-static void note_aliases(Value result, Value arg)
-{
-    for (int i = 0; result.kind == VALUE_LIST && i < result.n; i++)
-        note_aliases(result.items[i], arg);
-    if (result.kind == VALUE_TENSOR && arg.kind == VALUE_TENSOR)
-        tensor_may_alias(result.tensor, arg.tensor);
-}
-
-/* All that is known of a custom operator is what its schema says it writes to and returns views of. */
-static Value run_custom(Run *run, const Node *node)
-{
-    Context *cx = run->running->cx;
-    const Schema *schema = &node->op->schema;
-    Value args[MAX_PARAMS];
-
-    if (node->fault)
-        refuse(cx, "%s", node->fault);
-    for (int i = 0; i < schema->n_params; i++)
-        args[i] = bind_argument(cx, node->op, &schema->params[i], node->args[i], run->running->current->values);
-    launch_node(run->machine, node, args, NONE);
-    run->counts.launches++;
-    run->counts.unruled++;
-
-    Value result = machine_take(run->machine, NONE);
-
-    for (int i = 0; i < schema->n_params; i++) {
-        if (schema->params[i].is_written)
-            operand_visit(args[i], NULL, forget_contents, cx);
-        if (schema->params[i].is_aliased)
-            note_aliases(result, args[i]);
-    }
-    return result;
-}
-
 static Value run_node(Run *run, const Node *node)
 {
     Value args[MAX_PARAMS];
 
     run->running->cx->subject = node;
-    node_visit_operands(node, fetch_operand, run);
-    if (G_UNLIKELY(operator_is_custom(node->op)))
-        return run_custom(run, node);
+    run->counts.reads += launch_reads(run->machine, node, run->running->current->values, run->options->verify);
+    if (G_UNLIKELY(operator_is_custom(node->op))) {
+        run->counts.launches++;
+        run->counts.unruled++;
+        return launch_unruled(run->machine, node, run->running->current->values);
+    }
     node_bind(run->running, node, args);
     if (node->op->form == FORM_HIGHER_ORDER)
         return run_control(run, node, args);

@@ -1,14 +1,13 @@
 engine_sources += files(
+  'apart.c',
   'binding.c',
   'compare.c',
   'exec.c',
   'feed.c',
   'integers.c',
-  'launch.c',
   'lockstep.c',
-  'machine.c',
   'place.c',
-  'repeat.c',
+  'planned.c',
   'scan.c',
   'verify.c',
 )

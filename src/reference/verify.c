@@ -6,11 +6,6 @@
 
 #include <math.h>
 
-bool reals_alike(double a, double b)
-{
-    return a == b || (isnan(a) && isnan(b));
-}
-
 static const char *shown(Context *cx, const Tensor *t)
 {
     g_autoptr(GString) text = g_string_new(NULL);

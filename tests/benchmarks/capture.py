@@ -32,6 +32,6 @@ table.row("tracing, ms", f"{ours * 1e3:,.0f}", f"{theirs * 1e3:,.0f}", table.rat
 torch.compile(model, backend="eager", dynamic=True, fullgraph=True)(x)
 [entry] = _debug_get_cache_entry_list(FirstResult.forward.__code__)
 runner, parameters = symshape.trace(model, (x,), dynamic_shapes)._runner, Parameters(model)
-ours = microseconds(lambda: runner.admit(Call(model, parameters, (x,), {})))
+ours = microseconds(lambda: runner.admit(Call(model, parameters, (x,), {}).root))
 theirs = microseconds(lambda: entry.guard_manager.check({"self": model, "x": x}))
 table.row("guards, µs", f"{ours:,.0f}", f"{theirs:,.0f}", table.ratio(theirs, ours))

@@ -1,52 +1,141 @@
 // The libtorch back end: boxed calls through the dispatcher. No exception leaves this file.
 extern "C" {
-#include "backend/backend.h"
+#include "backend.h"
 }
 
+// The Python package compiles this file on the user's machine, so it includes no more than it needs.
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/ScalarOps.h>
-#include <ATen/TensorIndexing.h>
-#include <ATen/autocast_mode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/stack.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #ifdef WITH_CUDA_GRAPHS
 #include <ATen/cuda/CUDAGraph.h>
 #endif
 
+#include <algorithm>
+#include <deque>
 #include <span>
 #include <unordered_map>
 
-struct RealTensor {
-    at::Tensor tensor;
+// Their header brings in every operator's.
+namespace at::autocast
+{
+TORCH_API void set_autocast_enabled(at::DeviceType device, bool enabled);
+TORCH_API void set_autocast_dtype(at::DeviceType device, at::ScalarType dtype);
+TORCH_API void clear_cache();
+} // namespace at::autocast
+
+struct RealCall {
+    std::optional<c10::OperatorHandle> op; // none for python::tensor
+    std::span<const RealArgument> args;
+    bool is_private = false;
+
+    // For each parameter its constant, or else the argument that has registers.
+    std::vector<std::pair<c10::IValue, const Real *>> parameters;
+    std::vector<c10::IValue> stack;
 };
 
 namespace
 {
 
+// Errors and warnings
+
+constexpr size_t MAX_WARNINGS = 16;
+
 thread_local std::string error_message;
+thread_local const char *error_class;
+thread_local std::deque<std::string> warnings;
 
 // libtorch would print its warnings, and a library must not.
-struct Silence : c10::WarningHandler {
-    void process(const c10::Warning &) override
+struct Collector : c10::WarningHandler {
+    void process(const c10::Warning &warning) override
     {
+        if (warnings.size() < MAX_WARNINGS)
+            warnings.push_back(warning.msg());
     }
-} silence;
+} collector;
+
+const char *take_warning()
+{
+    thread_local std::string taken;
+
+    if (warnings.empty())
+        return nullptr;
+    taken = std::move(warnings.front());
+    warnings.pop_front();
+    return taken.c_str();
+}
+
+template <typename Kind> bool is_a(const std::exception &error)
+{
+    return dynamic_cast<const Kind *>(&error);
+}
+
+const char *class_of(const std::exception &error)
+{
+    static const std::pair<bool (*)(const std::exception &), const char *> classes[] = {
+        {is_a<c10::IndexError>, "IndexError"},
+        {is_a<c10::ValueError>, "ValueError"},
+        {is_a<c10::TypeError>, "TypeError"},
+        {is_a<c10::NotImplementedError>, "NotImplementedError"},
+        {is_a<c10::LinAlgError>, "LinAlgError"},
+        {is_a<c10::OutOfMemoryError>, "OutOfMemoryError"},
+        {is_a<c10::AcceleratorError>, "AcceleratorError"},
+    };
+
+    for (const auto &[matches, name] : classes)
+        if (matches(error))
+            return name;
+    return "RuntimeError";
+}
 
 template <typename Body> bool guarded(Body body)
 {
-    c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+    c10::WarningUtils::WarningHandlerGuard quiet(&collector);
 
     try {
         body();
         return true;
-    } catch (const c10::Error &error) {
-        error_message = error.what_without_backtrace();
     } catch (const std::exception &error) {
-        error_message = error.what();
+        const auto *own = dynamic_cast<const c10::Error *>(&error);
+
+        error_message = own ? own->what_without_backtrace() : error.what();
+        error_class = class_of(error);
     }
     return false;
+}
+
+// Values. A RealTensor is a TensorImpl, as Python's Tensor._cdata is.
+
+using Registers = RealTensor *const *;
+
+c10::TensorImpl *impl_of(const RealTensor *tensor)
+{
+    return reinterpret_cast<c10::TensorImpl *>(const_cast<RealTensor *>(tensor));
+}
+
+at::Tensor tensor_of(const RealTensor *tensor)
+{
+    return at::Tensor(
+        c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(impl_of(tensor)));
+}
+
+Real from_tensor(at::Tensor tensor)
+{
+    if (!tensor.defined())
+        return {};
+    return {REAL_TENSOR, 0, {reinterpret_cast<RealTensor *>(tensor.unsafeReleaseTensorImpl())}};
+}
+
+bool is_tensor(const Real &value)
+{
+    return value.kind == REAL_TENSOR || value.kind == REAL_REGISTER;
 }
 
 std::span<const Real> items_of(const Real &value)
@@ -66,32 +155,38 @@ at::Scalar to_scalar(const Real &value)
 }
 
 // As a plain 0-d tensor, a Python number would have too much say in type promotion.
-at::Tensor to_tensor(const Real &value)
+at::Tensor to_tensor(const Real &value, Registers registers)
 {
-    return value.kind == REAL_TENSOR ? value.tensor->tensor
-                                     : at::native::wrapped_scalar_tensor(to_scalar(value));
+    if (!is_tensor(value))
+        return at::native::wrapped_scalar_tensor(to_scalar(value));
+    return tensor_of(value.kind == REAL_REGISTER ? registers[value.integer] : value.tensor);
 }
 
-c10::IValue to_ivalue(const Real &value, const c10::TypePtr &type)
+c10::IValue to_ivalue(const Real &value, const c10::TypePtr &type, Registers registers)
 {
+    if (is_tensor(value))
+        return to_tensor(value, registers);
     if (value.kind == REAL_NONE)
         return type->kind() == c10::TypeKind::TensorType ? c10::IValue(at::Tensor()) : c10::IValue();
     switch (type->kind()) {
-    case c10::TypeKind::OptionalType: return to_ivalue(value, type->containedType(0));
-    case c10::TypeKind::TensorType: return to_tensor(value);
+    case c10::TypeKind::OptionalType: return to_ivalue(value, type->containedType(0), registers);
+    case c10::TypeKind::TensorType: return to_tensor(value, registers);
     case c10::TypeKind::DeviceObjType: return c10::Device(value.string);
     case c10::TypeKind::StringType: return value.string;
     case c10::TypeKind::ListType: {
-        c10::impl::GenericList list(type->containedType(0));
+        c10::TypePtr item_type = type->containedType(0);
+        c10::impl::GenericList list(item_type);
+
+        list.reserve(value.n);
         for (const Real &item : items_of(value))
-            list.push_back(to_ivalue(item, type->containedType(0)));
+            list.push_back(to_ivalue(item, item_type, registers));
         return list;
     }
     default: return to_scalar(value);
     }
 }
 
-Real from_ivalue(const c10::IValue &value);
+Real from_ivalue(c10::IValue value);
 
 template <typename Range> Real from_range(const Range &values)
 {
@@ -117,10 +212,10 @@ Real from_scalar(const at::Scalar &scalar)
     return result;
 }
 
-Real from_ivalue(const c10::IValue &value)
+Real from_ivalue(c10::IValue value)
 {
-    if (value.isTensor() && value.toTensor().defined())
-        return {REAL_TENSOR, 0, {new RealTensor{value.toTensor()}}};
+    if (value.isTensor())
+        return from_tensor(std::move(value).toTensor());
     if (value.isScalar())
         return from_scalar(value.toScalar());
     if (value.isList())
@@ -132,10 +227,10 @@ Real from_ivalue(const c10::IValue &value)
 
 // Python's own spellings
 
-at::Tensor literal(const Real &data, const at::TensorOptions &options)
+at::Tensor literal(const Real &data, const at::TensorOptions &options, Registers registers)
 {
-    if (data.kind == REAL_TENSOR)
-        return data.tensor->tensor.to(options, false, true);
+    if (is_tensor(data))
+        return to_tensor(data, registers).to(options, false, true);
     // A copy from the host would wait for the GPU, and a fill does not. Going by way of the number's own dtype
     // wraps it as a copy would.
     if (data.kind != REAL_LIST && options.device().is_cuda())
@@ -143,16 +238,19 @@ at::Tensor literal(const Real &data, const at::TensorOptions &options)
     if (data.kind != REAL_LIST)
         return at::native::wrapped_scalar_tensor(to_scalar(data)).to(options, false, true);
     std::vector<at::Tensor> rows;
-    for (const Real &item : items_of(data))
-        rows.push_back(item.kind == REAL_TENSOR ? literal(item, options).reshape({}) : literal(item, options));
+    for (const Real &item : items_of(data)) {
+        at::Tensor row = literal(item, options, registers);
+        rows.push_back(is_tensor(item) ? row.reshape({}) : row);
+    }
     return rows.empty() ? at::empty({0}, options) : at::stack(rows);
 }
 
 // The arguments are the data, the dtype and the device.
-at::Tensor call_literal(std::span<const RealArgument> args)
+at::Tensor call_literal(std::span<const RealArgument> args, Registers registers)
 {
     return literal(args[0].value,
-                   at::dtype(static_cast<at::ScalarType>(args[1].value.integer)).device(args[2].value.string));
+                   at::dtype(static_cast<at::ScalarType>(args[1].value.integer)).device(args[2].value.string),
+                   registers);
 }
 
 // The dispatcher
@@ -183,61 +281,145 @@ const RealArgument *find_argument(const c10::FunctionSchema &schema, size_t plac
     return is_renamed ? &args[place] : nullptr;
 }
 
-Real call_boxed(const char *name, const char *overload, std::span<const RealArgument> args)
+bool has_tensors(const Real &value)
 {
-    const c10::OperatorHandle &op = find_operator(name, overload);
-    std::vector<c10::IValue> stack;
+    return is_tensor(value) || (value.kind == REAL_LIST && std::ranges::any_of(items_of(value), has_tensors));
+}
+
+RealCall prepared(const char *name, const char *overload, std::span<const RealArgument> args)
+{
+    RealCall call;
     size_t used = 0;
 
-    stack.reserve(op.schema().arguments().size());
-    for (const c10::Argument &param : op.schema().arguments()) {
-        const RealArgument *arg = find_argument(op.schema(), stack.size(), args);
+    call.args = args;
+    if (std::string_view(name) == "python::tensor")
+        return call;
+
+    const c10::FunctionSchema &schema = call.op.emplace(find_operator(name, overload)).schema();
+
+    call.parameters.reserve(schema.arguments().size());
+    call.stack.reserve(schema.arguments().size());
+    for (const c10::Argument &param : schema.arguments()) {
+        const RealArgument *arg = find_argument(schema, call.parameters.size(), args);
+
         TORCH_CHECK(arg || param.default_value(), "this libtorch needs the argument ", param.name());
-        stack.push_back(arg ? to_ivalue(arg->value, param.type()) : *param.default_value());
+        if (arg && has_tensors(arg->value))
+            call.parameters.emplace_back(c10::IValue(), &arg->value);
+        else
+            call.parameters.emplace_back(
+                arg ? to_ivalue(arg->value, param.type(), nullptr) : *param.default_value(), nullptr);
         used += arg != nullptr;
     }
-    TORCH_CHECK(used == args.size(), "this libtorch has fewer parameters: ", op.schema());
-    op.callBoxed(stack);
-    if (stack.size() > 1)
-        return from_range(stack);
-    return stack.empty() ? Real{} : from_ivalue(stack[0]);
+    TORCH_CHECK(used == args.size(), "this libtorch has fewer parameters: ", schema);
+    return call;
+}
+
+Real performed(RealCall &call, Registers registers)
+{
+    at::NoGradGuard no_grad;
+    c10::impl::ExcludeDispatchKeyGuard no_bookkeeping(
+        call.is_private ? c10::autograd_dispatch_keyset_with_ADInplaceOrView : c10::DispatchKeySet());
+
+    if (!call.op)
+        return from_tensor(call_literal(call.args, registers));
+
+    // An error then leaves no tensor on it.
+    std::vector<c10::IValue> stack = std::move(call.stack);
+    const c10::Argument *param = call.op->schema().arguments().data();
+
+    for (const auto &[constant, variable] : call.parameters) {
+        stack.push_back(variable ? to_ivalue(*variable, param->type(), registers) : constant);
+        param++;
+    }
+    call.op->callBoxed(stack);
+
+    Real result = stack.size() > 1 ? from_range(stack)
+                  : stack.empty()  ? Real{}
+                                   : from_ivalue(std::move(stack[0]));
+
+    stack.clear();
+    call.stack = std::move(stack);
+    return result;
 }
 
 bool call(const char *name, const char *overload, const RealArgument *args, int n_args, Real *result)
 {
     return guarded([&] {
-        at::NoGradGuard no_grad;
-        std::span<const RealArgument> arguments(args, static_cast<size_t>(n_args));
-        bool is_literal = std::string_view(name) == "python::tensor";
-        *result = is_literal ? from_ivalue(call_literal(arguments)) : call_boxed(name, overload, arguments);
+        RealCall once = prepared(name, overload, {args, static_cast<size_t>(n_args)});
+        *result = performed(once, nullptr);
     });
 }
+
+bool prepare(const char *name, const char *overload, const RealArgument *args, int n_args, bool is_private,
+             RealCall **call)
+{
+    return guarded([&] {
+        *call = new RealCall(prepared(name, overload, {args, static_cast<size_t>(n_args)}));
+        (*call)->is_private = is_private;
+    });
+}
+
+bool perform(RealCall *call, Registers registers, Real *result)
+{
+    return guarded([&] { *result = performed(*call, registers); });
+}
+
+// The generator of PyTorch's sources gives a kernel under this key to each structured operator.
+bool is_structured(const char *name, const char *overload)
+{
+    std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findSchema({name, overload});
+
+    return op && op->hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional);
+}
+
+// Tensors
 
 bool from_bytes(const void *data, size_t size, Real *result)
 {
     return guarded([&] {
         at::Tensor bytes = at::empty({static_cast<int64_t>(size)}, at::kByte);
         std::copy_n(static_cast<const uint8_t *>(data), size, bytes.mutable_data_ptr<uint8_t>());
-        *result = from_ivalue(bytes);
+        *result = from_tensor(bytes);
+    });
+}
+
+bool from_memory(const RealInfo *info, Real *result)
+{
+    return guarded([&] {
+        size_t rank = info->rank;
+        c10::Device device(info->device);
+
+        *result = from_tensor(at::for_blob(info->data, {info->sizes, rank})
+                                  .strides(at::IntArrayRef(info->strides, rank))
+                                  .options(at::dtype(static_cast<at::ScalarType>(info->dtype)).device(device))
+                                  .target_device(device)
+                                  .make_tensor());
     });
 }
 
 bool describe(const RealTensor *real, RealInfo *info)
 {
     return guarded([&] {
-        const at::Tensor &tensor = real->tensor;
-        TORCH_CHECK(tensor.layout() == at::kStrided, "the result is not a strided tensor");
-        *info = {static_cast<int>(tensor.scalar_type()),
-                 {},
-                 static_cast<int>(tensor.dim()),
-                 tensor.sizes().data(),
-                 tensor.strides().data(),
-                 tensor.storage_offset(),
-                 tensor.storage().unsafeGetStorageImpl(),
-                 tensor.is_cpu() && !tensor._is_zerotensor() ? tensor.const_data_ptr() : nullptr};
-        tensor.device().str().copy(info->device, sizeof info->device - 1);
+        const c10::TensorImpl *tensor = impl_of(real);
+
+        TORCH_CHECK(tensor->layout() == at::kStrided, "the result is not a strided tensor");
+        *info = {.dtype = static_cast<int>(tensor->dtype().toScalarType()),
+                 .device = "cpu",
+                 .rank = static_cast<int>(tensor->dim()),
+                 .sizes = tensor->sizes().data(),
+                 .strides = tensor->strides().data(),
+                 .offset = tensor->storage_offset(),
+                 .storage = tensor->storage().unsafeGetStorageImpl(),
+                 .data = tensor->_is_zerotensor() ? nullptr : const_cast<void *>(tensor->data()),
+                 .is_conjugated = tensor->is_conj(),
+                 .is_negated = tensor->is_neg(),
+                 .requires_grad = tensor->requires_grad()};
+        if (!tensor->is_cpu())
+            tensor->device().str().copy(info->device, sizeof info->device - 1);
     });
 }
+
+// The state of libtorch
 
 void set_autocast(bool cuda, int dtype)
 {
@@ -337,22 +519,33 @@ constexpr std::nullptr_t begin_capture{}, end_capture{}, replay{}, drop_capture{
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const BackendTable symshape_backend = {
-    BACKEND_VERSION,
-    [] { return error_message.c_str(); },
-    call,
-    from_bytes,
-    describe,
-    [](RealTensor *tensor) { delete tensor; },
-    set_autocast,
-    [](uint64_t seed) { return guarded([&] { at::manual_seed(seed); }); },
-    schemas,
-    count_gpus,
-    set_stream,
-    wait_for,
-    begin_capture,
-    end_capture,
-    replay,
-    drop_capture,
-    has_kernel,
-    [] { return guarded([] { at::set_num_threads(1); }); },
+    .version = BACKEND_VERSION,
+    .last_error = [] { return error_message.c_str(); },
+    .call = call,
+    .from_bytes = from_bytes,
+    .describe = describe,
+    .retain = [](RealTensor *tensor) { tensor_of(tensor).unsafeReleaseTensorImpl(); },
+    .release =
+        [](RealTensor *tensor) {
+            c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim(impl_of(tensor));
+        },
+    .from_memory = from_memory,
+    .prepare = prepare,
+    .perform = perform,
+    .forget = [](RealCall *call) { delete call; },
+    .is_structured = is_structured,
+    .set_autocast = set_autocast,
+    .seed = [](uint64_t seed) { return guarded([&] { at::manual_seed(seed); }); },
+    .last_error_class = [] { return error_class; },
+    .take_warning = take_warning,
+    .schemas = schemas,
+    .count_gpus = count_gpus,
+    .set_stream = set_stream,
+    .wait = wait_for,
+    .begin_capture = begin_capture,
+    .end_capture = end_capture,
+    .replay = replay,
+    .drop_capture = drop_capture,
+    .has_kernel = has_kernel,
+    .use_one_thread = [] { return guarded([] { at::set_num_threads(1); }); },
 };

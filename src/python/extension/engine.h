@@ -62,14 +62,14 @@ typedef struct {
 
 /* The types, which are made when the module is imported. */
 typedef struct {
-    PyTypeObject *builder, *expression, *guard, *hook, *operand, *program, *propagation, *registers, *tensor,
-        *tracer;
+    PyTypeObject *builder, *executor, *expression, *guard, *hook, *operand, *program, *propagation, *registers,
+        *tensor, *tracer;
     PyTypeObject *condition, *node, *reference, *subgraph, *tensor_info; /* named tuples */
 } Types;
 
 extern Types types;
-extern PyType_Spec builder_spec, expression_spec, guard_spec, hook_spec, operand_spec, program_spec,
-    propagation_spec, registers_spec, tensor_spec, tracer_spec;
+extern PyType_Spec builder_spec, executor_spec, expression_spec, guard_spec, hook_spec, operand_spec,
+    program_spec, propagation_spec, registers_spec, tensor_spec, tracer_spec;
 extern PyStructSequence_Desc condition_fields, node_fields, reference_fields, subgraph_fields,
     tensor_info_fields;
 
@@ -126,6 +126,9 @@ PyObject *list_of(int n, PyObject *(*make)(int i, const void *data), const void 
 /* A slice from a list of its three parts, whose reference it takes. NULL gives NULL. */
 PyObject *slice_of(PyObject *parts);
 
+/* Bytes that are not UTF-8 are replaced. */
+PyObject *text_to_python(const char *text);
+
 PyObject *constant_to_python(Value value);
 
 /* An Expression, or a plain number for a constant. */
@@ -154,6 +157,12 @@ Number *bindings_from_python(const Context *cx, PyObject *values);
 PyObject *program_object(Program *program, PyObject *rules);
 PyObject *load_programs(PyObject *module, PyObject *args);
 PyObject *check_files(PyObject *module, PyObject *args);
+
+/* executor.c */
+PyObject *load_native_backend(PyObject *module, PyObject *args);
+
+/* guard.c */
+PyObject *pick_objects(PyObject *module, PyObject *const *args, Py_ssize_t n_args);
 
 /* cost.c */
 

@@ -75,6 +75,23 @@ static PyObject *registers_item(PyObject *object, Py_ssize_t node)
     return Py_NewRef(self->bound[node] ? self->bound[node] : Py_None);
 }
 
+PyObject *pick_objects(PyObject *module, PyObject *const *args, Py_ssize_t n_args)
+{
+    g_autoptr(PyObject) picked = n_args == 2 ? PyTuple_New(PyTuple_Size(args[1]))
+                                             : PyErr_Format(PyExc_TypeError, "it takes two arguments");
+
+    for (Py_ssize_t i = 0; picked && i < PyTuple_Size(picked); i++) {
+        PyObject *place = PyTuple_GetItem(args[1], i);
+        PyObject *item =
+            PyLong_CheckExact(place) ? PySequence_GetItem(args[0], PyLong_AsSsize_t(place)) : Py_NewRef(place);
+
+        if (!item)
+            return NULL;
+        PyTuple_SetItem(picked, i, item);
+    }
+    return g_steal_pointer(&picked);
+}
+
 static void registers_dealloc(PyObject *object)
 {
     RegistersObject *self = (RegistersObject *)object;

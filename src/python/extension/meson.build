@@ -2,6 +2,7 @@ extension_sources = files(
   'builder.c',
   'cost.c',
   'declarations.c',
+  'executor.c',
   'expression.c',
   'from_python.c',
   'guard.c',

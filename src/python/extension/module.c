@@ -69,21 +69,14 @@ static bool add_types(PyObject *module)
         PyType_Spec *spec;
         PyStructSequence_Desc *fields;
     } all[] = {
-        {&types.builder, .spec = &builder_spec},
-        {&types.expression, .spec = &expression_spec},
-        {&types.operand, .spec = &operand_spec},
-        {&types.program, .spec = &program_spec},
-        {&types.propagation, .spec = &propagation_spec},
-        {&types.registers, .spec = &registers_spec},
-        {&types.tensor, .spec = &tensor_spec},
-        {&types.tracer, .spec = &tracer_spec},
-        {&types.condition, .fields = &condition_fields},
-        {&types.guard, .spec = &guard_spec},
-        {&types.hook, .spec = &hook_spec},
-        {&types.node, .fields = &node_fields},
-        {&types.reference, .fields = &reference_fields},
-        {&types.subgraph, .fields = &subgraph_fields},
-        {&types.tensor_info, .fields = &tensor_info_fields},
+        {&types.builder, .spec = &builder_spec},       {&types.executor, .spec = &executor_spec},
+        {&types.expression, .spec = &expression_spec}, {&types.operand, .spec = &operand_spec},
+        {&types.program, .spec = &program_spec},       {&types.propagation, .spec = &propagation_spec},
+        {&types.registers, .spec = &registers_spec},   {&types.tensor, .spec = &tensor_spec},
+        {&types.tracer, .spec = &tracer_spec},         {&types.condition, .fields = &condition_fields},
+        {&types.guard, .spec = &guard_spec},           {&types.hook, .spec = &hook_spec},
+        {&types.node, .fields = &node_fields},         {&types.reference, .fields = &reference_fields},
+        {&types.subgraph, .fields = &subgraph_fields}, {&types.tensor_info, .fields = &tensor_info_fields},
     };
 
     tracer_collect_methods();
@@ -122,6 +115,8 @@ static bool add_constants(PyObject *module)
 static PyMethodDef functions[] = {
     {"capability_of", capability_of_gpu, METH_VARARGS},
     {"load", load_programs, METH_VARARGS},
+    {"load_native_backend", load_native_backend, METH_VARARGS},
+    {"pick", (PyCFunction)(void (*)(void))pick_objects, METH_FASTCALL},
     {"check", check_files, METH_VARARGS},
     {"python_function", python_function, METH_VARARGS},
     {"main", run_command_line, METH_O},

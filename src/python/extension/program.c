@@ -5,6 +5,7 @@
 #include "graph/rewrite.h"
 #include "report/report.h"
 #include "report/verdicts.h"
+#include "runtime/executor.h"
 #include "transform/fold.h"
 #include "transform/functionalize.h"
 #include "transform/specialize.h"
@@ -88,11 +89,6 @@ static PyObject *propagate_method(PyObject *self, PyObject *args)
     return propagation_object(propagation, self);
 }
 
-static PyObject *text_object(const GString *text)
-{
-    return PyUnicode_DecodeUTF8(text->str, (Py_ssize_t)text->len, "replace");
-}
-
 static void append_verdict(const Check *check, void *text)
 {
     report_check_json(text, check);
@@ -109,7 +105,7 @@ static PyObject *check_method(PyObject *self, PyObject *args)
     g_autoptr(GString) text = g_string_new(NULL);
 
     append_verdict(check, text);
-    return text_object(text);
+    return text_to_python(text->str);
 }
 
 PyObject *check_files(PyObject *module, PyObject *args)
@@ -121,7 +117,7 @@ PyObject *check_files(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "O&O&", PyUnicode_FSConverter, &path, convert_options, &options))
         return NULL;
     check_path(&(CheckRun){.options = options, .report = append_verdict, .data = text}, PyBytes_AsString(path));
-    return text_object(text);
+    return text_to_python(text->str);
 }
 
 /* Folding */
@@ -221,6 +217,16 @@ static PyObject *has_subgraphs_method(PyObject *self, PyObject *nothing)
     return PyBool_FromLong(graph_has_subgraphs(program_of(self)->graph));
 }
 
+static PyObject *can_run_method(PyObject *self, PyObject *nothing)
+{
+    return PyBool_FromLong(graph_can_run(program_of(self)->graph));
+}
+
+static PyObject *has_unruled_method(PyObject *self, PyObject *nothing)
+{
+    return PyBool_FromLong(graph_has_unruled(program_of(self)->graph));
+}
+
 static PyObject *node_method(PyObject *self, PyObject *args)
 {
     const Graph *graph = program_of(self)->graph;
@@ -265,6 +271,8 @@ static PyMethodDef methods[] = {
     {"functionalize", functionalize_method, METH_NOARGS},
     {"writes", writes_method, METH_NOARGS},
     {"has_subgraphs", has_subgraphs_method, METH_NOARGS},
+    {"can_run", can_run_method, METH_NOARGS},
+    {"has_unruled", has_unruled_method, METH_NOARGS},
     {"node", node_method, METH_VARARGS},
     {"outputs", outputs_method, METH_O},
     {NULL},

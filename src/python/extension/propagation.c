@@ -58,7 +58,7 @@ static PyObject *report(PyObject *self, PyObject *nothing)
     g_autoptr(GString) text = g_string_new(NULL);
 
     report_json(text, propagation_of(self));
-    return PyUnicode_DecodeUTF8(text->str, (Py_ssize_t)text->len, "replace");
+    return text_to_python(text->str);
 }
 
 /* Values */

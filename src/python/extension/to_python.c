@@ -39,6 +39,11 @@ static PyObject *device_to_python(Device device)
     return class ? PyObject_CallFunction(class, "s", device_name(device).text) : NULL;
 }
 
+PyObject *text_to_python(const char *text)
+{
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
 PyObject *constant_to_python(Value value)
 {
     switch (value.kind) {

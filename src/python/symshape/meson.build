@@ -32,6 +32,18 @@ foreach name : packages
   )
 endforeach
 
+# _runtime/native.py compiles these on the user's machine.
+backend_sources = {'backend.cpp': '../../backend/torch/backend.cpp', 'backend.h': '../../backend/backend.h'}
+foreach name, path : backend_sources
+  configure_file(
+    input: path,
+    output: name,
+    copy: true,
+    install_dir: python.get_install_dir() / 'symshape',
+    install_tag: 'python-runtime',
+  )
+endforeach
+
 # The links make the build folder's src/python a place to import the package from.
 foreach name : modules + packages
   custom_target(

@@ -406,7 +406,7 @@ const Row python_rows[] = {
 
     {"python::size size.int sym_size.int", size, .flags = NO_KERNEL},
     {"python::stride stride.int sym_stride.int", stride, .flags = NO_KERNEL},
-    {"sym_storage_offset", storage_offset, .flags = NO_KERNEL},
+    {"sym_storage_offset", storage_offset, .flags = NO_KERNEL | GIVES_OFFSET},
     {"sym_is_contiguous", is_contiguous, .flags = NO_KERNEL},
     {"sym_numel", property, .variant = NUMEL, NO_KERNEL},
     {"python::dim", property, .variant = RANK, NO_KERNEL},

@@ -31,6 +31,11 @@ from .summary import Summary
 from .watcher import call_watched
 
 
+def root_of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """What guards start from. An object that is both an argument and in the model counts as an argument."""
+    return [tuple(kwargs), *args, *kwargs.values(), function] if kwargs else [(), *args, function]
+
+
 @dataclass
 class Call:
     function: Callable[..., Any]
@@ -40,8 +45,7 @@ class Call:
 
     def __post_init__(self) -> None:
         self.kwargs = self.parameters.in_order(self.kwargs)
-        # What guards start from. An object that is both an argument and in the model counts as an argument.
-        self.root = [tuple(self.kwargs), *self.args, *self.kwargs.values(), self.function]
+        self.root = root_of(self.function, self.args, self.kwargs)
 
     @property
     def arguments(self) -> dict[str, Any]:

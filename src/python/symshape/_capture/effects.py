@@ -37,6 +37,8 @@ class Replay:
 
     def __call__(self, objects: Sequence[Any], outputs: Sequence[Any]) -> Any:
         """`objects` has the object that is now in the place of each node of the snapshot."""
+        if not self.steps and not self.nodes and len(self.outputs) == len(self.constants) == 1:
+            return outputs[self.outputs[0][1]]
         slots = self.constants.copy()
         for slot, node in self.nodes:
             slots[slot] = objects[node]

@@ -12,6 +12,8 @@ _DEVICES = ("cpu", "cuda")
 
 
 def _read_autocast(root: Any) -> Items:
+    if not _torch.is_any_autocast_enabled():
+        return (False,) * len(_DEVICES)
     return tuple([torch.is_autocast_enabled(each) and torch.get_autocast_dtype(each) for each in _DEVICES])
 
 
@@ -26,9 +28,18 @@ def function_modes() -> list[Any]:
     return [_torch.function_mode_at(i) for i in range(_torch.count_function_modes())]
 
 
+def _describe_modes() -> str:
+    return repr(
+        [each.device if type(each) is _torch.DeviceContext else type(each) for each in function_modes()]
+    )
+
+
 def _read_defaults(root: Any) -> Items:
-    modes = [each.device if type(each) is _torch.DeviceContext else type(each) for each in function_modes()]
-    return torch.get_default_dtype(), _torch.is_transformed(), repr(modes)
+    return (
+        torch.get_default_dtype(),
+        _torch.is_transformed(),
+        _describe_modes() if _torch.count_function_modes() else "[]",
+    )
 
 
 def why_untraceable() -> str | None:

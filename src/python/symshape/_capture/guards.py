@@ -4,13 +4,13 @@ import enum
 import math
 import reprlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
 import torch
 
-from .. import _torch
+from .. import _engine, _torch
 from . import environment, kinds
 from .checks import COUNT, Checks
 from .gradients import GRADIENT
@@ -36,10 +36,10 @@ class Memory(enum.Enum):
     OFFSETS = enum.auto()
 
 
-@dataclass
-class Admission:
-    objects: Sequence[Any]  # for each of the snapshot's nodes
-    symbols: dict[str, Any] = field(default_factory=dict)
+# The object of each of the snapshot's nodes, and the values of the symbols, which other calls may share.
+Admission = tuple[Sequence[Any], dict[str, Any]]
+
+MAX_REMEMBERED_LAYOUTS = 256
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,8 @@ class Guards:
         self._ranges = dict(inputs.signature.symbols)
         self._shaped = [each for each in inputs.all if each.shape]
         self._numbers = [each for each in inputs.all if each.number]
+        self._shaped_nodes = tuple(each.node for each in self._shaped)
+        self._bound: dict[tuple[Any, ...], dict[str, Any]] = {}  # the symbols, by the layouts of those tensors
         self._guard_tensors(inputs)
         located = zip(inputs.all, inputs.examples, strict=True)
         tensors = {each.node: t for each, t in located if each.node is not None and isinstance(t, torch.Tensor)}
@@ -102,7 +104,7 @@ class Guards:
             self._tensors.append(_Tensor(node.index, node.place, t.dtype, t.device, declared))
             sizes.append([None] * t.dim() if shape else declared)
             strides.append([None] * t.dim() if shape else list(t.stride()))
-        self._tensor_nodes = [each.node for each in self._tensors]
+        self._tensor_nodes = tuple(each.node for each in self._tensors)
         self._are_alike = _torch.tensor_guard([node.object for node in inputs.tensors], sizes, strides)
 
     def _memory_of(self, tensors: list[torch.Tensor]) -> list[tuple[int, Any]]:
@@ -123,10 +125,21 @@ class Guards:
         is_whole, objects, misses = self._guard.check(root)
         if not is_whole or (misses and not all(map(self._is_harmless, misses))):
             return None
-        if not self._are_alike(*map(objects.__getitem__, self._tensor_nodes)):
+        if not self._are_alike(*_engine.pick(objects, self._tensor_nodes)):
             return None
-        admission = Admission(objects)
-        return None if self._bind(admission) else admission
+        layouts: tuple[Any, ...] = ()
+        for t in _engine.pick(objects, self._shaped_nodes):
+            layouts += (t.shape, t.stride())
+        symbols = None if self._numbers else self._bound.get(layouts)
+        if symbols is None:
+            if self._bind(objects, symbols := {}):
+                return None
+            if len(self._bound) >= MAX_REMEMBERED_LAYOUTS:
+                self._bound.clear()
+            self._bound[layouts] = symbols
+        if (self._stored or self._settings) and self._check_surroundings(objects):
+            return None
+        return objects, symbols
 
     def _is_harmless(self, miss: tuple[int, int, Any, Any]) -> bool:
         reading, item, found, expected = miss
@@ -136,8 +149,7 @@ class Guards:
             return self._outlives_code and bool(found < expected)
         return self._outlives_code and found is kinds.ABSENT and type(expected) is FunctionType
 
-    def _bind(self, admission: Admission) -> Miss | None:
-        objects, symbols = admission.objects, admission.symbols
+    def _bind(self, objects: Sequence[Any], symbols: dict[str, Any]) -> Miss | None:
         for each in self._shaped:
             assert each.shape and each.node is not None
             t = objects[each.node]
@@ -155,6 +167,9 @@ class Guards:
         for name, (least, most, _) in self._ranges.items():
             if not least <= symbols.get(name, least) <= most:
                 return Miss(f"{name} is {symbols[name]}, outside the range that it was traced for")
+        return None
+
+    def _check_surroundings(self, objects: Sequence[Any]) -> Miss | None:
         if self._stored and self._memory_of([objects[node] for node in self._stored]) != self._memory:
             return Miss("its tensors share their memory in another way", is_incidental=True)
         for getter, value in self._settings:
@@ -182,9 +197,11 @@ class Guards:
             elif changed := {d for d, n in enumerate(expected.sizes) if type(n) is int and n != t.shape[d]}:
                 history.sizes.setdefault(expected.place, set()).update(changed)
                 misses.append(self._unlike(expected, t))
-        if not misses and not self._are_alike(*map(objects.__getitem__, self._tensor_nodes)):
+        if not misses and not self._are_alike(*_engine.pick(objects, self._tensor_nodes)):
             return [Miss("a tensor has other strides, or differs in requires_grad", is_incidental=True)]
-        return misses or [miss for miss in [self._bind(Admission(objects))] if miss]
+        return misses or [
+            miss for miss in [self._bind(objects, {}) or self._check_surroundings(objects)] if miss
+        ]
 
     @staticmethod
     def _unlike(expected: _Tensor, t: torch.Tensor) -> Miss:

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 
 from .. import _engine
 
@@ -11,4 +12,5 @@ def main() -> int:
     # Python's handlers would wait for the command to return.
     for each in (signal.SIGINT, signal.SIGPIPE):
         signal.signal(each, signal.SIG_DFL)
+    warnings.simplefilter("ignore")  # Those of kernels, as the command does without Python.
     return _engine.main([os.fsencode(each) for each in sys.argv])

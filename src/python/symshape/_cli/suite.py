@@ -91,7 +91,7 @@ class Verifier(fx.Interpreter):
     """Runs a trace, and compares each real tensor with the inferred one."""
 
     def __init__(self, traced: Traced) -> None:
-        super().__init__(traced._runner.module)
+        super().__init__(traced._runner.ordinary.module)
         program, self.extra_traceback, self.n_verified = traced._runner.recording.program, False, 0
         names = (program.node(i, range(len(program))).name for i in range(len(program)))
         self.inferred = dict(zip(names, traced._runner.propagation.values(), strict=True))

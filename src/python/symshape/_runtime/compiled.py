@@ -23,7 +23,7 @@ from .._errors import ConditionError, InputError, UnsupportedError
 from .._torch import compilers
 from .backends import Compilations
 from .budget import Budget
-from .runner import KernelError, Runner, tracing_lock
+from .runner import MISSED, KernelError, Runner, tracing_lock
 from .submodules import Submodules
 from .traced import Traced
 
@@ -31,7 +31,6 @@ logger = logging.getLogger("symshape")
 
 MAX_TRACES = 64
 MISSES_BEFORE_EXPLORING = 3  # on data, of the traces that a call has tried
-_MISSED = object()
 
 
 @dataclass(eq=False)
@@ -90,8 +89,8 @@ class Compiled(Wrapper):
             if self._fullgraph:
                 raise error.__cause__ or error from None
             logger.info("%s runs eagerly for this call: %s", self._name, error.__cause__ or error)
-            result = _MISSED
-        if result is not _MISSED:
+            result = MISSED
+        if result is not MISSED:
             return result
         with self._submodules.compiled():
             return self.__wrapped__(*args, **kwargs)
@@ -99,15 +98,15 @@ class Compiled(Wrapper):
     def _call_graph(self, call: Call) -> Any:
         failed: dict[_Entry, str] = {}
         result = self._serve(call, failed)
-        if result is not _MISSED or self._is_refused(call):
+        if result is not MISSED or self._is_refused(call):
             return result
         with tracing_lock:
             # Another thread may have made the trace meanwhile.
-            if (result := self._serve(call, failed)) is not _MISSED:
+            if (result := self._serve(call, failed)) is not MISSED:
                 return result
             entry, objects = self._trace(call, failed)
             if not entry:
-                return _MISSED
+                return MISSED
             return entry.runner.finish(
                 objects, entry.run_graph(objects, entry.runner.recording.example_symbols())
             )
@@ -118,11 +117,11 @@ class Compiled(Wrapper):
         """`failed` gets each entry whose guard on data fails, with the message."""
         for entry in () if self._should_explore(failed) else self._entries:
             with entry.runner.lock:
-                admission = entry not in failed and entry.runner.admit(call)
+                admission = entry not in failed and entry.runner.admit(call.root)
                 if not admission:
                     continue
                 try:
-                    outputs = entry.run_graph(admission.objects, admission.symbols)
+                    outputs = entry.run_graph(*admission)
                 except ConditionError as error:
                     failed[entry] = str(error)
                     entry.n_misses += 1
@@ -132,8 +131,8 @@ class Compiled(Wrapper):
                 self._budget.note_hit()
                 if entry is not self._entries[0]:
                     self._entries = [entry, *(each for each in self._entries if each is not entry)]
-                return entry.runner.finish(admission.objects, outputs)
-        return _MISSED
+                return entry.runner.finish(admission[0], outputs)
+        return MISSED
 
     @staticmethod
     def _should_explore(failed: dict[_Entry, str]) -> bool:
@@ -148,7 +147,7 @@ class Compiled(Wrapper):
 
     def _say_why(self, call: Call, failed: dict[_Entry, str]) -> str:
         """This also adds what has changed to the history."""
-        misses = [entry.runner.misses(call, self._history) for entry in self._entries]
+        misses = [entry.runner.misses(call.root, self._history) for entry in self._entries]
         misses += [guards.misses(call.root, self._history) for guards in self._refusals]
         reasons = (*failed.values(), *(each[0].reason for each in misses if each))
         return reasons[0] if reasons else "the last call could not be traced"
@@ -191,7 +190,7 @@ class Compiled(Wrapper):
 
     def _retire(self, call: Call, explored: Recording) -> None:
         """The other traces for such calls go if it has all paths. If not, they are not explored again."""
-        alike = [each for each in self._entries if each.runner.admit(call)]
+        alike = [each for each in self._entries if each.runner.admit(call.root)]
         for each in alike:
             each.is_explored = True
         if not explored.reasons:

@@ -1,8 +1,16 @@
-"""The executor's back end over Python's torch. src/backend/backend.h says what each function does."""
+"""The executor's back end over Python's torch. src/backend/backend.h says what each function does.
 
+Its callers have turned gradients off, or have no tensor that needs one.
+"""
+
+import builtins
+import ctypes
 import functools
+import itertools
+import math
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -24,10 +32,24 @@ _DTYPES_OF_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64, 
 _this_thread = threading.local()  # It may have a `graph`.
 
 
-def _plain(result: Any) -> Any:
-    if isinstance(result, list | tuple):
-        return [_plain(each) for each in result]
-    return result if isinstance(result, torch.Tensor | int | float | complex) else None
+class HostError(Exception):
+    """The executor has stopped outside any kernel: at an assert, or at arithmetic that it cannot do."""
+
+    def __init__(self, message: str, subgraph: str | None, numbers: list[Any]) -> None:
+        """`numbers` has the value of each node before that one, or None."""
+        super().__init__(message)
+        self.subgraph, self.numbers = subgraph, numbers
+
+
+def kernel_error(kind: str, message: str) -> Exception:
+    """What PyTorch's bindings would make of an error in C++."""
+    owner = next((each for each in (builtins, torch.linalg, torch) if hasattr(each, kind)), None)
+    error: Exception = getattr(owner, kind, RuntimeError)(message)
+    return error
+
+
+def tensor_class() -> type:
+    return torch.Tensor
 
 
 @functools.cache
@@ -40,17 +62,15 @@ def _operator(name: str, overload: str) -> OpOverload:
     return found
 
 
-def _with_tensors(operator: OpOverload, args: dict[str, Any]) -> dict[str, Any]:
-    """From Python, only a few operators take a number for a tensor. This one promotes as the number would."""
-    if _torch.takes_numbers_for_tensors(_torch.stem_of(operator)):
-        return args
-    tensors = [each for each in args.values() if isinstance(each, torch.Tensor)]
-    for param in _torch.schema_of(operator).arguments:
-        number = args.get(param.name)
-        if isinstance(number, int | float | complex) and isinstance(param.type, torch.TensorType):
-            dtype = torch.result_type(tensors[0], number) if tensors else None
-            args[param.name] = torch.tensor(number, dtype=dtype)
-    return args
+def _with_tensors(function: Callable[..., Any], places: list[int | str], *args: Any, **kwargs: Any) -> Any:
+    """From Python, only a few operators take a number for a tensor. These promote as the numbers would."""
+    given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+    first = next((each for each in given.values() if isinstance(each, torch.Tensor)), None)
+    for place in places:
+        given[place] = torch.tensor(
+            given[place], dtype=None if first is None else torch.result_type(first, given[place])
+        )
+    return function(*map(given.pop, range(len(args))), **given)
 
 
 def _literal(data: Any, dtype: torch.dtype, device: str) -> torch.Tensor:
@@ -67,43 +87,68 @@ def _literal(data: Any, dtype: torch.dtype, device: str) -> torch.Tensor:
     return torch.stack(rows) if rows else torch.empty(0, dtype=dtype, device=device)
 
 
-def _by_own_names(operator: OpOverload, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _own_names(params: list[Any], names: list[str]) -> list[str]:
     """A parameter that this version of torch has renamed goes by its place."""
-    params, given = _torch.schema_of(operator).arguments, dict(pairs)
-    if len(params) != len(pairs):
-        return given
-    names = {each.name for each in params}
-    return {
-        param.name if name not in names and param.name not in given else name: value
-        for param, (name, value) in zip(params, pairs, strict=True)
-    }
+    own = [each.name for each in params]
+    if len(own) != len(names):
+        return names
+    return [new if old not in own and new not in names else old for old, new in zip(names, own, strict=True)]
 
 
-def call(name: str, overload: str, pairs: list[tuple[str, Any]]) -> Any:
-    with torch.no_grad(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        if name == "python::tensor":
-            data, code, device = (value for _, value in pairs)
-            return _literal(data, _BY_CODE[code], device)
-        operator = _operator(name, overload)
-        return _plain(operator(**_with_tensors(operator, _by_own_names(operator, pairs))))
+@functools.cache
+def prepare(name: str, overload: str, arguments: str) -> tuple[Callable[..., Any], tuple[str, ...]]:
+    """Gives a function, and the keywords for the last of the arguments. Each name that has a number starts with #."""
+    if name == "python::tensor":
+        return lambda data, code, device: _literal(data, _BY_CODE[code], device), ()
+    operator = _operator(name, overload)
+    params, function = _torch.schema_of(operator).arguments, _torch.kernel_of(operator)
+    names = _own_names(params, arguments.replace("#", "").split())
+    pairs = zip(names, params, strict=False)
+    n_positional = len(
+        list(itertools.takewhile(lambda pair: pair[0] == pair[1].name and not pair[1].kwarg_only, pairs))
+    )
+    tensors = {each.name for each in params if isinstance(each.type, torch.TensorType)}
+    places = [
+        i if i < n_positional else own
+        for i, (own, given) in enumerate(zip(names, arguments.split(), strict=True))
+        if given.startswith("#") and own in tensors
+    ]
+    if places and not _torch.takes_numbers_for_tensors(_torch.stem_of(operator)):
+        function = functools.partial(_with_tensors, function, places)
+    return function, tuple(names[n_positional:])
+
+
+def is_structured(name: str, overload: str) -> bool:
+    return _torch.is_structured(_operator(name, overload))
 
 
 def from_bytes(data: bytearray) -> torch.Tensor:
     return torch.frombuffer(data, dtype=torch.uint8).clone() if data else torch.empty(0, dtype=torch.uint8)
 
 
-def describe(t: torch.Tensor) -> tuple[int, str, tuple[int, ...], int, int, int]:
-    if t.layout != torch.strided:
+def from_memory(address: int, code: int, device: str, sizes: list[int], strides: list[int]) -> torch.Tensor:
+    """Only the executor asks for this, with a dense layout on the CPU."""
+    dtype, count = _BY_CODE[code], math.prod(sizes)
+    if not count:
+        return torch.empty_strided(sizes, strides, dtype=dtype, device=device)
+    memory = (ctypes.c_char * (count * dtype.itemsize)).from_address(address)
+    return torch.frombuffer(memory, dtype=dtype).as_strided(sizes, strides)
+
+
+def describe(t: torch.Tensor) -> tuple[Any, ...]:
+    if t.layout is not torch.strided:
         raise TypeError("the result is not a strided tensor")
-    address = t.data_ptr() if t.is_cpu else 0
     return (
         _DTYPES[t.dtype],
-        str(t.device),
-        (*t.shape, *t.stride()),
-        int(t.storage_offset()),
-        _torch.storage_address_of(t.untyped_storage()),
-        address,
+        "cpu" if t.is_cpu else str(t.device),
+        t.shape,
+        t.stride(),
+        t.storage_offset(),
+        _torch.storage_address_of_tensor(t),
+        _torch.address_of_elements(t),
+        t.is_conj(),
+        t.is_neg(),
+        t.requires_grad,
     )
 
 

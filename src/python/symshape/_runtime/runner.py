@@ -2,32 +2,30 @@
 
 import contextlib
 import functools
-import operator
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import fx
 
 from .. import _engine, _torch
-from .._capture.attachments import Attachment
 from .._capture.backup import Backup
-from .._capture.capture import Call, Outcome
+from .._capture.capture import Outcome
 from .._capture.guards import Admission, Miss
 from .._capture.history import History
-from .._capture.loops import PLAIN
-from .._capture.recording import Recording
 from .._convert.modules import refuse_gradient
-from .._convert.to_fx import flat_graph, module_of
 from .._errors import ConditionError
 from . import explanations
+from .kernels import HostError
+from .ordinary import Ordinary
+from .planned import Planned, can_plan
 
 Graph = Callable[..., Sequence[Any]]
 
 # A trace changes objects that other threads' calls may have too, and then undoes that. So those wait for it.
 tracing_lock: contextlib.AbstractContextManager[Any] = threading.RLock()
 _NO_LOCK = contextlib.nullcontext()
+MISSED = object()
 
 
 class KernelError(Exception):
@@ -38,54 +36,6 @@ def _versions(tensors: list[torch.Tensor]) -> list[int | None]:
     return [None if t.is_inference() else _torch.version_of(t) for t in tensors]
 
 
-def _guard(recording: Recording, node: fx.Node) -> None:
-    """Makes an assert raise a ConditionError that explains itself."""
-    numbers = list(explanations.numbers_behind(node.args[0]))
-    origins, headline = [explanations.origin_of_number(each) for each in numbers], str(node.args[1])
-    kind, source = node.meta["symshape_asserts"], node.meta["symshape_source"]
-
-    def check_guard(holds: bool, *values: Any) -> None:
-        if not holds:
-            facts = [f"{value} is {origin}" for origin, value in zip(origins, values, strict=True)]
-            raise ConditionError(explanations.message(recording, kind, source, headline, facts))
-
-    node.target, node.args = check_guard, (node.args[0], *numbers)
-
-
-def _as_it_runs(module: fx.GraphModule, recording: Recording) -> fx.GraphModule:
-    """A guard that fails is a ConditionError, and control flow is Python's."""
-    for each in module.modules():
-        assert isinstance(each, fx.GraphModule)
-        for node in each.graph.nodes:
-            if node.meta.get("symshape_asserts"):
-                _guard(recording, node)
-            elif isinstance(node.target, _torch.HigherOrderOperator):
-                node.target = PLAIN[node.target.name()]
-        each.recompile()
-    return module
-
-
-def _call(function: Callable[..., Any]) -> Callable[..., Any]:
-    """FX wants a name."""
-    return lambda *args: function(*args)
-
-
-def _attach(graph: fx.Graph, attachments: list[Attachment]) -> None:
-    [output] = graph.find_nodes(op="output")
-    states: dict[int, fx.Node] = {}
-    for each in attachments:
-        outputs: Any = output.args[0]
-        with graph.inserting_before(outputs[each.markers[0]]):
-            made = graph.call_function(_call(each.attach), tuple(outputs[i] for i in each.operands))
-            items = [graph.call_function(operator.getitem, (made, i)) for i in range(len(each.markers) + 1)]
-        for position, value in zip(each.markers, items[1:], strict=True):
-            outputs[position].replace_all_uses_with(value)
-            graph.erase_node(outputs[position])
-        states[each.markers[0]] = items[0]
-    last: Any = output.args[0]
-    output.args = (tuple(states.get(i, each) for i, each in enumerate(last)),)
-
-
 class Runner:
     def __init__(self, outcome: Outcome) -> None:
         assert outcome.recording and outcome.guards
@@ -93,57 +43,86 @@ class Runner:
         self.guards = outcome.guards
         # If the function has held a lock while it changed state, no two calls may check and replay at once.
         self.lock = tracing_lock if recording.uses_locks and recording.written_places else _NO_LOCK
+        self._places = tuple(each.constant if each.node is None else each.node for each in recording.inputs)
+        self._can_retry = recording.may_fail or bool(recording.written_places)
 
     @functools.cached_property
     def propagation(self) -> _engine.Propagation:
         return self.recording.program.propagate()
 
     @functools.cached_property
-    def module(self) -> fx.GraphModule:
-        graph = flat_graph(self.recording, self.recording.program)
-        _attach(graph, self.recording.attachments)
-        return _as_it_runs(module_of(graph), self.recording)
+    def ordinary(self) -> Ordinary:
+        return Ordinary(self.recording)
 
-    def admit(self, call: Call) -> Admission | None:
+    @functools.cached_property
+    def planned(self) -> Planned | None:
+        return Planned(self.recording) if can_plan(self.recording) else None
+
+    def admit(self, root: list[Any]) -> Admission | None:
         """Checks all that can be checked before the graph runs."""
-        admission = self.guards.admit(call.root)
-        return None if not admission or self.propagation.broken_condition(admission.symbols) else admission
+        admission = self.guards.admit(root)
+        return None if not admission or self.propagation.broken_condition(admission[1]) else admission
 
-    def misses(self, call: Call, history: History) -> list[Miss]:
-        admission = self.guards.admit(call.root)
+    def misses(self, root: list[Any], history: History) -> list[Miss]:
+        admission = self.guards.admit(root)
         if not admission:
-            return self.guards.misses(call.root, history)
-        broken = self.propagation.broken_condition(admission.symbols)
-        if not broken:
-            return []
-        return [Miss(explanations.of_broken_size(self.recording, broken, admission.symbols))]
+            return self.guards.misses(root, history)
+        _, symbols = admission
+        broken = self.propagation.broken_condition(symbols)
+        return [Miss(explanations.of_broken_size(self.recording, broken, symbols))] if broken else []
 
     def inputs(self, objects: Sequence[Any]) -> list[Any]:
-        return [each.constant if each.node is None else objects[each.node] for each in self.recording.inputs]
+        return list(_engine.pick(objects, self._places))
 
     def records_gradients(self) -> bool:
         return self.recording.needs_autograd and torch.is_grad_enabled()
 
+    def _call(self, graph: Graph, inputs: Sequence[Any]) -> Sequence[Any]:
+        with torch.set_grad_enabled(self.records_gradients()), _torch.without_autocast():
+            return graph(*inputs)
+
+    def _run_uncompiled(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Planned, unless autograd or something else has to follow its calls."""
+        planned, recording = self.planned, self.recording
+        if (
+            not planned
+            or (recording.needs_autograd and torch.is_grad_enabled())
+            or _torch.needs_ordinary_calls()
+        ):
+            return self._call(self.ordinary.module.forward, inputs)
+        try:
+            return planned.run(inputs)
+        except HostError as error:
+            stop = error
+        self.ordinary.raise_if_guard(stop)
+        # Python may have an error of its own for this, or an int that is large enough.
+        if recording.written or recording.random_devices or planned.has_unruled:
+            raise RuntimeError(str(stop))
+        return self._call(self.ordinary.module.forward, inputs)
+
     def run_graph(self, objects: Sequence[Any], compiled: Graph | None = None) -> Sequence[Any]:
         """A ConditionError and a KernelError have left tensors and the random state as they were."""
-        recording, inputs, backup = self.recording, self.inputs(objects), Backup()
+        recording, inputs = self.recording, _engine.pick(objects, self._places)
+        if not (compiled or self._can_retry or recording.written_early):
+            return self._run_uncompiled(inputs)
         # A back end may move a write ahead of a guard.
-        kept = recording.written if compiled and recording.may_fail else recording.written_early
+        kept, backup = (
+            recording.written if compiled and recording.may_fail else recording.written_early,
+            Backup(),
+        )
         backup.keep_tensors(inputs[i] for i in kept)
-        can_retry = recording.may_fail or bool(recording.written_places)
-        late = [inputs[i] for i in recording.written - kept] if can_retry else []
+        late = [inputs[i] for i in recording.written - kept] if self._can_retry else []
         versions = _versions(late)
-        if can_retry:
+        if self._can_retry:
             backup.keep_random_states((*recording.random_devices, *(inputs[i] for i in recording.generators)))
         try:
-            with torch.set_grad_enabled(self.records_gradients()), _torch.without_autocast():
-                return (compiled or self.module.forward)(*inputs)
+            return self._call(compiled, inputs) if compiled else self._run_uncompiled(inputs)
         except ConditionError:
             backup.restore()
             raise
         except Exception as error:
             is_clean = (
-                can_retry
+                self._can_retry
                 and not recording.communicates
                 and None not in versions
                 and _versions(late) == versions
@@ -157,7 +136,18 @@ class Runner:
         return self.run_graph(objects)
 
     def finish(self, objects: Sequence[Any], outputs: Sequence[Any]) -> Any:
-        for position, reason in self.recording.wrong_gradients.items():
+        recording = self.recording
+        for position, reason in recording.wrong_gradients.items() if recording.wrong_gradients else ():
             outputs[position].requires_grad_().register_hook(functools.partial(refuse_gradient, reason))
-        with tracing_lock if self.recording.written_places else _NO_LOCK:
-            return self.recording.replay(objects, outputs)
+        if not recording.written_places:
+            return recording.replay(objects, outputs)
+        with tracing_lock:
+            return recording.replay(objects, outputs)
+
+    def serve(self, root: list[Any], has_lock: bool = False) -> Any:
+        """The call's result, or MISSED if it is not admitted."""
+        if self.lock is not _NO_LOCK and not has_lock:
+            with self.lock:
+                return self.serve(root, has_lock=True)
+        admission = self.admit(root)
+        return self.finish(admission[0], self.run_graph(admission[0])) if admission else MISSED

@@ -12,7 +12,7 @@ import torch
 from torch import fx
 
 from .. import _engine
-from .._capture.capture import Call
+from .._capture.capture import Call, root_of
 from .._capture.guards import Miss
 from .._capture.history import History
 from .._capture.kinds import Wrapper
@@ -27,7 +27,7 @@ from . import explanations
 from .display import Overview
 from .examples import call_of_example, record
 from .exporting import save_archive
-from .runner import KernelError, Runner, tracing_lock
+from .runner import MISSED, KernelError, Runner, tracing_lock
 
 MAX_VARIANTS = 16
 
@@ -41,6 +41,7 @@ class Traced(Wrapper):
         self._dynamic_shapes, self._history = dynamic_shapes, history
         self._runner = runner
         self._variants: list[Runner] = []  # for calls that differ in what no caller declares
+        self._runners = [runner]  # all that a call may use
         self._example: Call | None = None
         self._is_reusable, self._explores = True, False
 
@@ -60,6 +61,7 @@ class Traced(Wrapper):
         outcome = record(call, dynamic_shapes, plan, explores)
         traced = cls(call, dynamic_shapes, Runner(outcome), plan.history)
         traced._example, traced._is_reusable, traced._explores = call, outcome.is_reusable, explores
+        traced._runners *= outcome.is_reusable
         if (recording := traced._runner.recording).declared:
             for message in explanations.pinned_sizes(recording, traced._runner.propagation.conditions()):
                 warnings.warn(message, stacklevel=3)
@@ -77,7 +79,7 @@ class Traced(Wrapper):
         return Exported(
             self.__wrapped__,
             recording,
-            self._runner.inputs(admission.objects) if admission else recording.examples(),
+            self._runner.inputs(admission[0]) if admission else recording.examples(),
         )
 
     @functools.cached_property
@@ -130,7 +132,7 @@ class Traced(Wrapper):
         )
 
     def _trace_variant(self, call: Call) -> tuple[Runner, list[Any]]:
-        explanations = [each.misses(call, self._history) for each in (self._runner, *self._variants)]
+        explanations = [each.misses(call.root, self._history) for each in (self._runner, *self._variants)]
         if not any(all(map(self._is_expected, misses)) for misses in explanations):
             raise ConditionError(next(miss.reason for miss in explanations[0] if not self._is_expected(miss)))
         try:
@@ -143,6 +145,7 @@ class Traced(Wrapper):
         runner.recording.release_examples()
         if outcome.is_reusable:
             self._variants = [runner, *self._variants][:MAX_VARIANTS]
+            self._runners = [self._runner] * self._is_reusable + self._variants
         return runner, outcome.objects
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -152,15 +155,12 @@ class Traced(Wrapper):
         if self._runner.recording.late_refusal:
             raise UnsupportedError(self._runner.recording.late_refusal)
         try:
-            return self._serve(Call(self.__wrapped__, self._parameters, args, kwargs))
+            root = root_of(self.__wrapped__, args, kwargs and self._parameters.in_order(kwargs))
+            for runner in self._runners:
+                if (result := runner.serve(root)) is not MISSED:
+                    return result
+            with tracing_lock:
+                runner, objects = self._trace_variant(Call(self.__wrapped__, self._parameters, args, kwargs))
+                return runner.finish(objects, runner.run_graph(objects))
         except KernelError as error:
             raise error.__cause__ or error from None
-
-    def _serve(self, call: Call) -> Any:
-        for runner in (self._runner, *self._variants) if self._is_reusable else self._variants:
-            with runner.lock:
-                if admission := runner.admit(call):
-                    return runner.finish(admission.objects, runner.run_graph(admission.objects))
-        with tracing_lock:
-            runner, objects = self._trace_variant(call)
-            return runner.finish(objects, runner.run_graph(objects))

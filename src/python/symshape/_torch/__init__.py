@@ -76,11 +76,13 @@ sym_sqrt = _find("torch:_sym_sqrt")
 
 schema_of = _attribute("_schema", assert_scalar)
 stem_of = _attribute("_opname", assert_scalar)  # "add" for aten.add.Tensor
+kernel_of = _attribute("_op", assert_scalar)  # what calling it calls
 _full_name_of = _attribute("_name", assert_scalar)
 
 all_schemas = _find("torch._C:_jit_get_all_schemas")
 takes_numbers_for_tensors = _find("torch._C:_should_allow_numbers_as_tensors")
 _COMPOSITE = _find("torch._C:DispatchKey.CompositeImplicitAutograd")
+_STRUCTURED = _find("torch._C:DispatchKey.CompositeExplicitAutogradNonFunctional")
 _is_registered = _find("torch._C:_dispatch_has_kernel")
 _has_kernel_for_key = _find("torch._C:_dispatch_has_computed_kernel_for_dispatch_key")
 _OPERATORS = (OpOverload, _find("torch._ops:OpOverloadPacket"))
@@ -108,6 +110,10 @@ def dense_kernel_of(higher_order_operator: Any) -> Any:
 
 def is_composite(func: OpOverload) -> bool:
     return bool(func.has_kernel_for_dispatch_key(_COMPOSITE))
+
+
+def is_structured(func: OpOverload) -> bool:
+    return bool(func.has_kernel_for_dispatch_key(_STRUCTURED))
 
 
 def makes_strided_nested_tensor(func: OpOverload) -> bool:
@@ -163,6 +169,9 @@ def fake_implementation_context(context: object) -> Any:
 
 version_of = _attribute("_version", torch.Tensor)  # It counts the writes to a tensor and its views.
 storage_address_of = _attribute("_cdata", torch.UntypedStorage)
+storage_address_of_tensor = _find("torch._C:_storage_address")
+IMPL_OF_TENSOR = vars(_find("torch._C:TensorBase"))["_cdata"]  # a descriptor, which gives an address
+tensor_of_impl = _find("torch._C:_wrap_tensor_impl")
 address_of_generator = _find("torch:Generator._cdata").__get__
 parameters_of = _attribute("_parameters", torch.nn.Module())
 buffers_of = _attribute("_buffers", torch.nn.Module())
@@ -182,6 +191,10 @@ MEMORY_ACCESSORS = [
     *(_find(f"torch:Tensor.{name}").__get__ for name in ("_base", "_version", "_cdata")),
     *(_find(f"torch:Tensor.{name}") for name in ("_is_view", "_typed_storage")),
 ]
+
+
+# data_ptr() would end the sharing of a lazy clone, but older versions have nothing else.
+address_of_elements = getattr(torch.Tensor, "const_data_ptr", torch.Tensor.data_ptr)
 
 
 def base_of(t: Any) -> Any:
@@ -353,6 +366,15 @@ is_transformed = _find("torch._C:_are_functorch_transforms_active")
 _pop_transform = _find("torch._C:_functorch.pop_dynamic_layer_stack")
 _push_transform = _find("torch._C:_functorch.push_dynamic_layer_stack")
 _count_transforms = _find("torch._C:_functorch.get_dynamic_layer_stack_depth")
+
+
+_forward_ad = _find("torch.autograd.forward_ad")
+_is_jit_tracing = _find("torch._C:_is_tracing")
+
+
+def needs_ordinary_calls() -> bool:
+    """Whether something follows this thread's operators: a dispatch mode, forward-mode AD or TorchScript's tracer."""
+    return bool(_count_dispatch_modes() or _forward_ad._current_level >= 0 or _is_jit_tracing())
 
 
 def count_modes() -> tuple[int, int]:

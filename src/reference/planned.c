@@ -1,70 +1,48 @@
-/* Running more than once. A context only grows, so each repetition has its own. */
+/* Runs with the planned executor: the first, those that are timed, and one that is captured as a CUDA graph. */
 #include "reference/exec.h"
 
+#include "tensor/contents.h"
 #include "transform/functionalize.h"
 
 #include <stdlib.h>
 #include <time.h>
 
-typedef struct {
-    Run *outer, inner;
-    Value (*task)(Run *inner, void *data);
-    void *data;
-    Value args, result;
-} Apart;
-
-static void run_task(void *data)
+/* A constant that has been given other elements than it declares has no formula. */
+static void start_executor(Run *run, Value inputs)
 {
-    Apart *apart = data;
+    bool *is_fixed = arena_new(&run->running->cx->arena, bool, inputs.n);
 
-    machine_offer(apart->inner.machine, apart->outer->machine, apart->args);
-    apart->result = apart->task(&apart->inner, apart->data);
+    for (int i = 0; i < inputs.n; i++)
+        is_fixed[i] = inputs.items[i].kind == VALUE_TENSOR && has_formula(inputs.items[i].tensor);
+    run->executor = executor_new(
+        run->program,
+        &(ExecutorOptions){.backend = run->machine->backend, .is_fixed = is_fixed, .gpus = run->gpus});
 }
 
-static void take_result(void *data)
+/* Leaves the outputs in run->outcome. */
+static void execute(Run *run, Real inputs)
 {
-    Apart *apart = data;
-
-    machine_offer(apart->outer->machine, apart->inner.machine, apart->result);
-    apart->result = machine_take(apart->outer->machine, NONE);
+    outcome_clear(run->machine->backend, &run->outcome);
+    run->outcome = executor_run(run->executor, inputs);
+    run->counts = run->outcome.counts;
+    if (run->outcome.failed)
+        trap_raise_error(&run->running->cx->trap, g_error_copy(run->outcome.failed->error));
 }
 
-Value run_apart(Run *run, Value args, Value (*task)(Run *inner, void *data), void *data)
+Value run_planned(Run *run, Value inputs)
 {
-    Apart apart = {.outer = run, .inner = *run, .task = task, .data = data, .args = args};
-    Run *inner = &apart.inner;
-    Trap *trap = &run->running->cx->trap;
-    GError *error = NULL;
-
-    inner->running = propagation_new(run->program);
-    inner->running->modes = run->running->modes;
-    inner->machine = machine_new(inner->running->cx, run->machine->backend);
-    if (trap_run(&inner->running->cx->trap, run_task, &apart, &error))
-        trap_run(trap, take_result, &apart, &error);
-    else if (inner->running->cx->subject)
-        g_prefix_error(&error, "at %s: ", ((const Node *)inner->running->cx->subject)->name);
-    run->counts = inner->counts;
-    machine_free(inner->machine);
-    propagation_free(inner->running);
-    if (error)
-        trap_raise_error(trap, error);
-    return apart.result;
+    start_executor(run, inputs);
+    execute(run, machine_lend(run->machine, inputs));
+    return machine_receive(run->machine, run->outcome.outputs);
 }
 
-/* The inputs are taken as they are declared, so the contents of constants are known as in the first run. */
-static Value run_again(Run *run, void *keeps_outputs)
+/* On aliases of the inputs, since it may change their layouts. */
+static void run_again(Run *run, Value inputs)
 {
-    const Graph *graph = run->program->graph;
-    Value declared = list_value(make_inputs(run->running, &run->bound), graph->n_inputs);
-    RunOptions unchecked = *run->options;
-
-    unchecked.verify = false;
-    run->options = &unchecked;
-
-    Value outputs = run_graph(run, graph, machine_take(run->machine, declared));
-
-    run->options = NULL;
-    return keeps_outputs ? outputs : NONE;
+    if (!run->executor)
+        start_executor(run, inputs);
+    machine_offer(run->machine, run->machine, inputs);
+    execute(run, run->machine->pending);
 }
 
 typedef struct {
@@ -76,7 +54,8 @@ static void record(void *data)
 {
     Capture *capture = data;
 
-    capture->outputs = run_apart(capture->run, capture->inputs, run_again, capture);
+    run_again(capture->run, capture->inputs);
+    capture->outputs = machine_receive(capture->run->machine, capture->run->outcome.outputs);
 }
 
 /* A view of each of its elements once, which can be written to. It is held. */
@@ -136,7 +115,7 @@ Value run_captured(Run *run, Spares spares)
     Capture capture = {run, spares.inputs};
     GError *error = NULL;
 
-    if (run->counts.reads > 0 || cx->n_data_symbols > 0)
+    if (run->counts.reads > 0 || run->counts.has_data_sizes || cx->n_data_symbols > 0)
         context_fail(cx, ERROR_INPUT,
                      "it has .item() calls or data-dependent sizes, which a CUDA graph cannot capture");
     restore_elements(run->machine, spares);
@@ -146,6 +125,7 @@ Value run_captured(Run *run, Spares spares)
     bool has_ended = gpus->backend->end_capture();
 
     if (error) {
+        outcome_clear(gpus->backend, &run->outcome);
         error->code = ERROR_INPUT;
         g_prefix_error(&error, "it cannot be captured as a CUDA graph: ");
         trap_raise_error(&cx->trap, error);
@@ -177,7 +157,7 @@ static double time_run(Run *run, Value inputs)
     if (gpus && run->options->cuda_graph)
         gpus_require(cx, gpus, gpus->backend->replay());
     else
-        run_apart(run, inputs, run_again, NULL);
+        run_again(run, inputs);
     if (has_events) {
         gpu_check(cx, gpus->toolkit->stop_timer(gpus->at[0].queue, &seconds));
         return seconds;
@@ -194,9 +174,7 @@ static int compare_seconds(const void *a, const void *b)
 void time_runs(Run *run, Value inputs)
 {
     run->seconds = g_new(double, run->options->repeat);
-    for (int i = 0; i < run->options->repeat; i++) {
-        run->counts = (Counts){0};
+    for (int i = 0; i < run->options->repeat; i++)
         run->seconds[i] = time_run(run, inputs);
-    }
     qsort(run->seconds, (size_t)run->options->repeat, sizeof(double), compare_seconds);
 }

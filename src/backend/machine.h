@@ -4,8 +4,16 @@
  * Everything but machine_new() and machine_free() raises to the context's trap. */
 #pragma once
 
-#include "backend/backend.h"
+#include "backend/real.h"
 #include "ops/operator.h"
+
+/* Hears of each kernel that a machine has run, and of each real tensor that it adopts. */
+typedef struct {
+    void (*launched)(void *data, const char *name, const char *overload, const RealArgument *args, int n_args,
+                     Real result);
+    void (*described)(void *data, const RealTensor *tensor, const RealInfo *info);
+    void *data;
+} Listener;
 
 typedef struct {
     Context *cx;
@@ -13,6 +21,8 @@ typedef struct {
     GHashTable *handles; /* Tensor -> Handle */
     Real pending;        /* a result that has not been adopted yet */
     Arena scratch;
+    Listener listener;     /* optional */
+    bool has_kernel_error; /* what it has raised came from the back end */
 } Machine;
 
 Machine *machine_new(Context *cx, const BackendTable *backend);
@@ -39,6 +49,12 @@ Value machine_take(Machine *machine, Value predicted);
 
 /* Leaves pending a value that this machine or another holds. The tensors share their memory with it. */
 void machine_offer(Machine *machine, Machine *owner, Value value);
+
+/* A held value for one of the caller's, with the very same tensors. */
+Value machine_receive(Machine *machine, Real real);
+
+/* The reverse, which lasts while the value is held. */
+Real machine_lend(Machine *machine, Value value);
 
 /* A fake tensor with a real one's dtype, device and layout, and a storage of its own. */
 Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **storage);

@@ -1,9 +1,7 @@
-#include "reference/machine.h"
+#include "backend/machine.h"
 
 #include "ops/bind.h"
 #include "ops/checks.h"
-
-#include <stdlib.h>
 
 typedef struct {
     RealTensor *real;
@@ -19,17 +17,6 @@ Machine *machine_new(Context *cx, const BackendTable *backend)
     return machine;
 }
 
-static void real_clear(Machine *machine, Real *real)
-{
-    if (real->kind == REAL_TENSOR)
-        machine->backend->release(real->tensor);
-    for (int i = 0; real->kind == REAL_LIST && i < real->n; i++)
-        real_clear(machine, &real->items[i]);
-    if (real->kind == REAL_LIST)
-        free(real->items);
-    *real = (Real){REAL_NONE};
-}
-
 void machine_free(Machine *machine)
 {
     GHashTableIter iterator;
@@ -38,7 +25,7 @@ void machine_free(Machine *machine)
     for (g_hash_table_iter_init(&iterator, machine->handles); g_hash_table_iter_next(&iterator, NULL, &handle);)
         machine->backend->release(((Handle *)handle)->real);
     g_hash_table_unref(machine->handles);
-    real_clear(machine, &machine->pending);
+    real_clear(machine->backend, &machine->pending);
     arena_clear(&machine->scratch);
     g_free(machine);
 }
@@ -47,19 +34,8 @@ static void check(Machine *machine, bool succeeded)
 {
     if (succeeded)
         return;
-
-    const char *whole = machine->backend->last_error();
-    const char *message = arena_strndup(&machine->cx->arena, whole, strcspn(whole, "\n"));
-    const char *on_cpu = strstr(message, "you tried to allocate");
-
-    /* Another machine may have the memory, so the program is not wrong. */
-    if (on_cpu || strstr(message, "out of memory"))
-        context_fail(machine->cx, ERROR_INPUT, "out of memory at these sizes; libtorch: %s",
-                     on_cpu ? on_cpu : message);
-    if (g_str_has_prefix(message, BACKEND_LACKS_OPERATOR))
-        context_fail(machine->cx, ERROR_UNSUPPORTED, "%s; --load LIB.so brings in a library's operators",
-                     message);
-    refuse(machine->cx, "libtorch: %s", message);
+    machine->has_kernel_error = true;
+    trap_raise_error(&machine->cx->trap, backend_error(machine->backend));
 }
 
 /* Lifetimes */
@@ -100,40 +76,54 @@ void machine_drop(Machine *machine, Value value)
 
 /* To the back end */
 
-static Real real_number(Machine *machine, Expr number)
-{
-    if (!number || !expr_is_constant(number))
-        context_fail(machine->cx, ERROR_UNSUPPORTED, "an argument has no value when the kernel is launched");
-    if (expr_type(number) == TYPE_FLOAT)
-        return (Real){REAL_FLOAT, .parts = {number->real}};
-    return expr_type(number) == TYPE_INT ? (Real){REAL_INT, .integer = expr_value(number)}
-                                         : (Real){REAL_BOOL, .integer = number == EXPR_TRUE};
-}
-
-static Real to_real(Machine *machine, Value value)
+/* A kernel takes a dtype, a device and their kin as an int or a string. */
+static Real for_kernel(Machine *machine, Value value)
 {
     switch (value.kind) {
-    case VALUE_TENSOR:
-        if (value.tensor->is_wrapped)
-            return to_real(machine, wrapped_number(value.tensor));
-        return (Real){REAL_TENSOR, .tensor = handle_of(machine, value.tensor)->real};
-    case VALUE_NUMBER: return real_number(machine, value.number);
-    case VALUE_COMPLEX: return (Real){REAL_COMPLEX, .parts = {value.parts[0], value.parts[1]}};
     case VALUE_STRING: return (Real){REAL_STRING, .string = value.string};
     case VALUE_DEVICE:
         return (Real){REAL_STRING, .string = arena_strdup(&machine->scratch, device_name(value.device).text)};
-    case VALUE_DTYPE: return (Real){REAL_INT, .integer = dtype_table[value.dtype].c10};
-    case VALUE_FORMAT: return (Real){REAL_INT, .integer = value.format};
-    case VALUE_STRIDED: return (Real){REAL_INT, .integer = 0};
-    case VALUE_INTS:
-    case VALUE_LIST: {
-        Real *items = arena_new(&machine->scratch, Real, value.n);
-        for (int i = 0; i < value.n; i++)
-            items[i] = to_real(machine, value_item(value, i));
-        return (Real){REAL_LIST, value.n, .items = items};
-    }
+    case VALUE_DTYPE: return real_int(dtype_table[value.dtype].c10);
+    case VALUE_FORMAT: return real_int(value.format);
+    case VALUE_STRIDED: return real_int(0);
     default: return (Real){REAL_NONE};
     }
+}
+
+static Real convert(Machine *machine, Value value, bool is_for_kernel)
+{
+    if (value.kind == VALUE_TENSOR && value.tensor->is_wrapped)
+        value = wrapped_number(value.tensor);
+    if (value.kind == VALUE_TENSOR)
+        return real_tensor(handle_of(machine, value.tensor)->real);
+    if (value.kind == VALUE_NUMBER && (!value.number || !expr_is_constant(value.number)))
+        context_fail(machine->cx, ERROR_UNSUPPORTED, "an argument has no value when the kernel is launched");
+    if (value_is_list(value)) {
+        Real *items = arena_new(&machine->scratch, Real, value.n);
+
+        for (int i = 0; i < value.n; i++)
+            items[i] = convert(machine, value_item(value, i), is_for_kernel);
+        return real_list(items, value.n);
+    }
+    if (value_has_items(value) && !is_for_kernel)
+        context_fail(machine->cx, ERROR_UNSUPPORTED, "%s cannot be kept as a value", value_describe(value));
+
+    Real real = real_from_constant(value);
+
+    return real.kind == REAL_OTHER && is_for_kernel ? for_kernel(machine, value) : real;
+}
+
+Real machine_lend(Machine *machine, Value value)
+{
+    return convert(machine, value, false);
+}
+
+static void call(Machine *machine, const char *name, const char *overload, const RealArgument *args, int n,
+                 Real *result)
+{
+    check(machine, machine->backend->call(name, overload, args, n, result));
+    if (machine->listener.launched)
+        machine->listener.launched(machine->listener.data, name, overload, args, n, *result);
 }
 
 void machine_launch(Machine *machine, const char *name, const char *overload, const NamedValue *args, int n)
@@ -141,9 +131,9 @@ void machine_launch(Machine *machine, const char *name, const char *overload, co
     RealArgument reals[MAX_PARAMS];
 
     for (int i = 0; i < n; i++)
-        reals[i] = (RealArgument){args[i].name, to_real(machine, args[i].value)};
-    real_clear(machine, &machine->pending);
-    check(machine, machine->backend->call(name, overload, reals, n, &machine->pending));
+        reals[i] = (RealArgument){args[i].name, convert(machine, args[i].value, true)};
+    real_clear(machine->backend, &machine->pending);
+    call(machine, name, overload, reals, n, &machine->pending);
 }
 
 static void offer(Machine *machine, Machine *owner, Value value, Real *real)
@@ -152,21 +142,19 @@ static void offer(Machine *machine, Machine *owner, Value value, Real *real)
         value.kind == VALUE_TENSOR ? g_hash_table_lookup(owner->handles, value.tensor) : NULL;
 
     if (handle) {
-        check(machine,
-              machine->backend->call("aten::alias", "",
-                                     &(RealArgument){"self", {REAL_TENSOR, .tensor = handle->real}}, 1, real));
+        call(machine, "aten::alias", "", &(RealArgument){"self", real_tensor(handle->real)}, 1, real);
     } else if (value_is_list(value)) {
-        *real = (Real){REAL_LIST, value.n, .items = calloc((size_t)value.n + 1, sizeof(Real))};
+        *real = real_new_list(value.n);
         for (int i = 0; i < value.n; i++)
             offer(machine, owner, value_item(value, i), &real->items[i]);
     } else {
-        *real = to_real(machine, value);
+        *real = convert(machine, value, false);
     }
 }
 
 void machine_offer(Machine *machine, Machine *owner, Value value)
 {
-    real_clear(machine, &machine->pending);
+    real_clear(machine->backend, &machine->pending);
     offer(machine, owner, value, &machine->pending);
 }
 
@@ -180,6 +168,8 @@ Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **
     Device device;
 
     check(machine, machine->backend->describe(real, &info));
+    if (machine->listener.described)
+        machine->listener.described(machine->listener.data, real, &info);
     if (info.rank > MAX_RANK)
         fail_on_rank(cx);
     if (dtype_from_c10(info.dtype) == DTYPE_NONE || !device_parse(info.device, &device))
@@ -193,6 +183,8 @@ Tensor *machine_describe(Machine *machine, const RealTensor *real, const void **
         tensor_new(cx, dtype_from_c10(info.dtype), device, layout_new(cx, (Ints){sizes, info.rank}, strides));
     t->offset = expr_int(cx, info.offset);
     t->storage->is_input = true;
+    t->is_conjugated = info.is_conjugated;
+    t->is_negated = info.is_negated;
     *storage = info.storage;
     return t;
 }
@@ -221,7 +213,8 @@ static const Tensor *adopt_tensor(Machine *machine, Real *real, const Tensor *pr
     bool right = predicted && predicted->layout == exact->layout && predicted->offset == exact->offset &&
                  predicted->dtype == exact->dtype && device_equal(predicted->device, exact->device);
 
-    if (right && taken && machine_storage(machine, predicted) == storage)
+    if (right && taken &&
+        (handle_of(machine, predicted)->real == real->tensor || machine_storage(machine, predicted) == storage))
         return predicted;
     if (predicted && !(right && !taken)) {
         for (int d = 0; d < predicted->rank && predicted->rank == exact->rank; d++)
@@ -229,8 +222,6 @@ static const Tensor *adopt_tensor(Machine *machine, Real *real, const Tensor *pr
         /* A write through it may reach the storage that was predicted. */
         if (predicted != predicted->storage->base || taken)
             tensor_may_alias(exact, predicted);
-        exact->is_conjugated = predicted->is_conjugated;
-        exact->is_negated = predicted->is_negated;
     }
     const Tensor *adopted = right && !taken ? predicted : exact;
     g_hash_table_insert(machine->handles, (Tensor *)adopted,
@@ -261,8 +252,7 @@ static Value adopt(Machine *machine, Real *real, Value predicted)
                              value_is_list(predicted) && i < predicted.n ? value_item(predicted, i) : NONE);
         return list_value(items, real->n);
     }
-    case REAL_STRING: return predicted;
-    default: return NONE;
+    default: return real_to_other(*real);
     }
 }
 
@@ -270,7 +260,7 @@ Value machine_adopt(Machine *machine, Value predicted)
 {
     Value value = adopt(machine, &machine->pending, predicted);
 
-    real_clear(machine, &machine->pending);
+    real_clear(machine->backend, &machine->pending);
     return value;
 }
 
@@ -280,6 +270,13 @@ Value machine_take(Machine *machine, Value predicted)
 
     machine_hold(machine, value);
     return value;
+}
+
+Value machine_receive(Machine *machine, Real real)
+{
+    real_clear(machine->backend, &machine->pending);
+    machine->pending = real_copy(machine->backend, real);
+    return machine_take(machine, NONE);
 }
 
 Value machine_call_named(Machine *machine, const char *name, const char *overload, const NamedValue *args,
