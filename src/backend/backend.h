@@ -77,7 +77,8 @@ typedef struct {
     void (*retain)(RealTensor *tensor);
     void (*release)(RealTensor *tensor);
 
-    /* A tensor with the dtype, device, sizes and strides of `info`, over the caller's memory at its `data`. */
+    /* A tensor with the dtype, device, sizes and strides of `info`. It lies in the caller's memory at `data`,
+     * or in new memory on the CPU if that is NULL. */
     bool (*from_memory)(const RealInfo *info, Real *result);
 
     /* call() in two steps, for a call that is made often. It borrows its arguments, and is for one thread at a
@@ -95,7 +96,13 @@ typedef struct {
     void (*set_autocast)(bool cuda, int dtype);
     bool (*seed)(uint64_t seed);
 
-    /* The rest may be NULL, in a table whose owner has no use for --load or fuzzing, or sees to CUDA itself. */
+    /* The rest may be NULL, in a table whose owner has no use for them, or sees to them itself. */
+
+    /* For tensors on the CPU, and both or neither. The first gives the address of the elements, or NULL unless
+     * the tensor has the strides of `expected`. The second points a tensor from from_memory() at other memory.
+     */
+    void *(*locate)(const RealTensor *tensor, const RealInfo *expected);
+    void (*move)(RealTensor *tensor, void *data);
 
     /* What Python would raise for the last error, such as "IndexError". */
     const char *(*last_error_class)(void);

@@ -33,6 +33,21 @@ static inline bool real_is_number(Real real)
     return real.kind >= REAL_INT && real.kind <= REAL_COMPLEX;
 }
 
+static inline gint64 real_count(const RealInfo *info)
+{
+    gint64 count = 1;
+
+    for (int d = 0; d < info->rank; d++)
+        if (info->sizes[d] == 0 || __builtin_mul_overflow(count, info->sizes[d], &count))
+            return 0;
+    return count;
+}
+
+static inline bool real_is_on_cpu(const RealInfo *info)
+{
+    return strcmp(info->device, "cpu") == 0;
+}
+
 /* Whether they are equal, or both NaN. */
 static inline bool reals_alike(double a, double b)
 {

@@ -3,6 +3,8 @@ engine_sources += files(
   'cache.c',
   'control.c',
   'executor.c',
+  'instruction.c',
+  'loops.c',
   'packing.c',
   'placement.c',
   'plan.c',

@@ -12,11 +12,12 @@
 /* A storage that the plan's registers have. */
 typedef struct {
     Block block;
+    bool is_written, is_constant;
     bool escapes; /* something outside the plan may see it, or a kernel may do more to it than read and write */
 } Memory;
 
 typedef struct {
-    const Plan *plan;
+    Plan *plan;
     OperatorTable *operators;
     const Operator **ops; /* by launch; NULL where there is no schema */
     Memory *own;          /* by register, for one that is the first in its storage */
@@ -24,27 +25,19 @@ typedef struct {
     Memory outside;       /* stands for all that the key has */
 } Survey;
 
-/* 0 unless its elements fill a storage of its own, on the CPU. */
+/* The most bytes of a constant that a plan keeps. */
+enum { MAX_KEPT_BYTES = 1 << 14 };
+
+/* 0 unless its elements fill a block of memory on the CPU. */
 static gsize dense_bytes(const RealInfo *info)
 {
-    DType dtype = dtype_from_c10(info->dtype);
-    gint64 count = 1, extent = 1;
+    gint64 extent = 1;
 
-    for (int d = 0; d < info->rank; d++) {
-        count *= info->sizes[d];
-        extent += (info->sizes[d] - 1) * info->strides[d];
-    }
-    return count == extent && info->offset == 0 && info->data && strcmp(info->device, "cpu") == 0
-               ? (gsize)count * (gsize)dtype_bytes(dtype)
-               : 0;
-}
-
-static bool is_empty(const RealInfo *info)
-{
     for (int d = 0; d < info->rank; d++)
-        if (info->sizes[d] == 0)
-            return true;
-    return false;
+        extent += (info->sizes[d] - 1) * info->strides[d];
+    return real_count(info) == extent && info->data && real_is_on_cpu(info)
+               ? (gsize)extent * (gsize)dtype_bytes(dtype_from_c10(info->dtype))
+               : 0;
 }
 
 /* Storages */
@@ -76,8 +69,12 @@ static void survey_launch(Survey *survey, int time)
     const Launch *launch = plan_launch(plan, time);
 
     survey->ops[time] = operator_find(survey->operators, launch->name, launch->overload);
-    for (int i = 0; i < launch->n_uses && !is_tame(survey->ops[time]); i++)
-        survey->memories[launch->uses[i]]->escapes = true;
+    for (int i = 0; i < launch->n_uses; i++) {
+        Memory *memory = survey->memories[launch->uses[i]];
+
+        memory->escapes |= !is_tame(survey->ops[time]);
+        memory->is_written |= launch->node->op->written_params != 0;
+    }
     for (int result = launch->first_result; result < launch->first_result + launch->n_results; result++) {
         Memory *memory = survey->memories[result] = memory_of_result(survey, launch, time, result);
         int last_use = plan_register(plan, result)->last_use;
@@ -122,7 +119,7 @@ static bool can_place_results(const Survey *survey, const Launch *launch)
         const RealInfo *info = &plan_register(survey->plan, result)->info;
 
         if (memory != &survey->own[result] || memory->escapes || info->is_conjugated || info->is_negated ||
-            (memory->block.size == 0 && !is_empty(info)))
+            info->offset != 0 || (memory->block.size == 0 && real_count(info) > 0))
             return false;
         total += memory->block.size;
     }
@@ -138,6 +135,53 @@ static bool only_views_prebuilt(const Survey *survey, const Launch *launch, cons
         if (survey->memories[result] != survey->memories[launch->uses[0]])
             return false;
     return true;
+}
+
+/* Such as positions and masks. Floats are left out, since settings that change between calls affect their
+ * rounding. */
+static bool makes_constants(const Survey *survey, const Launch *launch, const Operator *op,
+                            const bool *is_prebuilt)
+{
+    for (int i = 0; i < launch->n_uses; i++)
+        if (!survey->memories[launch->uses[i]]->is_constant || !is_prebuilt[launch->uses[i]])
+            return false;
+    for (int result = launch->first_result; result < launch->first_result + launch->n_results; result++) {
+        const Memory *memory = survey->memories[result];
+
+        if (memory != &survey->own[result] || memory->escapes || memory->is_written ||
+            memory->block.size == 0 || memory->block.size > MAX_KEPT_BYTES ||
+            !dtype_is_integral(dtype_from_c10(plan_register(survey->plan, result)->info.dtype)))
+            return false;
+    }
+    return launch->n_results > 0 && op->row->effects == 0;
+}
+
+static bool can_be_alias(const Survey *survey, const Launch *launch, int time)
+{
+    const Plan *plan = survey->plan;
+
+    if (!launch->is_shortcut || !plan->backend->locate || launch->n_uses != 1 || launch->n_results != 1)
+        return false;
+
+    const Register *operand = plan_register(plan, launch->uses[0]),
+                   *result = plan_register(plan, launch->first_result);
+
+    return result->info.data == operand->info.data && dense_bytes(&result->info) > 0 &&
+           result->last_use > time && result->last_use < (int)plan->launches->len &&
+           plan_launch(plan, result->last_use)->node == launch->node;
+}
+
+/* A back end that cannot locate a tensor quickly leaves them to launches whose tensors are all prebuilt. */
+static Loops choose_loops(Plan *plan, const Launch *launch, LaunchKind kind, const bool *is_prebuilt)
+{
+    bool are_prebuilt = kind == LAUNCH_INTO;
+
+    for (int i = 0; i < launch->n_uses; i++)
+        are_prebuilt &= is_prebuilt[launch->uses[i]];
+
+    Loops loops = are_prebuilt || plan->backend->locate ? loops_for(plan, launch) : (Loops){0};
+
+    return loops.precede_kernel && kind != LAUNCH_INTO ? (Loops){0} : loops;
 }
 
 static bool is_contiguous(const RealInfo *info)
@@ -180,10 +224,22 @@ static Decision decide_launch(const Survey *survey, int time, const bool *is_pre
     /* Autocast passes over out= forms. */
     if (!is_tame(op) || op->written_params || node_draws(launch->node) || modes->autocast[DEVICE_CPU])
         return decision;
-    if (only_views_prebuilt(survey, launch, is_prebuilt))
+    if (only_views_prebuilt(survey, launch, is_prebuilt)) {
         decision.kind = LAUNCH_ONCE;
-    else if (can_place_results(survey, launch) && (decision.out_form = faithful_out_form(survey, launch, op)))
-        decision.kind = LAUNCH_INTO;
+    } else if (makes_constants(survey, launch, op, is_prebuilt)) {
+        decision.kind = LAUNCH_ONCE;
+        for (int i = 0; i < launch->n_results; i++)
+            survey->memories[launch->first_result + i]->is_constant = true;
+    } else if (can_be_alias(survey, launch, time)) {
+        Register *operand = plan_register(survey->plan, launch->uses[0]);
+
+        decision.kind = LAUNCH_ALIAS;
+        operand->last_use = MAX(operand->last_use, plan_register(survey->plan, launch->first_result)->last_use);
+    } else {
+        decision.out_form = can_place_results(survey, launch) ? faithful_out_form(survey, launch, op) : NULL;
+        decision.kind = decision.out_form ? LAUNCH_INTO : LAUNCH_ORDINARY;
+        decision.loops = choose_loops(survey->plan, launch, decision.kind, is_prebuilt);
+    }
     return decision;
 }
 
@@ -200,7 +256,7 @@ static void assign_offsets(Survey *survey, Placement *placement)
         if (survey->memories[i] != &survey->own[i] || survey->own[i].block.last == n_times - 1)
             continue;
         all[n_all++] = &survey->own[i].block;
-        if (placement->is_prebuilt[i])
+        if (placement->is_prebuilt[i] && !survey->own[i].is_constant)
             placed[n_placed++] = &survey->own[i].block;
     }
     placement->footprint = (Footprint){.buffer = blocks_pack(placed, n_placed),
@@ -232,8 +288,11 @@ Placement plan_place(Plan *plan, OperatorTable *operators)
         const Launch *launch = plan_launch(plan, time);
 
         placement.decisions[time] = decide_launch(&survey, time, placement.is_prebuilt);
+
+        LaunchKind kind = placement.decisions[time].kind;
+
         for (int i = 0; i < launch->n_results; i++)
-            placement.is_prebuilt[launch->first_result + i] = placement.decisions[time].kind != LAUNCH_ORDINARY;
+            placement.is_prebuilt[launch->first_result + i] = kind == LAUNCH_INTO || kind == LAUNCH_ONCE;
     }
     assign_offsets(&survey, &placement);
     return placement;

@@ -2,18 +2,21 @@
 #pragma once
 
 #include "runtime/executor.h"
-#include "runtime/plan.h"
+#include "runtime/loops.h"
 
 typedef enum {
     LAUNCH_ORDINARY, /* its kernel makes its results */
     LAUNCH_INTO,     /* its out= form writes them to the buffer */
-    LAUNCH_ONCE,     /* it makes views of the buffer, which serve every replay */
+    LAUNCH_ONCE,     /* its results serve every replay, being views of the buffer, or constants */
+    LAUNCH_ALIAS, /* it makes a view for a shortcut's own use, so one tensor can be pointed at each new operand
+                   */
 } LaunchKind;
 
 typedef struct {
     LaunchKind kind;
-    const Operator *out_form; /* for LAUNCH_INTO */
     bool is_private;          /* as the back end's prepare() takes it */
+    const Operator *out_form; /* for LAUNCH_INTO */
+    Loops loops;              /* that may do the kernel's work */
 } Decision;
 
 typedef struct {
@@ -23,5 +26,5 @@ typedef struct {
     Footprint footprint;
 } Placement;
 
-/* The result is in the plan's arena. */
+/* The result is in the plan's arena. The operand of an alias gets that alias's last use. */
 Placement plan_place(Plan *plan, OperatorTable *operators);

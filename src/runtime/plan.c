@@ -187,7 +187,8 @@ static bool is_laid_out_as(const BackendTable *backend, const RealTensor *tensor
         if (found.sizes[d] != expected->sizes[d] || found.strides[d] != expected->strides[d])
             return false;
     return found.is_conjugated == expected->is_conjugated && found.is_negated == expected->is_negated &&
-           found.requires_grad == expected->requires_grad && strcmp(found.device, expected->device) == 0;
+           found.requires_grad == expected->requires_grad && !found.data == !expected->data &&
+           strcmp(found.device, expected->device) == 0;
 }
 
 /* Registers first appear in the key in rising order, so those below *n_bound have been bound by this match. */

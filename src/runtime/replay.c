@@ -1,26 +1,5 @@
 /* Running a plan again. */
-#include "runtime/buffers.h"
-#include "runtime/execution.h"
-#include "runtime/placement.h"
-
-typedef struct {
-    RealCall *call;
-    const Launch *launch;
-    LaunchKind kind;
-    int *dying, n_dying; /* the registers that it is the last to use, but for those that are prebuilt */
-} Instruction;
-
-typedef struct Replay {
-    Placement placement;
-    Instruction *instructions; /* by launch */
-    int *loaded, n_loaded;     /* the registers of the key that are used */
-    int *kept, n_kept;         /* those that hold the results of the stretch */
-    bool *is_held;             /* by register: the plan has a reference to its tensor */
-    bool is_prepared;
-
-    Buffer *buffer;
-    const char *built_in; /* the memory that the prebuilt tensors lie in; NULL if there are none yet */
-} Replay;
+#include "runtime/replay.h"
 
 static void release(Plan *plan, int index)
 {
@@ -33,15 +12,14 @@ static void release_all(Plan *plan)
 {
     for (guint i = 0; i < plan->registers->len; i++)
         release(plan, (int)i);
-    plan->replay->built_in = NULL;
+    plan->replay->is_prebuilt = false;
 }
 
 void replay_free(Plan *plan)
 {
     release_all(plan);
     for (guint i = 0; i < plan->launches->len; i++)
-        if (plan->replay->instructions[i].call)
-            plan->backend->forget(plan->replay->instructions[i].call);
+        instruction_clear(&plan->replay->instructions[i], plan->backend);
     buffer_give_up(&plan->replay->buffer);
 }
 
@@ -85,121 +63,47 @@ static Replay *replay_new(Plan *plan, OperatorTable *operators)
     Replay *replay = arena_new(&plan->arena, Replay, 1);
 
     *replay = (Replay){.placement = plan_place(plan, operators),
-                       .instructions = arena_new0(&plan->arena, Instruction, plan->launches->len),
-                       .is_held = arena_new0(&plan->arena, bool, plan->registers->len)};
-    for (int i = 0; i < (int)plan->launches->len; i++)
-        replay->instructions[i] =
-            (Instruction){.launch = plan_launch(plan, i), .kind = replay->placement.decisions[i].kind};
+                       .instructions = arena_new(&plan->arena, Instruction, plan->launches->len),
+                       .is_held = arena_new0(&plan->arena, bool, plan->registers->len),
+                       .elements = arena_new0(&plan->arena, void *, plan->registers->len)};
+    for (int i = 0; i < (int)plan->launches->len; i++) {
+        const Launch *launch = plan_launch(plan, i);
+
+        replay->instructions[i] = (Instruction){.decision = replay->placement.decisions[i],
+                                                .first_result = launch->first_result,
+                                                .n_results = launch->n_results,
+                                                .launch = launch};
+    }
     note_lifetimes(plan, replay);
     return replay;
-}
-
-static bool prepare(Plan *plan, Instruction *instruction, const Decision *decision)
-{
-    const Launch *launch = instruction->launch;
-
-    if (decision->kind != LAUNCH_INTO)
-        return plan->backend->prepare(launch->name, launch->overload, launch->args, launch->n_args,
-                                      decision->is_private, &instruction->call);
-
-    const Schema *schema = &decision->out_form->schema;
-    const Param *outs = schema->params + schema->n_params - launch->n_results;
-    RealArgument *args = arena_new(&plan->arena, RealArgument, launch->n_args + launch->n_results);
-
-    memcpy(args, launch->args, sizeof *args * (size_t)launch->n_args);
-    for (int i = 0; i < launch->n_results; i++)
-        args[launch->n_args + i] =
-            (RealArgument){outs[i].name, {REAL_REGISTER, .integer = launch->first_result + i}};
-    return plan->backend->prepare(schema->name, schema->overload, args, launch->n_args + launch->n_results,
-                                  decision->is_private, &instruction->call);
-}
-
-static bool prepare_all(Plan *plan, Execution *execution)
-{
-    Replay *replay = plan->replay;
-
-    for (guint i = 0; i < plan->launches->len; i++)
-        if (!replay->instructions[i].call &&
-            !prepare(plan, &replay->instructions[i], &replay->placement.decisions[i]))
-            return execution_fail_in_kernel(execution, replay->instructions[i].launch->node);
-    replay->is_prepared = true;
-    return true;
-}
-
-/* Launching */
-
-/* Moves the tensors of a result to the registers from *next up to `end`, and counts on past that. */
-static void scatter(Plan *plan, Real *result, int *next, int end)
-{
-    for (int i = 0; result->kind == REAL_LIST && i < result->n; i++)
-        scatter(plan, &result->items[i], next, end);
-    if (result->kind != REAL_TENSOR || (*next)++ >= end)
-        return;
-    plan->tensors[*next - 1] = result->tensor;
-    plan->replay->is_held[*next - 1] = true;
-    result->kind = REAL_NONE;
-}
-
-static bool perform(Plan *plan, const Instruction *instruction, Execution *execution)
-{
-    const Launch *launch = instruction->launch;
-    int next = launch->first_result, end = next + launch->n_results;
-    Real result;
-
-    if (!plan->backend->perform(instruction->call, plan->tensors, &result))
-        return execution_fail_in_kernel(execution, launch->node);
-    if (instruction->kind != LAUNCH_INTO)
-        scatter(plan, &result, &next, end);
-    if (result.kind != REAL_NONE)
-        real_clear(plan->backend, &result);
-    return instruction->kind == LAUNCH_INTO || next == end ||
-           execution_fail(execution, launch->node,
-                          g_error_new(SYMSHAPE_ERROR, ERROR_MISMATCH,
-                                      "it gave %d tensors before, and gives %d now", launch->n_results,
-                                      next - launch->first_result));
-}
-
-static bool place_results(Plan *plan, const Launch *launch, char *memory, Execution *execution)
-{
-    for (int next = launch->first_result, end = next + launch->n_results; next < end;) {
-        RealInfo info = plan_register(plan, next)->info;
-        Real placed;
-
-        info.data = memory + plan->replay->placement.offsets[next];
-        if (!plan->backend->from_memory(&info, &placed))
-            return execution_fail_in_kernel(execution, launch->node);
-        scatter(plan, &placed, &next, end);
-    }
-    return true;
 }
 
 static bool prebuild(Plan *plan, char *memory, Execution *execution)
 {
     release_all(plan);
-    for (guint i = 0; i < plan->launches->len; i++) {
-        const Instruction *instruction = &plan->replay->instructions[i];
-
-        if ((instruction->kind == LAUNCH_INTO &&
-             !place_results(plan, instruction->launch, memory, execution)) ||
-            (instruction->kind == LAUNCH_ONCE && !perform(plan, instruction, execution)))
+    for (guint i = 0; i < plan->launches->len; i++)
+        if (!instruction_prebuild(&plan->replay->instructions[i], plan, memory, execution))
             return false;
-    }
-    plan->replay->built_in = memory;
+    plan->replay->is_prebuilt = true;
+    plan->replay->memory = memory;
     return true;
 }
+
+/* Launching */
 
 static bool launch_all(Plan *plan, Execution *execution)
 {
     const Gpus *gpus = execution->executor->options.gpus;
 
     for (guint i = 0; i < plan->launches->len; i++) {
-        const Instruction *instruction = &plan->replay->instructions[i];
+        Instruction *instruction = &plan->replay->instructions[i];
 
-        if (instruction->kind == LAUNCH_ONCE)
+        if (instruction->decision.kind == LAUNCH_ONCE)
             continue;
-        gpus_push_range(gpus, instruction->launch->node->name);
+        if (gpus)
+            gpus_push_range(gpus, instruction->launch->node->name);
 
-        bool has_run = perform(plan, instruction, execution);
+        bool has_run = instruction_run(instruction, plan, execution);
 
         gpus_pop_range(gpus);
         if (!has_run)
@@ -260,7 +164,8 @@ static void store(Plan *plan, Pass *pass)
 
 static bool replay_in(Plan *plan, char *memory, Pass *pass)
 {
-    bool has_run = memory == plan->replay->built_in || prebuild(plan, memory, pass->execution);
+    bool has_run = (plan->replay->is_prebuilt && memory == plan->replay->memory) ||
+                   prebuild(plan, memory, pass->execution);
 
     if (has_run) {
         load(plan, pass);
@@ -280,8 +185,6 @@ bool plan_replay(Plan *plan, Pass *pass)
         plan->replay ? plan->replay : replay_new(plan, cache_operators(execution->cache));
     gsize size = replay->placement.footprint.buffer;
 
-    if (!replay->is_prepared && !prepare_all(plan, execution))
-        return false;
     if (size == 0)
         return replay_in(plan, NULL, pass);
 

@@ -158,7 +158,7 @@ static Value complete(Stretch *stretch)
     }
 
     Decomposition shortcut = stretch->plan && !autocast[DEVICE_CPU]
-                                 ? shortcut_of(stretch->cx, node->op, stretch->args)
+                                 ? shortcut_of(stretch->cx, node->op, stretch->args, stretch->predicted)
                                  : (Decomposition){0};
 
     if (stretch->plan) {

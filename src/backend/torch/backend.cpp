@@ -5,6 +5,7 @@ extern "C" {
 
 // The Python package compiles this file on the user's machine, so it includes no more than it needs.
 #include <ATen/Context.h>
+#include <ATen/EmptyTensor.h>
 #include <ATen/Parallel.h>
 #include <ATen/ScalarOps.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -32,13 +33,17 @@ TORCH_API void clear_cache();
 } // namespace at::autocast
 
 struct RealCall {
-    std::optional<c10::OperatorHandle> op; // none for python::tensor
-    std::span<const RealArgument> args;
-    bool is_private = false;
+    // Each has a constant, or the register of a tensor, or else some other argument with tensors.
+    struct Parameter {
+        c10::IValue constant = {};
+        int64_t index = -1;
+        const Real *variable = nullptr;
+    };
 
-    // For each parameter its constant, or else the argument that has registers.
-    std::vector<std::pair<c10::IValue, const Real *>> parameters;
-    std::vector<c10::IValue> stack;
+    std::optional<c10::OperatorHandle> op; // none for python::tensor
+    bool is_private = false;
+    c10::SmallVector<Parameter, 4> parameters;
+    std::span<const RealArgument> args;
 };
 
 namespace
@@ -297,24 +302,24 @@ RealCall prepared(const char *name, const char *overload, std::span<const RealAr
 
     const c10::FunctionSchema &schema = call.op.emplace(find_operator(name, overload)).schema();
 
-    call.parameters.reserve(schema.arguments().size());
-    call.stack.reserve(schema.arguments().size());
     for (const c10::Argument &param : schema.arguments()) {
         const RealArgument *arg = find_argument(schema, call.parameters.size(), args);
 
         TORCH_CHECK(arg || param.default_value(), "this libtorch needs the argument ", param.name());
-        if (arg && has_tensors(arg->value))
-            call.parameters.emplace_back(c10::IValue(), &arg->value);
+        if (arg && arg->value.kind == REAL_REGISTER)
+            call.parameters.push_back({.index = arg->value.integer});
+        else if (arg && has_tensors(arg->value))
+            call.parameters.push_back({.variable = &arg->value});
         else
-            call.parameters.emplace_back(
-                arg ? to_ivalue(arg->value, param.type(), nullptr) : *param.default_value(), nullptr);
+            call.parameters.push_back(
+                {.constant = arg ? to_ivalue(arg->value, param.type(), nullptr) : *param.default_value()});
         used += arg != nullptr;
     }
     TORCH_CHECK(used == args.size(), "this libtorch has fewer parameters: ", schema);
     return call;
 }
 
-Real performed(RealCall &call, Registers registers)
+Real performed(const RealCall &call, Registers registers)
 {
     at::NoGradGuard no_grad;
     c10::impl::ExcludeDispatchKeyGuard no_bookkeeping(
@@ -323,23 +328,22 @@ Real performed(RealCall &call, Registers registers)
     if (!call.op)
         return from_tensor(call_literal(call.args, registers));
 
-    // An error then leaves no tensor on it.
-    std::vector<c10::IValue> stack = std::move(call.stack);
-    const c10::Argument *param = call.op->schema().arguments().data();
+    std::vector<c10::IValue> stack;
 
-    for (const auto &[constant, variable] : call.parameters) {
-        stack.push_back(variable ? to_ivalue(*variable, param->type(), registers) : constant);
-        param++;
+    stack.reserve(call.parameters.size());
+    for (const RealCall::Parameter &parameter : call.parameters) {
+        if (parameter.index >= 0)
+            stack.emplace_back(tensor_of(registers[parameter.index]));
+        else if (parameter.variable)
+            stack.push_back(
+                to_ivalue(*parameter.variable, call.op->schema().arguments()[stack.size()].type(), registers));
+        else
+            stack.push_back(parameter.constant);
     }
     call.op->callBoxed(stack);
-
-    Real result = stack.size() > 1 ? from_range(stack)
-                  : stack.empty()  ? Real{}
-                                   : from_ivalue(std::move(stack[0]));
-
-    stack.clear();
-    call.stack = std::move(stack);
-    return result;
+    if (stack.size() > 1)
+        return from_range(stack);
+    return stack.empty() ? Real{} : from_ivalue(std::move(stack[0]));
 }
 
 bool call(const char *name, const char *overload, const RealArgument *args, int n_args, Real *result)
@@ -386,15 +390,36 @@ bool from_bytes(const void *data, size_t size, Real *result)
 bool from_memory(const RealInfo *info, Real *result)
 {
     return guarded([&] {
-        size_t rank = info->rank;
+        at::IntArrayRef sizes(info->sizes, info->rank), strides(info->strides, info->rank);
+        auto dtype = static_cast<at::ScalarType>(info->dtype);
+
+        if (!info->data) {
+            *result = from_tensor(at::detail::empty_strided_cpu(sizes, strides, dtype));
+            return;
+        }
+
         c10::Device device(info->device);
 
-        *result = from_tensor(at::for_blob(info->data, {info->sizes, rank})
-                                  .strides(at::IntArrayRef(info->strides, rank))
-                                  .options(at::dtype(static_cast<at::ScalarType>(info->dtype)).device(device))
+        *result = from_tensor(at::for_blob(info->data, sizes)
+                                  .strides(strides)
+                                  .options(at::dtype(dtype).device(device))
                                   .target_device(device)
                                   .make_tensor());
     });
+}
+
+void *locate(const RealTensor *real, const RealInfo *expected)
+{
+    const c10::TensorImpl *tensor = impl_of(real);
+    void *data = nullptr;
+
+    try {
+        if (tensor->strides() == at::IntArrayRef(expected->strides, expected->rank))
+            data = const_cast<void *>(tensor->data());
+    } catch (const c10::Error &) {
+        // Its storage has been freed, which the kernel will say.
+    }
+    return data;
 }
 
 bool describe(const RealTensor *real, RealInfo *info)
@@ -536,6 +561,11 @@ extern "C" __attribute__((visibility("default"))) const BackendTable symshape_ba
     .is_structured = is_structured,
     .set_autocast = set_autocast,
     .seed = [](uint64_t seed) { return guarded([&] { at::manual_seed(seed); }); },
+    .locate = locate,
+    .move =
+        [](RealTensor *tensor, void *data) {
+            impl_of(tensor)->unsafe_storage().set_data_ptr_noswap({data, at::kCPU});
+        },
     .last_error_class = [] { return error_class; },
     .take_warning = take_warning,
     .schemas = schemas,
