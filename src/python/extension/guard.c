@@ -28,8 +28,11 @@ typedef struct {
     ReadingKind kind;
     int holder;
     PyObject *operand;
-    int n_items; /* whose expectations follow those of the reading before */
+    int n_items;  /* whose expectations follow those of the reading before */
+    int position; /* of a READ_ENTRY: where PyDict_Next() last found its key, or one of the two below */
 } Reading;
+
+enum { NOT_SOUGHT = -1, NOWHERE = -2 /* the dict has an equal key that is another object */ };
 
 /* A set of objects, with open addressing. */
 typedef struct {
@@ -224,7 +227,23 @@ static bool check_fields(Check *check, PyObject *holder, const Reading *reading,
     return true;
 }
 
-static bool check_reading(Check *check, const Reading *reading, const Expectation *expected)
+/* Going straight to an entry touches less memory than looking its key up. NULL if there is none. */
+static PyObject *read_entry(PyObject *dict, Reading *reading)
+{
+    Py_ssize_t position = reading->position;
+    PyObject *key, *value, *sought;
+
+    if (position >= 0 && PyDict_Next(dict, &position, &key, &value) && key == reading->operand)
+        return value;
+    if (!(sought = PyDict_GetItem(dict, reading->operand)) || reading->position == NOWHERE)
+        return sought;
+    reading->position = NOWHERE;
+    for (position = 0; reading->position == NOWHERE && PyDict_Next(dict, &position, &key, &value);)
+        reading->position = key == reading->operand ? (int)position - 1 : NOWHERE;
+    return sought;
+}
+
+static bool check_reading(Check *check, Reading *reading, const Expectation *expected)
 {
     PyObject *holder = check->bound[reading->holder];
     g_autoptr(PyObject) read = NULL;
@@ -233,7 +252,7 @@ static bool check_reading(Check *check, const Reading *reading, const Expectatio
     case READ_DICT: return check_dict(check, holder, expected, reading->n_items);
     case READ_SEQUENCE: return check_sequence(check, holder, expected, reading->n_items);
     case READ_ENTRY: {
-        PyObject *value = PyDict_GetItem(holder, reading->operand);
+        PyObject *value = read_entry(holder, reading);
 
         return meets(check, expected, 0, value ? value : check->guard->absent);
     }
@@ -269,7 +288,7 @@ static PyObject *check_method(PyObject *object, PyObject *root)
     ((RegistersObject *)registers)->guard = (GuardObject *)Py_NewRef(object);
     ((RegistersObject *)registers)->bound = check.bound;
     for (; goes_on && check.reading < (int)self->readings->len; check.reading++) {
-        const Reading *reading = &g_array_index(self->readings, Reading, check.reading);
+        Reading *reading = &g_array_index(self->readings, Reading, check.reading);
 
         goes_on = check_reading(&check, reading, expected);
         expected += reading->n_items;
@@ -335,6 +354,7 @@ static bool add_reading(Construction *construction, PyObject *description)
                           &items, &PyList_Type, &links))
         return false;
     reading.kind = kind;
+    reading.position = NOT_SOUGHT;
     reading.n_items = (int)PyTuple_Size(items);
     if ((guint)reading.holder >= (guint)construction->guard->n_nodes ||
         !construction->is_bound[reading.holder] || PyList_Size(links) != reading.n_items) {

@@ -97,7 +97,7 @@ def _own_names(params: list[Any], names: list[str]) -> list[str]:
 
 @functools.cache
 def prepare(name: str, overload: str, arguments: str) -> tuple[Callable[..., Any], tuple[str, ...]]:
-    """Gives a function, and the keywords for the last of the arguments. Each name that has a number starts with #."""
+    """Gives a function, and the keywords for its last arguments. A # marks each that is given a number."""
     if name == "python::tensor":
         return lambda data, code, device: _literal(data, _BY_CODE[code], device), ()
     operator = _operator(name, overload)

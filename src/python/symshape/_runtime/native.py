@@ -1,7 +1,7 @@
 """The libtorch back end, compiled on this machine for the torch that Python imports.
 
-A wheel cannot hold it, since torch's C++ interface changes with each release. Without it, the executor makes the same
-calls through Python.
+A wheel cannot hold it, since torch's C++ interface changes with each release. Without it, the executor
+makes the same calls through Python.
 """
 
 import contextlib
@@ -46,7 +46,7 @@ def _cached_path() -> Path:
     )
     for name in ("backend.cpp", "backend.h"):
         digest.update((_SOURCES / name).read_bytes())
-    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
     return Path(folder, "symshape", f"torch-{torch.__version__}-{digest.hexdigest()[:16]}.so")
 
 
@@ -58,7 +58,7 @@ def _keep(built: Path, cached: Path) -> None:
     """Other processes never see a part of it."""
     cached.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
-        os.replace(shutil.copy(built, folder), cached)
+        Path(shutil.copy(built, folder)).replace(cached)
 
 
 def _compile() -> None:
@@ -67,7 +67,7 @@ def _compile() -> None:
         built = Path(folder, "symshape-torch.so")
         subprocess.run(_command(built), check=True, capture_output=True, timeout=COMPILER_SECONDS)
         _load(built)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RuntimeError):  # There may be no home folder.
             _keep(built, _cached_path())
 
 
@@ -79,7 +79,7 @@ class _Native:
         self._lock = threading.Lock()
 
     def note_call(self) -> None:
-        """Of an executor that goes through Python. The first looks for the back end, and a later one compiles it."""
+        """One that goes through Python. The first looks for the back end, and a later one compiles it."""
         if self._is_wanted and self._lock.acquire(blocking=False):
             try:
                 self._advance()
@@ -89,7 +89,7 @@ class _Native:
     def _advance(self) -> None:
         self._n_calls += 1
         if self._n_calls == 1:
-            with contextlib.suppress(OSError, Error):
+            with contextlib.suppress(OSError, RuntimeError, Error):
                 _load(_cached_path())
                 self.is_loaded, self._is_wanted = True, False
         elif self._n_calls == CALLS_BEFORE_COMPILING:

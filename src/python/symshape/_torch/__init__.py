@@ -373,7 +373,7 @@ _is_jit_tracing = _find("torch._C:_is_tracing")
 
 
 def needs_ordinary_calls() -> bool:
-    """Whether something follows this thread's operators: a dispatch mode, forward-mode AD or TorchScript's tracer."""
+    """Whether a dispatch mode, forward-mode AD or TorchScript's tracer follows this thread's operators."""
     return bool(_count_dispatch_modes() or _forward_ad._current_level >= 0 or _is_jit_tracing())
 
 
