@@ -60,8 +60,10 @@ engine_dependencies = [
   cc.find_library('m', required: false),
 ]
 
+public_include = include_directories('include')
 subdir('src')
 if get_option('fuzzers')
+  subdir('src/api')
   subdir('tests/fuzzers')
   subdir_done()
 endif
@@ -112,7 +114,6 @@ if get_option('package_only')
   subdir_done()
 endif
 
-public_include = include_directories('include')
 subdir('src/api')
 
 symshape = executable('symshape', 'tools/symshape/main.c', dependencies: commands_dep, install: true)

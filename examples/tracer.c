@@ -1,7 +1,8 @@
-/* A tiny tracing compiler. It runs a model on fake tensors, prints each call as a line of its graph, and ends
- * with the conditions under which that graph is right.
+/* A tiny tracing compiler. It runs a model on fake tensors to record a program, folds the program's size
+ * arithmetic, prints and saves it, and then runs it on its own memory at another size.
  *
  *     cc tracer.c $(pkg-config --cflags --libs symshape) -o tracer
+ *     ./tracer traced.py
  */
 #include <symshape/symshape.h>
 
@@ -10,73 +11,94 @@
 
 static SymshapeContext *context;
 
-static SymshapeValue *checked(SymshapeValue *value)
+/* A call that is given a failed one's NULL fails too and keeps the error, so few calls need this. */
+static void check(int has_worked)
 {
     const char *message;
 
-    if (!value) {
+    if (!has_worked) {
         symshape_error(context, &message);
         fprintf(stderr, "error: %s\n", message);
         exit(1);
     }
-    return value;
 }
 
 static SymshapeValue *parse(const char *expression)
 {
-    return checked(symshape_parse(context, expression));
+    return symshape_parse(context, expression);
 }
 
 static SymshapeValue *apply(const char *name, SymshapeValue *a, SymshapeValue *b)
 {
     SymshapeValue *args[] = {a, b};
 
-    return checked(symshape_apply(context, name, args, NULL, b ? 2 : 1));
-}
-
-/* A call that the compiled program has to make. The others only compute sizes. */
-static SymshapeValue *emit(const char *name, SymshapeValue *a, SymshapeValue *b)
-{
-    SymshapeValue *result = apply(name, a, b);
-
-    printf("%s(%s, %s) -> %s\n", name, symshape_print(context, a), symshape_print(context, b),
-           symshape_print(context, result));
-    return result;
+    return symshape_apply(context, name, args, NULL, 2);
 }
 
 /* Pads the rows to a multiple of 8, which it works out in a tensor, and pools them if they are long. */
-static SymshapeValue *model(SymshapeValue *x, SymshapeValue *weight)
+static SymshapeValue *model(SymshapeValue *x)
 {
     SymshapeValue *length = symshape_item(context, symshape_get(context, x, "sizes"), 1);
-    SymshapeValue *missing =
-        apply("aten.remainder", apply("aten.neg", apply("torch.tensor", length, NULL), NULL), parse("8"));
+    SymshapeValue *held = symshape_apply(context, "torch.tensor", &length, NULL, 1);
+    SymshapeValue *missing = apply("aten.remainder", apply("aten.mul", held, parse("-1")), parse("8"));
     SymshapeValue *pads[] = {parse("0"), symshape_to_int(context, missing)};
 
-    x = emit("aten.constant_pad_nd", x, symshape_list(context, pads, 2));
-    if (symshape_choose(context, apply("operator.gt", length, parse("16"))) == SYMSHAPE_TRUE)
-        x = emit("aten.avg_pool1d", x, parse("[2]"));
-    return emit("aten.mm", weight, x);
+    x = apply("aten.constant_pad_nd", x, symshape_list(context, pads, 2));
+    if (symshape_choose(context, apply("operator.gt", length, parse("8"))) == SYMSHAPE_TRUE)
+        x = apply("aten.avg_pool1d", x, parse("[4]"));
+    return x;
 }
 
-static void print_conditions(const char *word, SymshapeConditionKind kind)
+static SymshapeProgram *record(void)
 {
-    SymshapeValue *conditions = symshape_conditions(context, kind);
+    const int64_t example = 37;
 
-    for (size_t i = 0; i < symshape_length(conditions); i++)
-        printf("%s %s\n", word, symshape_print(context, symshape_item(context, conditions, i)));
+    check(symshape_symbol(context, "n", 1, INT64_MAX, &example) != NULL);
+
+    SymshapeValue *like = symshape_tensor(context, "float32", "cpu", parse("[1, n]"), parse("None"));
+
+    return symshape_program_recorded(context, model(symshape_input(context, "x", like)));
 }
 
-int main(void)
+static void print(SymshapeProgram *program)
 {
-    const int64_t rows = 3, length = 37;
+    for (const SymshapeNode *node = symshape_program_nodes(program); node; node = node->next) {
+        printf("%s = %s(", node->name, node->target);
+        for (size_t i = 0; i < node->count; i++)
+            printf("%s%s", i ? ", " : "", symshape_print(context, node->args[i]));
+        printf(")%s%s\n", *node->annotation ? "  # " : "", node->annotation);
+    }
+}
 
-    context = symshape_context_new();
-    checked(symshape_symbol(context, "rows", 1, INT64_MAX, &rows));
-    checked(symshape_symbol(context, "n", 1, INT64_MAX, &length));
-    model(symshape_tensor(context, "float32", "cuda:0", parse("[rows, n]"), parse("None")),
-          symshape_tensor(context, "float32", "cuda:0", parse("[10, 3]"), parse("None")));
-    print_conditions("requires", SYMSHAPE_REQUIRED);
-    print_conditions("assumes", SYMSHAPE_ASSUMED);
+static void run(SymshapeProgram *program)
+{
+    float elements[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+    int64_t sizes[] = {1, 10};
+    const SymshapeTensor x = {elements, 1,     0,    2, 2,    32,
+                              1,        sizes, NULL, 0, NULL, NULL}; /* float32, on the CPU */
+    const SymshapeTensor *inputs[] = {&x};
+    SymshapeTensor *y;
+
+    check(symshape_program_call(program, inputs, 1, &y, 1) == SYMSHAPE_OK);
+    printf("at n = 10 it gives");
+    for (int64_t i = 0; i < y->sizes[1]; i++)
+        printf(" %g", ((const float *)y->data)[i * y->strides[1]]);
+    printf("\n");
+    y->deleter(y);
+}
+
+int main(int argc, char **argv)
+{
+    context = symshape_recorder_new();
+
+    SymshapeProgram *program = record();
+
+    check(symshape_program_fold(program, NULL, NULL) == SYMSHAPE_OK);
+    print(program);
+    if (argc > 1)
+        check(symshape_program_save(program, argv[1]) == SYMSHAPE_OK);
+    run(program);
+    symshape_program_free(program);
     symshape_context_free(context);
     return 0;
 }

@@ -57,13 +57,15 @@ test(
   env: {'SYMSHAPE_TEST_LIBRARY': meson.project_source_root() / 'src/decompose/library'},
 )
 
-api_test = executable(
-  'api_test_api',
-  'api/test_api.c',
-  dependencies: [symshape_dep, cmocka, dependency('glib-2.0')],
-  build_by_default: false,
-)
-test('api/test_api', api_test)
+foreach name : ['api/test_api', 'api/test_mistakes']
+  program = executable(
+    name.underscorify(),
+    name + '.c',
+    dependencies: [symshape_dep, cmocka, dependency('glib-2.0')],
+    build_by_default: false,
+  )
+  test(name, program, timeout: 600)
+endforeach
 
 threads_test = executable(
   'api_test_threads',

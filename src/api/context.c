@@ -1,5 +1,7 @@
-/* Contexts, their errors and their conditions. */
+/* Contexts and their errors, and what stands between a user's call and the engine. */
 #include "api/api.h"
+
+#include "ops/bind.h"
 
 const char *symshape_version(void)
 {
@@ -12,127 +14,182 @@ SymshapeContext *symshape_context_new(void)
 
     context->cx = context_new();
     context->tracer = tracer_new(context->cx, false);
+    context->root = context;
     return context;
+}
+
+SymshapeContext *symshape_recorder_new(void)
+{
+    SymshapeContext *context = symshape_context_new();
+
+    context->recorder = recorder_new(context->cx);
+    return context;
+}
+
+static void free_if_unused(SymshapeContext *context)
+{
+    if (!context->has_ended || context->n_programs > 0)
+        return;
+    g_clear_error(&context->error);
+    g_clear_pointer(&context->recorder, recorder_free);
+    tracer_free(context->tracer);
+    context_free(context->cx);
+    arena_clear(&context->handles);
+    g_free(context);
 }
 
 void symshape_context_free(SymshapeContext *context)
 {
     if (!context)
         return;
-    g_clear_error(&context->error);
-    tracer_free(context->tracer);
-    context_free(context->cx);
-    g_free(context);
+    if (context->root->is_busy || context != context->root) {
+        api_refuse(context, "a rule cannot free a context that is in use");
+        return;
+    }
+    context->has_ended = true;
+    free_if_unused(context);
 }
+
+void api_drop_program(SymshapeContext *context)
+{
+    context->n_programs--;
+    free_if_unused(context);
+}
+
+/* Errors */
 
 SymshapeStatus symshape_error(const SymshapeContext *context, const char **message)
 {
-    if (message)
-        *message = context->error ? context->error->message : "";
+    const char *ignored;
+
+    message = message ? message : &ignored;
+    if (!context || context->has_ended) {
+        *message = context ? "the context has ended" : "the context is NULL";
+        return SYMSHAPE_ERROR_INPUT;
+    }
+    *message = context->error ? context->error->message : "";
     return context->error ? (SymshapeStatus)(SYMSHAPE_ERROR_SHAPE + context->error->code) : SYMSHAPE_OK;
 }
 
 SymshapeStatus api_fail(SymshapeContext *context, GError *error)
 {
     g_clear_error(&context->error);
-    context->error = error;
+    if (context->has_ended)
+        g_error_free(error);
+    else
+        context->error = error;
     return symshape_error(context, NULL);
 }
 
-SymshapeValue *api_value(SymshapeContext *context, Value value)
+SymshapeStatus api_refuse(SymshapeContext *context, const char *format, ...)
 {
-    return arena_copy(&context->cx->arena, &(SymshapeValue){value}, sizeof(SymshapeValue));
+    va_list args;
+
+    va_start(args, format);
+    GError *error = g_error_new_valist(SYMSHAPE_ERROR, ERROR_INPUT, format, args);
+    va_end(args);
+    return api_fail(context, error);
+}
+
+/* Requests */
+
+Turn *api_take_turn(SymshapeContext *context)
+{
+    if (!context || context->has_ended)
+        return NULL;
+    if (context->is_busy) {
+        api_refuse(context, "a rule must work in the context that it is given");
+        return NULL;
+    }
+    context->is_busy = true;
+    return context;
+}
+
+void api_end_turn(Turn *turn)
+{
+    turn->is_busy = false;
+}
+
+SymshapeValue *api_value(SymshapeContext *context, Value value, Value operand)
+{
+    SymshapeValue made = {.value = value, .operand = operand, .owner = context};
+
+    return arena_copy(&context->root->handles, &made, sizeof made);
+}
+
+static bool has_own_values(const Request *request)
+{
+    SymshapeContext *context = request->context;
+
+    if (request->count > MAX_LIST_ITEMS || (request->count > 0 && !request->values))
+        return !api_refuse(context, "an array is NULL, or has more than %d values", MAX_LIST_ITEMS);
+    for (size_t i = 0; i < request->count; i++) {
+        const SymshapeValue *value = request->values[i];
+
+        if (!value)
+            return !context->error && !api_refuse(context, "a value is NULL");
+        if (value->owner != context)
+            return !api_refuse(context, value->owner->has_ended ? "a value has outlived its context or its rule"
+                                                                : "a value belongs to another context");
+    }
+    return true;
 }
 
 static void serve(void *data)
 {
     Request *request = data;
+    const SymshapeContext *context = request->context;
 
-    tracer_begin(request->context->tracer);
-    request->result = request->serve(request->context->cx, request);
+    tracer_begin(context->tracer);
+    if (context->recorder)
+        recorder_begin(context->recorder);
+    request->result = request->serve(context->cx, request);
+    if (context->recorder)
+        recorder_commit(context->recorder);
 }
 
 SymshapeValue *api_serve(Request request)
 {
-    SymshapeContext *context = request.context;
+    g_autoptr(Turn) context = api_take_turn(request.context);
+
+    if (!context || !has_own_values(&request))
+        return NULL;
+
     const void *subject = context->cx->subject;
     Checkpoint before = conditions_checkpoint(context->cx);
     GError *error = NULL;
 
-    for (size_t i = 0; i < request.count; i++) {
-        if (request.values[i])
-            continue;
-        if (!context->error)
-            error_set(&context->error, ERROR_INPUT, "a value is NULL");
-        return NULL;
-    }
     if (trap_run(&context->cx->trap, serve, &request, &error))
-        return api_value(context, request.result);
+        return api_value(context, request.result, request.operand);
     context->cx->subject = subject;
     conditions_roll_back(context->cx, before);
+    if (context->recorder)
+        recorder_roll_back(context->recorder);
     api_fail(context, error);
     return NULL;
 }
 
-static Expr statement_of(Context *cx, const Request *request)
+SymshapeStatus api_serve_for_status(Request request)
 {
-    Value value = request->values[0]->value;
-
-    if (value.kind != VALUE_NUMBER)
-        context_fail(cx, ERROR_INPUT, "a statement must be a bool, but is %s", value_describe(value));
-    return expr_convert(cx, expr_current(cx, value.number), TYPE_BOOL);
+    return api_serve(request) ? SYMSHAPE_OK : symshape_error(request.context, NULL);
 }
 
-static Value serve_decide(Context *cx, const Request *request)
+const char *api_text(Context *cx, const char *text, const char *what)
 {
-    return number_value(refine(cx, statement_of(cx, request)));
+    if (!text || !g_utf8_validate(text, -1, NULL))
+        context_fail(cx, ERROR_INPUT, "%s is %s", what, text ? "not UTF-8" : "NULL");
+    return arena_strdup(&cx->arena, text);
 }
 
-static Value serve_choose(Context *cx, const Request *request)
+void api_require_root(const Request *request, const char *action)
 {
-    return number_value(expr_bool(tracer_guard(request->context->tracer, statement_of(cx, request))));
+    if (request->context != request->context->root)
+        context_fail(request->context->cx, ERROR_INPUT, "a rule cannot %s", action);
 }
 
-static Value serve_require(Context *cx, const Request *request)
+Value api_bind(Context *cx, Value value, Param param)
 {
-    tracer_state(request->context->tracer, CONDITION_REQUIRED, statement_of(cx, request));
-    return NONE;
-}
+    static const Operator none;
 
-static SymshapeTruth truth_of(const SymshapeValue *answer)
-{
-    if (!answer || expr_is_node(answer->value.number))
-        return SYMSHAPE_UNKNOWN;
-    return answer->value.number == EXPR_TRUE ? SYMSHAPE_TRUE : SYMSHAPE_FALSE;
-}
-
-SymshapeTruth symshape_decide(SymshapeContext *context, SymshapeValue *statement)
-{
-    return truth_of(
-        api_serve((Request){.serve = serve_decide, .context = context, .values = &statement, .count = 1}));
-}
-
-SymshapeTruth symshape_choose(SymshapeContext *context, SymshapeValue *question)
-{
-    return truth_of(
-        api_serve((Request){.serve = serve_choose, .context = context, .values = &question, .count = 1}));
-}
-
-SymshapeStatus symshape_require(SymshapeContext *context, SymshapeValue *statement)
-{
-    return api_serve((Request){.serve = serve_require, .context = context, .values = &statement, .count = 1})
-               ? SYMSHAPE_OK
-               : symshape_error(context, NULL);
-}
-
-SymshapeValue *symshape_conditions(SymshapeContext *context, SymshapeConditionKind kind)
-{
-    Context *cx = context->cx;
-    Value *items = arena_new(&cx->arena, Value, cx->conditions->len);
-    int n = 0;
-
-    for (guint i = 0; i < cx->conditions->len; i++)
-        if (context_condition(cx, i)->kind == (ConditionKind)kind)
-            items[n++] = number_value(context_condition(cx, i)->expr);
-    return api_value(context, list_value(items, n));
+    return bind_argument(cx, &none, &param, value, NULL);
 }

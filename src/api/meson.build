@@ -1,10 +1,26 @@
 api = static_library(
   'api',
-  files('context.c', 'program.c', 'rules.c', 'values.c'),
+  files(
+    'call.c',
+    'conditions.c',
+    'context.c',
+    'dlpack.c',
+    'nodes.c',
+    'program.c',
+    'reading.c',
+    'recorder.c',
+    'rules.c',
+    'signature.c',
+    'values.c',
+  ),
   include_directories: public_include,
   dependencies: engine_dep,
   gnu_symbol_visibility: 'hidden',
 )
+
+if get_option('fuzzers')
+  subdir_done()
+endif
 
 version_script = meson.current_source_dir() / 'symshape.map'
 shared = shared_library(
@@ -13,7 +29,7 @@ shared = shared_library(
   dependencies: engine_dep,
   link_args: ['-Wl,--version-script=' + version_script],
   link_depends: version_script,
-  version: '0.1.0',
+  version: '0.2.0',
   install: true,
 )
 

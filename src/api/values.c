@@ -1,37 +1,54 @@
-/* Making values, applying operators to them, and reading the results. */
+/* Making values, and applying operators to them. */
 #include "api/api.h"
 
 #include "decompose/decompose.h"
 #include "expr/symbol.h"
-#include "formats/fxtext/write.h"
 #include "ops/arguments.h"
 #include "ops/bind.h"
 #include "ops/checks.h"
 #include "ops/rules/shape/shape.h"
 #include "syntax/lower.h"
 
+static Value serve_literal(Context *cx, Request *request)
+{
+    return operand_resolve(cx, *(const Value *)request->detail, NULL);
+}
+
 SymshapeValue *symshape_int(SymshapeContext *context, int64_t value)
 {
-    return api_value(context, number_value(expr_int(context->cx, value)));
+    Value literal = integer_operand(value);
+
+    return api_serve((Request){.serve = serve_literal, .context = context, .detail = &literal});
 }
 
 SymshapeValue *symshape_float(SymshapeContext *context, double value)
 {
-    return api_value(context, number_value(expr_real(context->cx, value)));
+    Value literal = real_operand(value);
+
+    return api_serve((Request){.serve = serve_literal, .context = context, .detail = &literal});
+}
+
+static Value serve_string(Context *cx, Request *request)
+{
+    return (Value){VALUE_STRING, .string = api_text(cx, request->text, "the string")};
 }
 
 SymshapeValue *symshape_string(SymshapeContext *context, const char *text)
 {
-    return api_value(context, (Value){VALUE_STRING, .string = arena_strdup(&context->cx->arena, text)});
+    return api_serve((Request){.serve = serve_string, .context = context, .text = text});
 }
 
-static Value serve_list(Context *cx, const Request *request)
+static Value serve_list(Context *cx, Request *request)
 {
-    Value *items = arena_new(&cx->arena, Value, request->count);
+    int n = (int)request->count;
+    Value *items = arena_new(&cx->arena, Value, n), *operands = arena_new(&cx->arena, Value, n);
 
-    for (size_t i = 0; i < request->count; i++)
+    for (int i = 0; i < n; i++) {
         items[i] = request->values[i]->value;
-    return list_value(items, (int)request->count);
+        operands[i] = request->values[i]->operand;
+    }
+    request->operand = list_value(operands, n);
+    return list_within_limits(cx, list_value(items, n));
 }
 
 SymshapeValue *symshape_list(SymshapeContext *context, SymshapeValue *const *items, size_t count)
@@ -39,9 +56,18 @@ SymshapeValue *symshape_list(SymshapeContext *context, SymshapeValue *const *ite
     return api_serve((Request){.serve = serve_list, .context = context, .values = items, .count = count});
 }
 
-static Value serve_symbol(Context *cx, const Request *request)
+static Value serve_symbol(Context *cx, Request *request)
 {
-    return number_value(tracer_symbol(request->context->tracer, *(const SymbolDecl *)request->detail));
+    SymbolDecl declared = *(const SymbolDecl *)request->detail;
+
+    api_require_root(request, "declare an input symbol");
+    declared.name = api_text(cx, declared.name, "the symbol's name");
+
+    Expr symbol = tracer_symbol(api_tracer(request->context), declared);
+
+    if (request->context->recorder)
+        recorder_note_symbol(request->context->recorder, symbol);
+    return number_value(symbol);
 }
 
 SymshapeValue *symshape_symbol(SymshapeContext *context, const char *name, int64_t min, int64_t max,
@@ -50,24 +76,17 @@ SymshapeValue *symshape_symbol(SymshapeContext *context, const char *name, int64
     SymbolDecl symbol = {.name = name,
                          .type = TYPE_INT,
                          .range = {min, max},
+                         .has_declared_min = true,
                          .has_hint = example,
                          .hint = example ? *example : 0};
 
     return api_serve((Request){.serve = serve_symbol, .context = context, .detail = &symbol});
 }
 
-/* Converts as an operator's parameter of that name would. */
-static Value bound(Context *cx, const SymshapeValue *value, Param param)
+static Value serve_data_size(Context *cx, Request *request)
 {
-    static const Operator none;
-
-    return bind_argument(cx, &none, &param, value->value, NULL);
-}
-
-static Value serve_data_size(Context *cx, const Request *request)
-{
-    Value most =
-        bound(cx, request->values[0], (Param){.name = "at_most", .type = PARAM_INT, .is_optional = true});
+    Value most = api_bind(cx, request->values[0]->value,
+                          (Param){.name = "at_most", .type = PARAM_INT, .is_optional = true});
 
     if (most.kind == VALUE_NUMBER)
         require_at_least(cx, most.number, INT(0), "at_most");
@@ -97,10 +116,31 @@ static bool find_symbol(const Lowering *lowering, const Ast *name, Value *value)
     return false;
 }
 
-static Value serve_parse(Context *cx, const Request *request)
+/* What a rule returns must not point into its tracer's program, which ends with the rule. */
+static Value lasting(Context *cx, Value value)
+{
+    if (value.kind == VALUE_STRING || (value.kind == VALUE_OBJECT && value.n != OBJECT_IS_NODE))
+        value.string = arena_strdup(&cx->arena, value.string);
+    if (value.kind == VALUE_COMPLEX)
+        value.parts = arena_copy(&cx->arena, value.parts, 2 * sizeof(double));
+    if (value.kind == VALUE_INTS)
+        value.ints = arena_copy(&cx->arena, value.ints, sizeof(Expr) * (size_t)value.n);
+    if (!value_has_items(value))
+        return value;
+
+    Value *items = arena_new(&cx->arena, Value, value.n);
+
+    for (int i = 0; i < value.n; i++)
+        items[i] = lasting(cx, value.items[i]);
+    value.items = items;
+    return value;
+}
+
+static Value serve_parse(Context *cx, Request *request)
 {
     Tracer *tracer = request->context->tracer;
-    Parser parser = {.arena = &cx->arena, .trap = &cx->trap, .place = request->text, .at = request->text};
+    const char *text = api_text(cx, request->text, "the expression");
+    Parser parser = {.arena = &cx->arena, .trap = &cx->trap, .place = text, .at = text};
     const Ast *ast = parse_expression(&parser);
 
     if (!parser_at_end(&parser))
@@ -108,7 +148,7 @@ static Value serve_parse(Context *cx, const Request *request)
 
     SymbolScope scope = {{&tracer->builder, &parser, find_symbol, .call = decompose_lowered}, cx};
 
-    return tracer_advance(tracer, lower(&scope.lowering, ast));
+    return lasting(cx, tracer_advance(tracer, lower(&scope.lowering, ast)));
 }
 
 SymshapeValue *symshape_parse(SymshapeContext *context, const char *expression)
@@ -116,19 +156,20 @@ SymshapeValue *symshape_parse(SymshapeContext *context, const char *expression)
     return api_serve((Request){.serve = serve_parse, .context = context, .text = expression});
 }
 
-static Value serve_tensor(Context *cx, const Request *request)
+static Value serve_tensor(Context *cx, Request *request)
 {
-    Ints sizes =
-        value_ints(bound(cx, request->values[0], (Param){.name = "sizes", .type = PARAM_INT, .is_list = true}));
-    Value strides = bound(cx, request->values[1],
-                          (Param){.name = "strides", .type = PARAM_INT, .is_list = true, .is_optional = true});
-    DType dtype =
-        dtype_from_name(request->name + (g_str_has_prefix(request->name, "torch.") ? strlen("torch.") : 0));
+    const char *dtype_text = api_text(cx, request->name, "the dtype"),
+               *device_text = api_text(cx, request->text, "the device");
+    Ints sizes = value_ints(
+        api_bind(cx, request->values[0]->value, (Param){.name = "sizes", .type = PARAM_INT, .is_list = true}));
+    Value strides =
+        api_bind(cx, request->values[1]->value,
+                 (Param){.name = "strides", .type = PARAM_INT, .is_list = true, .is_optional = true});
+    DType dtype = dtype_from_name(dtype_text + (g_str_has_prefix(dtype_text, "torch.") ? strlen("torch.") : 0));
     Device device;
 
-    if (dtype == DTYPE_NONE || !device_parse(request->text, &device))
-        context_fail(cx, ERROR_INPUT, "there is no dtype \"%s\" or no device \"%s\"", request->name,
-                     request->text);
+    if (dtype == DTYPE_NONE || !device_parse(device_text, &device))
+        context_fail(cx, ERROR_INPUT, "there is no dtype \"%s\" or no device \"%s\"", dtype_text, device_text);
     require_valid_sizes(cx, sizes);
     return tensor_value(tensor_new(cx, dtype, device,
                                    strides.kind == VALUE_NONE
@@ -147,20 +188,49 @@ SymshapeValue *symshape_tensor(SymshapeContext *context, const char *dtype, cons
                                .count = 2});
 }
 
-static Value serve_apply(Context *cx, const Request *request)
+/* Applying operators */
+
+static bool is_in_python(const char *name)
 {
-    Tracer *tracer = request->context->tracer;
-    const char *const *keywords = request->detail, *name = request->name;
-    Argument *arguments = arena_new(&cx->arena, Argument, request->count);
-    bool is_python = g_str_has_prefix(name, "torch.") || g_str_has_prefix(name, "operator.") ||
-                     g_str_has_prefix(name, "math.");
+    return g_str_has_prefix(name, "operator.") || g_str_has_prefix(name, "math.") ||
+           g_str_has_prefix(name, "builtins.");
+}
+
+static void note_tensor(Value value, const Param *param, void *has_one)
+{
+    *(bool *)has_one |= value.kind == VALUE_TENSOR || value.kind == VALUE_COMPLEX;
+}
+
+/* Arithmetic on numbers is free. It only becomes nodes where a call needs its result. */
+static bool is_recorded(const Request *request, const char *name)
+{
+    bool has_tensor = false;
 
     for (size_t i = 0; i < request->count; i++)
-        arguments[i] = (Argument){keywords ? keywords[i] : NULL, request->values[i]->value};
-    if (!is_python)
+        operand_visit(request->values[i]->value, NULL, note_tensor, &has_tensor);
+    return request->context->recorder &&
+           (has_tensor || !(is_in_python(name) || g_str_has_prefix(name, "torch.sym_")));
+}
+
+static Value serve_apply(Context *cx, Request *request)
+{
+    const SymshapeContext *context = request->context;
+    const char *const *keywords = request->detail, *name = api_text(cx, request->name, "the operator's name");
+    Argument *at = arena_new(&cx->arena, Argument, request->count);
+    Arguments arguments = {at, (int)request->count};
+    bool records = is_recorded(request, name);
+
+    for (int i = 0; i < arguments.n; i++) {
+        at[i].keyword = keywords && keywords[i] ? api_text(cx, keywords[i], "a keyword") : NULL;
+        at[i].value =
+            records ? recorder_operand(context->recorder, request->values[i]) : request->values[i]->value;
+    }
+    if (!is_in_python(name) && !g_str_has_prefix(name, "torch."))
         name = arena_printf(&cx->arena, "torch.%s%s", g_str_has_prefix(name, "Tensor.") ? "" : "ops.", name);
-    return tracer_advance(
-        tracer, decompose_function(&tracer->builder, name, (Arguments){arguments, (int)request->count}));
+    if (records)
+        return recorder_call(request, name, arguments);
+    return lasting(
+        cx, tracer_advance(context->tracer, decompose_function(&context->tracer->builder, name, arguments)));
 }
 
 SymshapeValue *symshape_apply(SymshapeContext *context, const char *name, SymshapeValue *const *args,
@@ -174,103 +244,18 @@ SymshapeValue *symshape_apply(SymshapeContext *context, const char *name, Symsha
                                .detail = keywords});
 }
 
-static Value serve_to_int(Context *cx, const Request *request)
+static Value serve_to_int(Context *cx, Request *request)
 {
-    return bound(cx, request->values[0], (Param){"the tensor", PARAM_INT});
+    Recorder *recorder = request->context->recorder;
+    const SymshapeValue *tensor = request->values[0];
+    Value number = api_bind(cx, tensor->value, (Param){"the tensor", PARAM_INT});
+
+    if (recorder && tensor->value.kind == VALUE_TENSOR)
+        recorder_call(request, "torch.ops.aten.item", ARGUMENTS({NULL, recorder_operand(recorder, tensor)}));
+    return number;
 }
 
 SymshapeValue *symshape_to_int(SymshapeContext *context, SymshapeValue *tensor)
 {
     return api_serve((Request){.serve = serve_to_int, .context = context, .values = &tensor, .count = 1});
-}
-
-SymshapeKind symshape_kind(const SymshapeValue *value)
-{
-    static const SymshapeKind numbers[] = {
-        [TYPE_INT] = SYMSHAPE_INT, [TYPE_BOOL] = SYMSHAPE_BOOL, [TYPE_FLOAT] = SYMSHAPE_FLOAT};
-
-    switch (value ? value->value.kind : VALUE_NONE) {
-    case VALUE_NONE: return SYMSHAPE_NONE;
-    case VALUE_TENSOR: return SYMSHAPE_TENSOR;
-    case VALUE_NUMBER: return numbers[expr_type(value->value.number)];
-    default: return value_is_list(value->value) ? SYMSHAPE_LIST : SYMSHAPE_OTHER;
-    }
-}
-
-size_t symshape_length(const SymshapeValue *list)
-{
-    return symshape_kind(list) == SYMSHAPE_LIST ? (size_t)list->value.n : 0;
-}
-
-static Value serve_item(Context *cx, const Request *request)
-{
-    size_t index = *(const size_t *)request->detail;
-
-    if (index >= symshape_length(request->values[0]))
-        context_fail(cx, ERROR_INPUT, "%s has no such item", value_describe(request->values[0]->value));
-    return value_item(request->values[0]->value, (int)index);
-}
-
-SymshapeValue *symshape_item(SymshapeContext *context, SymshapeValue *list, size_t index)
-{
-    return api_serve(
-        (Request){.serve = serve_item, .context = context, .values = &list, .count = 1, .detail = &index});
-}
-
-static Value serve_get(Context *cx, const Request *request)
-{
-    const Tensor *t = bound(cx, request->values[0], (Param){"the value", PARAM_TENSOR}).tensor;
-    const Value properties[] = {ints_value(sizes_of(t)),
-                                ints_value(layout_strides(t->layout)),
-                                number_value(t->offset),
-                                dtype_value(t->dtype),
-                                {VALUE_DEVICE, .device = t->device}};
-
-    return properties[require_choice(cx, request->name, "sizes strides offset dtype device", "the property")];
-}
-
-SymshapeValue *symshape_get(SymshapeContext *context, SymshapeValue *tensor, const char *property)
-{
-    return api_serve(
-        (Request){.serve = serve_get, .context = context, .name = property, .values = &tensor, .count = 1});
-}
-
-int symshape_shares_storage(const SymshapeValue *a, const SymshapeValue *b)
-{
-    return symshape_kind(a) == SYMSHAPE_TENSOR && symshape_kind(b) == SYMSHAPE_TENSOR &&
-           a->value.tensor->storage == b->value.tensor->storage;
-}
-
-static Value serve_current(Context *cx, const Request *request)
-{
-    return operand_resolve(cx, request->values[0]->value, NULL);
-}
-
-static const SymshapeValue *current(SymshapeContext *context, const SymshapeValue *value)
-{
-    return api_serve(
-        (Request){.serve = serve_current, .context = context, .values = (SymshapeValue **)&value, .count = 1});
-}
-
-int symshape_is_constant(SymshapeContext *context, const SymshapeValue *value, int64_t *constant)
-{
-    SymshapeKind kind = symshape_kind(value = current(context, value));
-
-    if ((kind != SYMSHAPE_INT && kind != SYMSHAPE_BOOL) || !expr_is_constant(value->value.number))
-        return false;
-    *constant = kind == SYMSHAPE_INT ? expr_value(value->value.number) : value->value.number == EXPR_TRUE;
-    return true;
-}
-
-const char *symshape_print(SymshapeContext *context, const SymshapeValue *value)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-
-    /* A condition is shown as it is, although the facts now make it true. */
-    if (symshape_kind(value) == SYMSHAPE_TENSOR || symshape_kind(value) == SYMSHAPE_INT)
-        value = current(context, value);
-    if (!value)
-        return NULL;
-    text_write_value(text, value->value);
-    return arena_strdup(&context->cx->arena, text->str);
 }

@@ -31,6 +31,7 @@ enum {
     MAX_NODES = 4000000,      /* in a file */
     MAX_SUBGRAPHS = 4096,     /* uses of them in one program of FX text */
     MAX_GRAPH_DEPTH = 64,     /* graphs within graphs */
+    MAX_RULE_DEPTH = 64,      /* users' rules that call one another */
     MAX_NESTING = 200,        /* Python's expressions and lists */
     MAX_JSON_DEPTH = 120,     /* yajl writes no more than 128 */
     MAX_NAME_LENGTH = 1024,   /* bytes */

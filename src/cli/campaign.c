@@ -270,10 +270,11 @@ static void print_table(const Campaign *campaign, double seconds)
             "runs       %llu, of which %llu confirmed a refusal and %llu (%.2f%%) stopped short "
             "of a fault of PyTorch's\n"
             "elements   %llu runs in which a kernel refused their values\n"
-            "folded     %llu runs against the original\n",
+            "folded     %llu runs against the original\n"
+            "planned    %llu runs against the reference executor\n",
             tally->n_accepted, tally->n_valid, percent(tally->n_accepted, tally->n_valid), tally->n_runs,
             tally->n_refusals, tally->n_exempted, percent(tally->n_exempted, tally->n_runs), tally->n_undefined,
-            tally->n_folded);
+            tally->n_folded, tally->n_planned);
     g_string_append_printf(out, "operators  %u of the %u with a rule%s (%.1f%%)\n", n_reached, n_targets,
                            campaign->backend ? " and a kernel" : "", percent(n_reached, n_targets));
     for (guint i = 0; i < targets->len && campaign->plan.lists_unreached; i++)

@@ -43,7 +43,7 @@ typedef struct {
     volatile sig_atomic_t stops;          /* no more seeds are to be taken */
     volatile sig_atomic_t is_interrupted; /* nor is anything to be finished */
     atomic_ullong n_taken, n_programs, n_valid, n_accepted, n_runs, n_refusals, n_exempted, n_undefined,
-        n_folded;
+        n_folded, n_planned;
 } Tally;
 
 typedef struct {

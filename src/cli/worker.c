@@ -214,6 +214,7 @@ static bool test_seed(Worker *worker)
     tally->n_exempted += (unsigned)result.n_exempted;
     tally->n_undefined += (unsigned)result.n_undefined;
     tally->n_folded += (unsigned)result.n_folded;
+    tally->n_planned += (unsigned)result.n_planned;
     /* After a failed assert on a GPU, every later kernel fails too. */
     return !worker->finding->oracle &&
            (result.is_accepted || worker->campaign->plan.generating.device.type != DEVICE_CUDA);

@@ -54,6 +54,14 @@ Expr symbol_new_value(Context *cx, ExprType type, Range range)
     return symbol_new(cx, name, ORIGIN_DATA, type, range)->expr;
 }
 
+bool expr_is_truth_of_bit(Context *cx, Expr e)
+{
+    Expr bit = expr_is_comparison(e) ? e->args[0] : NULL;
+
+    return bit && expr_is(bit, EXPR_SYMBOL) && bit->symbol->declared.min == 0 &&
+           bit->symbol->declared.max == 1 && e == expr_ge(cx, bit, INT(1));
+}
+
 static void probe_at_most(Symbol *symbol, Expr high)
 {
     Number limit;

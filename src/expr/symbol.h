@@ -31,6 +31,9 @@ Expr symbol_new_input(Context *cx, const char *name, ExprType type, Range range,
 /* A value read from a tensor. A truth value is a comparison of a symbol that is 0 or 1. */
 Expr symbol_new_value(Context *cx, ExprType type, Range range);
 
+/* Whether it is such a truth value, `u >= 1`. */
+bool expr_is_truth_of_bit(Context *cx, Expr e);
+
 /* An integer that depends on data and lies in [low, high]. `high` may be NULL. */
 Expr symbol_new_size(Context *cx, Expr low, Expr high);
 

@@ -1,12 +1,13 @@
 #include "fuzz/examine.h"
 
+#include "backend/modules.h"
 #include "fuzz/faults.h"
 
 enum { MAX_ELEMENTS = 1 << 18, TELLING_LENGTH = 40 };
 
 const char *oracle_name(Oracle oracle)
 {
-    static const char *const names[] = {"none", "kernel", "refusal", "bound", "fold",
+    static const char *const names[] = {"none", "kernel", "refusal", "bound", "fold",   "plan",
                                         "text", "repeat", "crash",   "hang",  "command"};
 
     return names[oracle];
@@ -178,6 +179,7 @@ static bool is_small(const Frame *frame)
 typedef struct {
     Program *program;
     Propagation *formulas;
+    Executor *executor; /* one for all sizes, so that its plans must be told apart */
 } Reading;
 
 enum { FROM_ONE, FROM_ZERO, WITHOUT_EXAMPLES, N_READINGS };
@@ -185,6 +187,7 @@ enum { FROM_ONE, FROM_ZERO, WITHOUT_EXAMPLES, N_READINGS };
 /* What is made once for all the sizes that a program is examined at. */
 typedef struct {
     const Examiner *examiner;
+    const BackendTable *backend;
     const Program *program;
     const Options *example;
     Examination *result;
@@ -197,6 +200,7 @@ static void subject_clear(Subject *subject)
     for (size_t i = 0; i < G_N_ELEMENTS(subject->folded); i++)
         folded_clear(&subject->folded[i]);
     for (int i = 0; i < N_READINGS; i++) {
+        g_clear_pointer(&subject->readings[i].executor, executor_free);
         g_clear_pointer(&subject->readings[i].formulas, propagation_free);
         if (subject->readings[i].program)
             (i == WITHOUT_EXAMPLES ? program_free : draft_free)(subject->readings[i].program);
@@ -215,6 +219,7 @@ static const Reading *reading_for(Subject *subject, const Options *sizes)
     if (!reading->program) {
         reading->program = with_examples(subject->program, subject->example, from_zero);
         reading->formulas = propagate(reading->program, &(Options){0});
+        reading->executor = executor_new(reading->program, &(ExecutorOptions){.backend = subject->backend});
     }
     return reading;
 }
@@ -300,7 +305,7 @@ static bool examine_at(Subject *subject, const Options *sizes, bool is_example, 
     Trial trial = {examiner, result};
     const RunOptions options = {.sizes = *sizes,
                                 .verify = true,
-                                .backend = examiner->backend,
+                                .backend = subject->backend,
                                 .formulas = reading->formulas,
                                 .watch = watch_call,
                                 .watch_data = &trial};
@@ -322,6 +327,10 @@ static bool examine_at(Subject *subject, const Options *sizes, bool is_example, 
              (!is_example || check_at_example(subject, reading, bound)) &&
              (!general->formulas || check_bound(general->formulas, bound, sizes, &result->finding)))
         check_each_folded(subject, bound, sizes, run);
+    if (run && !run->failed && !result->finding.oracle) {
+        result->n_planned++;
+        check_planned(reading->executor, run, &result->finding);
+    }
     return true;
 }
 
@@ -339,6 +348,8 @@ bool examine(const Examiner *examiner, const Program *program, const Options *ex
     g_auto(Subject) subject = {.examiner = examiner, .program = program, .example = example, .result = result};
 
     *result = (Examination){0};
+    if (!(subject.backend = examiner->backend ? examiner->backend : backend_load(error)))
+        return false;
     for (int i = 0; i < N_SIZINGS && !result->finding.oracle; i++) {
         Options sizes = sizing(reading_for(&subject, example)->formulas, example, i);
 

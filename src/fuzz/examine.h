@@ -10,6 +10,7 @@ typedef enum {
     ORACLE_REFUSAL, /* only one of the engine and the kernel refuses a call */
     ORACLE_BOUND,   /* the formulas, given the sizes, differ from a propagation at those sizes */
     ORACLE_FOLD,
+    ORACLE_PLAN,   /* the planned executor differs from the reference one */
     ORACLE_TEXT,   /* written and read back, it is another program */
     ORACLE_REPEAT, /* a repeated or an interleaved propagation differs from the first */
     /* These take another process to see. */
@@ -59,6 +60,7 @@ typedef struct {
     int n_exempted;   /* runs that ended at one of PyTorch's own faults */
     int n_undefined;  /* runs in which a kernel refused the values of elements */
     int n_folded;     /* runs of a folded program, beside those of the original */
+    int n_planned;    /* runs that the planned executor has repeated */
 } Examination;
 
 /* Applies the oracles until one objects. `example` has a value for each symbol. Fails only where the kernels
@@ -108,6 +110,18 @@ bool check_repeat(const Propagation *formulas, const Propagation *bound, const O
 /* Sets *reread to the program as it is after being written and read back, which leaves it without examples. */
 bool check_text(const Propagation *formulas, const Propagation *bound, const Options *sizes, Program **reread,
                 Finding *finding);
+
+/* outputs.c */
+
+/* Whether they have equal dtypes, sizes and elements. If not, the node is the subject of the other's context.
+ */
+bool outputs_agree(Run *original, Run *other, GError **error);
+
+/* Whether the reference executor gives the same outputs again. */
+bool repeats_its_results(Run *original);
+
+/* planned.c: for a run that reached its end, and an executor of the same program. */
+bool check_planned(Executor *executor, Run *original, Finding *finding);
 
 /* folded.c. These return false with a finding too. */
 

@@ -9,6 +9,8 @@ engine_sources += files(
   'functions.c',
   'generate.c',
   'operands.c',
+  'outputs.c',
+  'planned.c',
   'recipe.c',
   'sharing.c',
   'shrink.c',

@@ -57,15 +57,6 @@ static bool is_computable(Arithmetic *arithmetic, Expr e)
     return e->kind != EXPR_SYMBOL && has_spelling(arithmetic, e);
 }
 
-/* A truth value from data is `u >= 1`, for a symbol that is 0 or 1. */
-static bool is_truth_of_bit(Context *cx, Expr e)
-{
-    Expr bit = expr_is_comparison(e) ? e->args[0] : NULL;
-
-    return bit && expr_is(bit, EXPR_SYMBOL) && bit->symbol->declared.min == 0 &&
-           bit->symbol->declared.max == 1 && e == expr_ge(cx, bit, INT(1));
-}
-
 void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value)
 {
     const Operator *size = operator_find(arithmetic->builder->program->operators, "aten::sym_size", "int");
@@ -87,7 +78,7 @@ void arithmetic_offer(Arithmetic *arithmetic, Value operand, Value value)
         offer->next = arithmetic->sums;
         arithmetic->sums = offer;
     }
-    if (offer && tells_more && is_truth_of_bit(arithmetic->cx, value.number)) {
+    if (offer && tells_more && expr_is_truth_of_bit(arithmetic->cx, value.number)) {
         remember(arithmetic, expr_not(arithmetic->cx, value.number), APPLY(arithmetic, "not_", operand));
         remember(arithmetic, value.number->args[0],
                  APPLY(arithmetic, "ite", operand, integer_operand(1), integer_operand(0)));
@@ -252,9 +243,14 @@ static Value round_by_truncating(Arithmetic *arithmetic, Expr e)
                  APPLY(arithmetic, down ? "sub" : "add", whole, integer_operand(1)), whole);
 }
 
-static Value compute(Arithmetic *arithmetic, Expr e)
+const char *arithmetic_operation(ExprKind kind)
 {
     static const char *const names[] = {
+        [EXPR_CONSTANT] = "constant",
+        [EXPR_SYMBOL] = "symbol",
+        [EXPR_SELECT] = "ite",
+        [EXPR_SUM] = "add",
+        [EXPR_FLOORDIV] = "floordiv",
         [EXPR_MIN] = "min",
         [EXPR_MAX] = "max",
         [EXPR_POW] = "pow",
@@ -291,6 +287,13 @@ static Value compute(Arithmetic *arithmetic, Expr e)
         [EXPR_FLOAT_MOD] = "mod",
     };
 
+    return names[kind];
+}
+
+static Value compute(Arithmetic *arithmetic, Expr e)
+{
+    const char *name = arithmetic_operation(e->kind);
+
     if (e->kind == EXPR_SYMBOL)
         return solve_for(arithmetic, e);
     if (e->kind == EXPR_SUM)
@@ -312,11 +315,11 @@ static Value compute(Arithmetic *arithmetic, Expr e)
     if (e->kind == EXPR_FLOORDIV)
         return APPLY(arithmetic, "floordiv", result, compute_divisor(arithmetic, e->args[1]));
     if (expr_is_comparison(e))
-        return APPLY(arithmetic, names[e->kind], result, integer_operand(e->value));
+        return APPLY(arithmetic, name, result, integer_operand(e->value));
     if (e->n == 1)
-        return APPLY(arithmetic, names[e->kind], result);
+        return APPLY(arithmetic, name, result);
     for (int i = 1; i < e->n; i++)
-        result = APPLY(arithmetic, names[e->kind], result, compute_argument(arithmetic, e, i));
+        result = APPLY(arithmetic, name, result, compute_argument(arithmetic, e, i));
     return result;
 }
 

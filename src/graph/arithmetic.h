@@ -28,6 +28,9 @@ Value arithmetic_operand(Arithmetic *arithmetic, Expr e);
 /* Adds an assert of a truth value, which carries the kind of the condition. Its message gives the text. */
 void arithmetic_assert(Arithmetic *arithmetic, Value truth, ConditionKind kind, const char *text);
 
+/* The python:: operator that computes this kind of expression, or "constant" or "symbol". A group has none. */
+const char *arithmetic_operation(ExprKind kind);
+
 /* A call of the python:: operator of that name on up to three operands. None among them gives None. */
 Value arithmetic_apply(Arithmetic *arithmetic, const char *name, const Value *operands, int n);
 

@@ -64,6 +64,51 @@ Expr formula_evaluate(Context *cx, const Formula *formula, const Expr *symbols)
     }
 }
 
+static const Formula *new_formula(Arena *arena, Formula formula)
+{
+    return arena_copy(arena, &formula, sizeof formula);
+}
+
+static const Formula *constant_formula(Arena *arena, gint64 value)
+{
+    return new_formula(arena, (Formula){FORMULA_CONSTANT, .value = value});
+}
+
+static const Formula *binary_formula(Arena *arena, ElementOp op, const Formula *a, const Formula *b)
+{
+    return new_formula(arena, (Formula){FORMULA_APPLY, op, .a = a, .b = b});
+}
+
+const Formula *formula_of(Arena *arena, Expr e, const Expr *symbols, int n_symbols)
+{
+    static const ElementOp ops[] = {
+        [EXPR_MIN] = ELEMENT_MIN,     [EXPR_MAX] = ELEMENT_MAX,    [EXPR_SUM] = ELEMENT_ADD,
+        [EXPR_PRODUCT] = ELEMENT_MUL, [EXPR_GROUP] = ELEMENT_SAME, [EXPR_FLOORDIV] = ELEMENT_FLOOR_DIV};
+    const Formula *formula = NULL;
+
+    if (expr_type(e) != TYPE_INT)
+        return NULL;
+    if (expr_is_constant(e))
+        return constant_formula(arena, expr_value(e));
+    for (int i = 0; e->kind == EXPR_SYMBOL && i < n_symbols; i++)
+        if (symbols[i] == e)
+            return new_formula(arena, (Formula){FORMULA_SYMBOL, .value = i});
+    if (e->kind >= G_N_ELEMENTS(ops) || ops[e->kind] == ELEMENT_UNKNOWN)
+        return NULL;
+    for (int i = 0; i < e->n; i++) {
+        const Formula *part = formula_of(arena, e->args[i], symbols, n_symbols);
+
+        if (!part)
+            return NULL;
+        if (e->kind == EXPR_SUM && e->coefs[i] != 1)
+            part = binary_formula(arena, ELEMENT_MUL, constant_formula(arena, e->coefs[i]), part);
+        formula = formula ? binary_formula(arena, ops[e->kind], formula, part) : part;
+    }
+    return e->kind == EXPR_SUM && e->value != 0
+               ? binary_formula(arena, ELEMENT_ADD, formula, constant_formula(arena, e->value))
+               : formula;
+}
+
 bool formula_is_linear_step(const Formula *formula, gint64 *constant, const Formula **rest)
 {
     if (formula->kind != FORMULA_APPLY ||

@@ -25,6 +25,9 @@ typedef struct Formula {
 /* `symbols` has an expression for each of the program's symbols. Raises if one that is needed is NULL. */
 Expr formula_evaluate(Context *cx, const Formula *formula, const Expr *symbols);
 
+/* The reverse, for sums, products, quotients, minima and maxima of integer input symbols; else NULL. */
+const Formula *formula_of(Arena *arena, Expr e, const Expr *symbols, int n_symbols);
+
 /* For a sum, difference or product of a constant and something else, gives both. */
 bool formula_is_linear_step(const Formula *formula, gint64 *constant, const Formula **rest);
 

@@ -46,6 +46,9 @@ typedef struct Value {
     };
 } Value;
 
+/* The `n` of an object by which the C API refers to a node. Its string is the node's name. */
+enum { OBJECT_IS_NODE = 1 };
+
 #define NONE ((Value){.kind = VALUE_NONE})
 
 /* NULL gives None. */

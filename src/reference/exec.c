@@ -179,12 +179,31 @@ Run *run_program(const Program *program, const RunOptions *options, GError **err
     return run;
 }
 
+static void take_weights(void *data)
+{
+    Run *run = data;
+
+    run->outcome.outputs = real_copy(run->machine->backend, machine_lend(run->machine, feed_weights(run)));
+}
+
+bool weights_load(const Program *program, const BackendTable *backend, Real *weights, GError **error)
+{
+    const RunOptions options = {0};
+    g_autoptr(Run) run = run_new(program, &options, NULL, backend);
+    bool has_loaded = trap_run(&run->running->cx->trap, take_weights, run, error);
+
+    *weights = run->outcome.outputs;
+    run->outcome.outputs = (Real){REAL_NONE};
+    return has_loaded;
+}
+
 void run_free(Run *run)
 {
     run_set_modes(run, (Modes){0});
     g_clear_pointer(&run->reference, run_free);
     outcome_clear(run->machine->backend, &run->outcome);
-    g_clear_pointer(&run->executor, executor_free);
+    if (run->executor != run->options->executor)
+        executor_free(run->executor);
     g_clear_pointer(&run->machine, machine_free);
     g_clear_pointer(&run->gpus, gpus_close);
     g_clear_pointer(&run->running, propagation_free);

@@ -25,6 +25,9 @@ typedef struct {
     /* A propagation of the program over its symbols, for a caller that has one; else NULL. It is borrowed. */
     Propagation *formulas;
 
+    /* Likewise an executor of the program, whose plans then serve several runs. */
+    Executor *executor;
+
     /* If it is set, this sees each bound call before its rule does, and may raise. A program that is certain to
      * fail then runs as far as it can. */
     void (*watch)(struct Run *run, const Node *node, const Value *args, void *data);
@@ -67,10 +70,16 @@ Run *run_program(const Program *program, const RunOptions *options, GError **err
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
+/* A list by input, which the caller owns: the tensor that the program's archive stores for it, or None. */
+bool weights_load(const Program *program, const BackendTable *backend, Real *weights, GError **error);
+
 /* The steps of a run, which raise to the trap of running->cx. */
 
 /* feed.c: seeds the generators, and gives a held value for each of the program's inputs. */
 Value feed_inputs(Run *run);
+
+/* The same for the inputs that the archive stores, with None for the others. */
+Value feed_weights(Run *run);
 
 /* lockstep.c */
 

@@ -487,7 +487,19 @@ static void feed_all(void *data)
     feed->inputs = list_value(values, feed->graph->n_inputs);
 }
 
-Value feed_inputs(Run *run)
+static void feed_stored(void *data)
+{
+    Feed *feed = data;
+    Value *values = arena_new0(&feed->cx->arena, Value, feed->graph->n_inputs);
+
+    feed->declared = make_inputs(feed->run->running, &(Options){0});
+    for (int i = 0; i < feed->graph->n_inputs; i++)
+        if (input_node(feed, i)->input->payload.entry)
+            values[i] = tensor_value(feed_tensor(feed, i, values));
+    feed->inputs = list_value(values, feed->graph->n_inputs);
+}
+
+static Value feed_by(Run *run, void (*method)(void *feed))
 {
     Context *cx = run->running->cx;
     const Graph *graph = run->program->graph;
@@ -497,7 +509,7 @@ Value feed_inputs(Run *run)
                  .graph = graph,
                  .given = arena_new0(&cx->arena, Value, graph->n_inputs)};
     GError *error = NULL;
-    bool fed = trap_run(&cx->trap, feed_all, &feed, &error);
+    bool fed = trap_run(&cx->trap, method, &feed, &error);
 
     g_clear_pointer(&feed.bytes, g_bytes_unref);
     g_clear_pointer(&feed.samples, archive_unref);
@@ -505,4 +517,14 @@ Value feed_inputs(Run *run)
     if (!fed)
         trap_raise_error(&cx->trap, error);
     return feed.inputs;
+}
+
+Value feed_inputs(Run *run)
+{
+    return feed_by(run, feed_all);
+}
+
+Value feed_weights(Run *run)
+{
+    return feed_by(run, feed_stored);
 }

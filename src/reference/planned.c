@@ -12,6 +12,8 @@ static void start_executor(Run *run, Value inputs)
 {
     bool *is_fixed = arena_new(&run->running->cx->arena, bool, inputs.n);
 
+    if ((run->executor = run->options->executor))
+        return;
     for (int i = 0; i < inputs.n; i++)
         is_fixed[i] = inputs.items[i].kind == VALUE_TENSOR && has_formula(inputs.items[i].tensor);
     run->executor = executor_new(

@@ -69,10 +69,13 @@ void executor_free(Executor *executor)
 
 static Cache *take_cache(Executor *executor)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&executor->mutex);
+    g_mutex_lock(&executor->mutex);
 
-    return executor->idle->len > 0 ? g_ptr_array_steal_index(executor->idle, executor->idle->len - 1)
-                                   : cache_new(executor->program);
+    Cache *idle =
+        executor->idle->len > 0 ? g_ptr_array_steal_index(executor->idle, executor->idle->len - 1) : NULL;
+
+    g_mutex_unlock(&executor->mutex);
+    return idle ? idle : cache_new(executor->program);
 }
 
 /* Freeing tensors may run the host's code, so that is not done under the lock. */

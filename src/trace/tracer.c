@@ -4,6 +4,7 @@
 #include "expr/symbol.h"
 #include "ops/bind.h"
 #include "syntax/python.h"
+#include "syntax/spelling.h"
 #include "tensor/contents.h"
 #include "trace/bodies.h"
 
@@ -131,17 +132,23 @@ static void offer_numbers_read(Tracer *tracer)
     }
 }
 
-Value tracer_number(Tracer *tracer, Expr number)
+Value tracer_number_if_any(Tracer *tracer, Expr number)
 {
-    Context *cx = tracer->propagation.cx;
     Value operand = tracer->records ? arithmetic_operand(&tracer->arithmetic, number) : number_value(number);
 
-    if (operand.kind == VALUE_NONE) {
-        offer_numbers_read(tracer);
-        operand = arithmetic_operand(&tracer->arithmetic, number);
-    }
+    if (operand.kind != VALUE_NONE || !expr_has(number, HAS_DATA))
+        return operand;
+    offer_numbers_read(tracer);
+    return arithmetic_operand(&tracer->arithmetic, number);
+}
+
+Value tracer_number(Tracer *tracer, Expr number)
+{
+    Value operand = tracer_number_if_any(tracer, number);
+
     if (operand.kind == VALUE_NONE)
-        context_fail(cx, ERROR_UNSUPPORTED, "%E does not follow from any value that the graph has", number);
+        context_fail(tracer->propagation.cx, ERROR_UNSUPPORTED,
+                     "%E does not follow from any value that the graph has", number);
     return operand;
 }
 
@@ -237,8 +244,14 @@ void tracer_forget_writes(Tracer *tracer, int first)
         node_visit_operands(&tracer->builder.nodes[i], forget_if_written, tracer);
 }
 
-/* Written as text, a value of such a name would hide Python's own function, or the text's helper. */
-static bool is_taken(const char *name)
+void tracer_retract(Tracer *tracer, int first)
+{
+    tracer_forget_writes(tracer, first);
+    tracer->frame.n_done = first;
+    tracer_begin(tracer);
+}
+
+bool tracer_reserves_name(const char *name)
 {
     static const char *const taken[] = {"abs",     "all", "any",   "bool", "complex", "f32", "float",
                                         "getattr", "int", "len",   "max",  "min",     "pow", "range",
@@ -257,10 +270,38 @@ void tracer_name(Tracer *tracer, Value operand)
     const char *stem = node->op->stem;
     int earlier = GPOINTER_TO_INT(g_hash_table_lookup(tracer->n_named, stem));
 
-    earlier += earlier == 0 && is_taken(stem);
+    earlier += earlier == 0 && tracer_reserves_name(stem);
     g_hash_table_insert(tracer->n_named, (char *)stem, GINT_TO_POINTER(earlier + 1));
     builder_name(&tracer->builder, operand,
                  earlier ? arena_printf(&tracer->program->arena, "%s_%d", stem, earlier) : stem);
+}
+
+Value tracer_unpack(Tracer *tracer, Value operand, Value value)
+{
+    tracer_name(tracer, operand);
+    if (value.kind != VALUE_LIST || !tracer->records)
+        return operand;
+
+    Value *items = arena_new0(&tracer->program->arena, Value, value.n);
+
+    for (int i = 0; i < value.n; i++) {
+        ValueKind kind = value.items[i].kind;
+
+        if (kind == VALUE_TENSOR || kind == VALUE_LIST || kind == VALUE_NUMBER || kind == VALUE_COMPLEX)
+            items[i] = tracer_unpack(
+                tracer, spell_subscript(&tracer->builder, operand, integer_operand(i), false), value.items[i]);
+    }
+    return list_value(items, value.n);
+}
+
+void tracer_observe(Tracer *tracer, Expr symbol, Expr constant)
+{
+    Value example = tracer_number(tracer, constant), at = tracer_number(tracer, symbol);
+
+    symbol_observe(tracer->propagation.cx, symbol->symbol, constant);
+    tracer_advance(tracer, NONE);
+    if (at.kind == VALUE_REF)
+        tracer->builder.nodes[at.n].example = arena_copy(&tracer->program->arena, &example, sizeof example);
 }
 
 static void add_condition(Tracer *tracer, ConditionKind kind, Expr statement)

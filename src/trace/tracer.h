@@ -40,8 +40,9 @@ Expr tracer_symbol(Tracer *tracer, SymbolDecl symbol);
  * borrows. Returns the list of the inputs' operands. */
 Value tracer_take_inputs_of(Tracer *tracer, const Program *other);
 
-/* The operand for a number of the context. */
+/* The operand for a number of the context. If the graph cannot compute it, the second gives None. */
 Value tracer_number(Tracer *tracer, Expr number);
+Value tracer_number_if_any(Tracer *tracer, Expr number);
 
 /* A step starts here. Then nodes are added through the builder, and tracer_advance() propagates them. After a
  * failure, the next step drops the node that failed and those after it. */
@@ -59,8 +60,21 @@ void tracer_offer(Tracer *tracer, int node);
 /* Forgets the contents of what the nodes from this one on have written to. */
 void tracer_forget_writes(Tracer *tracer, int first);
 
+/* Whether, written as text, a value of that name would hide Python's own function or the text's helper. */
+bool tracer_reserves_name(const char *name);
+
 /* Gives the node of an operand a name from its operator, as FX does, if it has none. */
 void tracer_name(Tracer *tracer, Value operand);
+
+/* Names a call's operand and gives each tensor and number in its value a node of its own. Returns the operand,
+ * with those in the place of a list. */
+Value tracer_unpack(Tracer *tracer, Value operand, Value value);
+
+/* Drops the nodes from this one on, although they were propagated. */
+void tracer_retract(Tracer *tracer, int first);
+
+/* Gives a symbol of origin data its value in the example, here and whenever the program is propagated. */
+void tracer_observe(Tracer *tracer, Expr symbol, Expr constant);
 
 /* The answer at the examples, which becomes an assumed condition and an assert unless it is proved. */
 bool tracer_guard(Tracer *tracer, Expr question);

@@ -1,54 +1,5 @@
-/* The public API, used as an embedder does: through its header and the shared library alone. */
-#include <symshape/symshape.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
-
-#include <cmocka.h>
-#include <glib.h>
-#include <glib/gstdio.h>
-
-#define APPLY(cx, name, ...) \
-    symshape_apply(cx, name, (SymshapeValue *[]){__VA_ARGS__}, NULL, \
-                   sizeof((SymshapeValue *[]){__VA_ARGS__}) / sizeof(void *))
-
-static int set_up(void **state)
-{
-    const int64_t example = 5;
-
-    *state = symshape_context_new();
-    return !symshape_symbol(*state, "n", 1, INT64_MAX, &example);
-}
-
-static int tear_down(void **state)
-{
-    symshape_context_free(*state);
-    return 0;
-}
-
-static SymshapeValue *tensor(SymshapeContext *cx, const char *dtype, const char *sizes)
-{
-    return symshape_tensor(cx, dtype, "cpu", symshape_parse(cx, sizes), symshape_parse(cx, "None"));
-}
-
-static void assert_prints(SymshapeContext *cx, const SymshapeValue *value, const char *expected)
-{
-    const char *text = symshape_print(cx, value);
-
-    if (!text)
-        symshape_error(cx, &text);
-    assert_string_equal(text, expected);
-}
-
-static void assert_error(SymshapeContext *cx, SymshapeStatus status, const char *part)
-{
-    const char *message;
-
-    assert_int_equal(symshape_error(cx, &message), status);
-    if (!strstr(message, part))
-        fail_msg("\"%s\" lacks \"%s\"", message, part);
-}
+/* The public API, used as an embedder does. */
+#include "embedding.h"
 
 static void an_operator_is_found_by_any_of_its_spellings(void **state)
 {
@@ -224,7 +175,108 @@ static void a_program_that_could_not_be_loaded_keeps_its_error(void **state)
     assert_error(*state, SYMSHAPE_ERROR_INPUT, "no graph");
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+static void describe_formula(SymshapeContext *cx, SymshapeValue *number, GString *out)
+{
+    SymshapeValue *operands;
+    const char *name = symshape_operation(cx, number, &operands);
+
+    g_string_append(out, symshape_length(operands) > 0 ? name : symshape_print(cx, number));
+    for (size_t i = 0; i < symshape_length(operands); i++) {
+        describe_formula(cx, symshape_item(cx, operands, i), g_string_append(out, i == 0 ? "(" : ", "));
+        g_string_append(out, i + 1 == symshape_length(operands) ? ")" : "");
+    }
+}
+
+static void a_formula_is_walked_by_its_operations(void **state)
+{
+    SymshapeContext *cx = *state;
+    const char *const cases[][2] = {
+        {"32*((n + 31)//32) - n", "add(mul(-1, n), mul(32, floordiv(add(n, 31), 32)))"},
+        {"min(n*n, 9)", "min(mul(n, n), 9)"},
+        {"n > 4 and n != 7", "and_(ge(n, 5), ne(n, 7))"},
+        {"math.floor(n*0.3)", "floor(mul(float(n), 0.3))"},
+    };
+    double constant;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GString) found = g_string_new(NULL);
+
+        describe_formula(cx, symshape_parse(cx, cases[i][0]), found);
+        assert_string_equal(found->str, cases[i][1]);
+    }
+    assert_string_equal(symshape_operation(cx, symshape_parse(cx, "n"), NULL), "symbol");
+    assert_string_equal(symshape_operation(cx, symshape_parse(cx, "True"), NULL), "constant");
+    assert_true(symshape_is_constant_float(cx, symshape_parse(cx, "1/4"), &constant) && constant == 0.25);
+    assert_null(symshape_operation(cx, tensor(cx, "float32", "[n]"), NULL));
+}
+
+static void an_observed_value_settles_questions(void **state)
+{
+    SymshapeContext *cx = *state;
+    SymshapeValue *kept = APPLY(cx, "aten.nonzero", tensor(cx, "bool", "[9]"));
+    SymshapeValue *count = symshape_item(cx, symshape_get(cx, kept, "sizes"), 0);
+
+    assert_int_equal(symshape_observe(cx, count, symshape_int(cx, 10)), SYMSHAPE_ERROR_SHAPE);
+    assert_int_equal(symshape_observe(cx, symshape_parse(cx, "n"), symshape_int(cx, 2)), SYMSHAPE_ERROR_INPUT);
+    assert_int_equal(symshape_observe(cx, count, symshape_int(cx, 2)), SYMSHAPE_OK);
+    assert_int_equal(symshape_choose(cx, symshape_parse(cx, "u0 > 3")), SYMSHAPE_FALSE);
+    assert_prints(cx, symshape_conditions(cx, SYMSHAPE_ASSUMED), "[u0 <= 3]");
+}
+
+static void given_elements_become_sizes(void **state)
+{
+    SymshapeContext *cx = *state;
+    SymshapeValue *sizes = tensor(cx, "int64", "[2]");
+
+    assert_int_equal(symshape_set_elements(cx, sizes, symshape_parse(cx, "[1, 2, 3]")), SYMSHAPE_ERROR_INPUT);
+    assert_int_equal(symshape_set_elements(cx, sizes, symshape_parse(cx, "[n, 4]")), SYMSHAPE_OK);
+    assert_prints(cx, APPLY(cx, "torch.zeros", APPLY(cx, "Tensor.tolist", sizes)), "f32[n, 4]");
+}
+
+static void a_programs_nodes_lead_to_their_operands_and_subgraphs(void **state)
+{
+    SymshapeContext *cx = *state;
+    SymshapeProgram *program =
+        parse_program(cx, "class Top(torch.nn.Module):\n"
+                          "    def forward(self, p: \"b8[]\", x: \"f32[m, 3]\"):\n"
+                          "        s = torch.ops.aten.sum.dim_IntList(x, [1], dtype = torch.float64)\n"
+                          "        c = torch.ops.higher_order.cond(p, self.side, self.side, (s,))\n"
+                          "        return (c[0],)\n"
+                          "    class side(torch.nn.Module):\n"
+                          "        def forward(self, a):\n"
+                          "            return (a.sin(),)\n");
+    const SymshapeNode *x = symshape_program_nodes(program)->next, *sum = x->next, *cond = sum->next;
+
+    symshape_program_free(program);
+    assert_string_equal(x->target, "input");
+    assert_string_equal(sum->target, "aten.sum.dim_IntList");
+    assert_string_equal(sum->annotation, "f64[m]");
+    assert_int_equal(sum->count, 3);
+    assert_ptr_equal(symshape_node_of(sum->args[0]), x);
+    assert_null(symshape_node_of(sum->args[1]));
+    assert_null(sum->keywords[1]);
+    assert_string_equal(sum->keywords[2], "dtype");
+    assert_prints(cx, cond->args[3], "[s]");
+    assert_string_equal(symshape_node_of(cond->args[1])->target, "input");
+    assert_string_equal(symshape_node_of(cond->args[1])->next->target, "aten.sin.default");
+    assert_string_equal(cond->next->next->target, "output");
+    assert_null(cond->next->next->next);
+}
+
+static void a_program_is_costed_at_its_bound_sizes(void **state)
+{
+    SymshapeProgram *program = parse_program(*state, "def forward(self, a: \"f32[m, 5]\", b: \"f32[5, 7]\"):\n"
+                                                     "    return (a @ b,)\n");
+    const char *cost;
+
+    assert_int_equal(symshape_program_cost(program, NULL, &cost), SYMSHAPE_OK);
+    assert_non_null(strstr(cost, "70*m"));
+    symshape_program_bind(program, "m", 11);
+    assert_int_equal(symshape_program_cost(program, "sm_90", &cost), SYMSHAPE_OK);
+    assert_non_null(strstr(cost, "770"));
+    assert_int_equal(symshape_program_cost(program, "fast", &cost), SYMSHAPE_ERROR_INPUT);
+    symshape_program_free(program);
+}
 
 int main(void)
 {
@@ -238,6 +290,11 @@ int main(void)
         TEST(a_call_that_fails_leaves_no_condition),
         TEST(a_registered_rule_serves_calls_and_programs),
         TEST(a_program_is_propagated_checked_and_folded),
+        TEST(a_formula_is_walked_by_its_operations),
+        TEST(an_observed_value_settles_questions),
+        TEST(given_elements_become_sizes),
+        TEST(a_programs_nodes_lead_to_their_operands_and_subgraphs),
+        TEST(a_program_is_costed_at_its_bound_sizes),
         TEST(a_program_that_could_not_be_loaded_keeps_its_error),
     };
 

@@ -9,19 +9,31 @@ import pytest
 from command import COMMAND, ROOT
 
 EXAMPLE = ROOT / "examples" / "tracer.c"
-TRACE = """\
-aten.constant_pad_nd(f32[rows, n], [0, 8*((n + 7)//8) - n]) -> f32[rows, 8*((n + 7)//8)]
-aten.avg_pool1d(f32[rows, 8*((n + 7)//8)], [2]) -> f32[rows, 4*((n + 7)//8)]
-aten.mm(f32[10, 3], f32[3, 4*((n + 7)//8)]) -> f32[10, 4*((n + 7)//8)]
-requires rows == 3
-assumes n >= 17
-"""
+STEPS = [
+    "constant_pad_nd = aten.constant_pad_nd.default(x, [0, item])  # f32[1, 8*((n + 7)//8)]",
+    "'this program assumes n >= 9')",
+    "avg_pool1d = aten.avg_pool1d.default(constant_pad_nd, [4])  # f32[1, 2*((n + 7)//8)]",
+]
+BACKEND = COMMAND.with_name("symshape-torch.so")
 
 
 def output_of(*command, **variables):
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def check_example(executable, **variables):
+    """Without libtorch, it gets as far as running."""
+    saved = executable.with_name("traced.py")
+    environment = os.environ | {"SYMSHAPE_BACKEND": str(BACKEND)} | variables
+    done = subprocess.run([executable, saved], capture_output=True, text=True, env=environment)
+    assert all(step in done.stdout for step in STEPS) and "aten.item" not in done.stdout, done.stderr
+    assert "f32[1, 2*((n + 7)//8)]" in output_of(COMMAND, "shapes", saved)
+    if BACKEND.exists():
+        assert done.stdout.endswith("at n = 10 it gives 2.5 6.5 4.75 0\n") and done.returncode == 0
+    else:
+        assert "needs libtorch" in done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +62,13 @@ def test_the_example_builds_against_the_shared_library(compiler, libdir, tmp_pat
         "-o",
         tmp_path / "tracer",
     )
-    assert output_of(tmp_path / "tracer", LD_LIBRARY_PATH=str(libdir)) == TRACE
+    check_example(tmp_path / "tracer", LD_LIBRARY_PATH=str(libdir))
 
 
 def test_the_example_builds_against_the_static_library(libdir, tmp_path):
     static = [flag.replace("-lsymshape", "-l:libsymshape.a") for flag in flags(libdir, "--static")]
     output_of("cc", EXAMPLE, "-Wl,--as-needed", *static, "-o", tmp_path / "tracer")
-    assert output_of(tmp_path / "tracer") == TRACE
+    check_example(tmp_path / "tracer")
 
 
 def test_the_libraries_export_the_headers_functions_and_nothing_else(libdir):
@@ -101,4 +113,4 @@ def test_it_works_as_a_subproject(tmp_path):
     )
     output_of("meson", "setup", "--buildtype=plain", tmp_path / "build", tmp_path)
     output_of("ninja", "-C", tmp_path / "build", "tracer")
-    assert output_of(tmp_path / "build" / "tracer") == TRACE
+    check_example(tmp_path / "build" / "tracer")

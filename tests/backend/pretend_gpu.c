@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_ARGUMENTS = 32 };
+
 static const BackendTable *real;
 BackendTable symshape_backend;
 
@@ -17,17 +19,49 @@ static const char *note(const char *event)
     return NULL;
 }
 
-static bool call(const char *name, const char *overload, const RealArgument *args, int n, Real *result)
+static void move_to_cpu(const RealArgument *args, int n, RealArgument *moved)
 {
-    RealArgument moved[32];
-
     for (int i = 0; i < n; i++) {
         moved[i] = args[i];
         if (args[i].value.kind == REAL_STRING && strncmp(args[i].value.string, "cuda:", 5) == 0)
             moved[i].value.string = "cpu";
     }
+}
+
+static bool call(const char *name, const char *overload, const RealArgument *args, int n, Real *result)
+{
+    RealArgument moved[MAX_ARGUMENTS];
+
+    move_to_cpu(args, n, moved);
     note(name);
     return real->call(name, overload, moved, n, result);
+}
+
+struct RealCall {
+    const char *name;
+    RealArgument moved[MAX_ARGUMENTS];
+    RealCall *inner;
+};
+
+static bool prepare(const char *name, const char *overload, const RealArgument *args, int n, bool is_private,
+                    RealCall **call)
+{
+    *call = calloc(1, sizeof **call);
+    (*call)->name = name;
+    move_to_cpu(args, n, (*call)->moved);
+    return real->prepare(name, overload, (*call)->moved, n, is_private, &(*call)->inner);
+}
+
+static bool perform(RealCall *call, RealTensor *const *registers, Real *result)
+{
+    note(call->name);
+    return real->perform(call->inner, registers, result);
+}
+
+static void forget(RealCall *call)
+{
+    real->forget(call->inner);
+    free(call);
 }
 
 static bool describe(const RealTensor *tensor, RealInfo *info)
@@ -75,6 +109,9 @@ __attribute__((constructor)) static void wrap_backend(void)
     symshape_backend = *real;
     symshape_backend.last_error = last_error;
     symshape_backend.call = call;
+    symshape_backend.prepare = prepare;
+    symshape_backend.perform = perform;
+    symshape_backend.forget = forget;
     symshape_backend.describe = describe;
     symshape_backend.count_gpus = count_gpus;
     symshape_backend.set_stream = set_stream;

@@ -80,7 +80,9 @@ def test_nothing_waits_between_the_first_kernel_and_the_last(pretence):
     first = calls[calls.index("range") : calls.index("wait:0")]
     captured = calls[calls.index("begin_capture") + 1 : calls.index("end_capture")]
     assert first.count("range") > 10 and "aten::item" not in first
-    assert [call for call in captured if call != "aten::alias"] == first
+    assert [call for call in captured if call not in ("aten::alias", "range")] == [
+        call for call in first if call != "range"
+    ]
     assert calls[-9:] == ["start_timer", "replay", "stop_timer"] * 2 + ["wait:0", "stream:0", "close"]
     assert "cuda:0\n" in done.stdout and "timed 2 replays: median 5.0 us" in done.stdout
 

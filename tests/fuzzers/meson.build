@@ -11,3 +11,13 @@ foreach name : ['archive', 'size', 'tensors', 'text']
     build_by_default: get_option('fuzzers'),
   )
 endforeach
+
+executable(
+  'fuzz_api',
+  'api.c',
+  link_with: api,
+  link_args: '-fsanitize=fuzzer',
+  include_directories: public_include,
+  dependencies: engine_dep,
+  build_by_default: get_option('fuzzers'),
+)

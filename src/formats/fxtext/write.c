@@ -81,12 +81,14 @@ static void write_dict(const Writer *writer, Value dict)
     g_string_append_c(writer->out, '}');
 }
 
-static void write_object(const Writer *writer, const char *what)
+static void write_object(const Writer *writer, Value object)
 {
+    const char *what = object.string;
     bool is_attribute = g_str_has_prefix(what, "self.") && python_is_name(what + strlen("self.")) &&
                         !g_str_has_prefix(what, "self.__");
 
-    if (is_attribute || (g_str_has_prefix(what, "torch.ops.") && names_operator(what + strlen("torch.ops.")))) {
+    if (object.n == OBJECT_IS_NODE || is_attribute ||
+        (g_str_has_prefix(what, "torch.ops.") && names_operator(what + strlen("torch.ops.")))) {
         g_string_append(writer->out, what);
         return;
     }
@@ -114,7 +116,7 @@ static void write_operand(const Writer *writer, Value operand)
     case VALUE_ELLIPSIS: g_string_append(out, "Ellipsis"); break;
     case VALUE_GRAPH: g_string_append_printf(out, "self.%s", operand.graph->name); break;
     case VALUE_DICT: write_dict(writer, operand); break;
-    case VALUE_OBJECT: write_object(writer, operand.string); break;
+    case VALUE_OBJECT: write_object(writer, operand); break;
     case VALUE_COMPLEX:
         print_real(g_string_append(out, "complex("), operand.parts[0]);
         print_real(g_string_append(out, ", "), operand.parts[1]);

@@ -3,7 +3,6 @@
 
 #include "decompose/decompose.h"
 #include "expr/symbol.h"
-#include "syntax/spelling.h"
 
 typedef struct {
     const Frame *frame;
@@ -167,29 +166,10 @@ static void take_inputs_of(void *data)
 
 /* Calls */
 
-/* Gives each tensor and number in a result a node of its own. */
-static Value unpack(Tracer *tracer, Value operand, Value value)
-{
-    tracer_name(tracer, operand);
-    if (value.kind != VALUE_LIST || !tracer->records)
-        return operand;
-
-    Value *items = arena_new0(&tracer->program->arena, Value, value.n);
-
-    for (int i = 0; i < value.n; i++) {
-        ValueKind kind = value.items[i].kind;
-
-        if (kind == VALUE_TENSOR || kind == VALUE_LIST || kind == VALUE_NUMBER)
-            items[i] = unpack(tracer, spell_subscript(&tracer->builder, operand, integer_operand(i), false),
-                              value.items[i]);
-    }
-    return list_value(items, value.n);
-}
-
 void finish_call(Method *method, Value operand)
 {
     method->result = tracer_advance(method->tracer, operand);
-    method->operand = unpack(method->tracer, operand, method->result);
+    method->operand = tracer_unpack(method->tracer, operand, method->result);
     tracer_advance(method->tracer, NONE);
 }
 
@@ -227,11 +207,9 @@ static void retract(void *data)
     const Method *method = data;
     TracerObject *self = method->self;
 
-    tracer_forget_writes(method->tracer, self->last_call);
+    tracer_retract(method->tracer, self->last_call);
     conditions_roll_back(method->cx, self->before_last_call);
     self->n_conditions_seen = method->cx->conditions->len;
-    method->tracer->frame.n_done = self->last_call;
-    tracer_begin(method->tracer);
 }
 
 static void is_unconditional(void *data)

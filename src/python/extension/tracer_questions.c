@@ -145,14 +145,7 @@ static void observe(void *data)
     require_own(method->self, observed->owner);
     if (!expr_is(observed->expr, EXPR_SYMBOL))
         context_fail(method->cx, ERROR_INPUT, "only a symbol can be observed");
-    symbol_observe(method->cx, observed->expr->symbol, number_of(method, value));
-
-    Tracer *tracer = method->tracer;
-    Value example = operand_from_python(method->operands, value), at = tracer_number(tracer, observed->expr);
-
-    tracer_advance(tracer, NONE);
-    if (at.kind == VALUE_REF)
-        tracer->builder.nodes[at.n].example = arena_copy(&tracer->program->arena, &example, sizeof example);
+    tracer_observe(method->tracer, observed->expr, number_of(method, value));
 }
 
 static void new_guesses(void *data)
