@@ -32,6 +32,7 @@ foreach name : [
   'interp/test_contexts',
   'minify/test_reducer',
   'ops/test_table',
+  'runtime/test_packing',
   'graph/test_rewrite',
   'tensor/test_contents',
   'tensor/test_layout',

@@ -1,6 +1,6 @@
 /* The boundary to libtorch. The back end is one small module, loaded on demand, so that everything but
  * execution works without it. It only moves values in and out of the dispatcher; even making a tensor is an
- * operator call.
+ * operator call. Its callers have turned gradients off, or have no tensor that needs one.
  *
  * A function that fails returns false and leaves a message for last_error(). This header is C and C++. */
 #pragma once

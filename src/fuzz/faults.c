@@ -463,7 +463,7 @@ bool is_about_elements(const char *message)
 /* These write only a part of one of their results. */
 #define LEAVE_GAPS \
     "_ctc_loss *embedding_bag _embedding_bag_forward_only mkldnn_rnn_layer _weight_norm_interface " \
-    "multi*_margin_loss*"
+    "multi*_margin_loss* _batch_norm_impl_index"
 
 bool leaves_elements_undefined(const Program *program)
 {

@@ -63,6 +63,19 @@ static bool is_tame(const Operator *op)
     return op && op->row && (!op->written_params || op->form == FORM_IN_PLACE || op->form == FORM_FOREACH);
 }
 
+/* A copy on write has a storage of its own, over its operand's memory. */
+static void note_borrowing(Survey *survey, const Launch *launch, int result)
+{
+    const RealInfo *made = &plan_register(survey->plan, result)->info;
+
+    for (int i = 0; i < launch->n_uses; i++) {
+        const RealInfo *used = &plan_register(survey->plan, launch->uses[i])->info;
+
+        if (made->data && used->data == made->data && used->storage != made->storage)
+            survey->memories[launch->uses[i]]->escapes = survey->memories[result]->escapes = true;
+    }
+}
+
 static void survey_launch(Survey *survey, int time)
 {
     const Plan *plan = survey->plan;
@@ -81,6 +94,7 @@ static void survey_launch(Survey *survey, int time)
 
         memory->block.last = MAX(memory->block.last, last_use);
         memory->escapes |= last_use == (int)plan->launches->len;
+        note_borrowing(survey, launch, result);
     }
 }
 

@@ -321,7 +321,6 @@ RealCall prepared(const char *name, const char *overload, std::span<const RealAr
 
 Real performed(const RealCall &call, Registers registers)
 {
-    at::NoGradGuard no_grad;
     c10::impl::ExcludeDispatchKeyGuard no_bookkeeping(
         call.is_private ? c10::autograd_dispatch_keyset_with_ADInplaceOrView : c10::DispatchKeySet());
 

@@ -53,6 +53,7 @@ class Recording:
     is_for_backends: bool  # False if it has something that they do not take, or would get wrong
 
     needs_autograd: bool  # A backward pass after the call may go through it.
+    has_own_leaves: bool  # It may do so although none of the graph's inputs requires grad.
     has_coarse_gradients: bool  # It has a backward pass, and floats of 16 bits.
     attachments: list[Attachment]
     wrong_gradients: dict[int, str]  # each output from which that would not be eager's, and why

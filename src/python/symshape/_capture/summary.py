@@ -174,6 +174,7 @@ class Summary:
             # A back end draws random numbers in a way and an order of its own, which no saved state repeats.
             is_for_backends=not (generators or recorder.plan.records_random_state or self.attachments),
             needs_autograd=self.needs_autograd,
+            has_own_leaves=self.needs_autograd and (recorder.with_autograd or self.builder.has_needy_wrapper),
             has_coarse_gradients=recorder.gradients.are_computed and bool(recorder.dtypes & _COARSE),
             attachments=self.attachments,
             wrong_gradients=self.wrong_gradients,

@@ -1,7 +1,4 @@
-"""The executor's back end over Python's torch. src/backend/backend.h says what each function does.
-
-Its callers have turned gradients off, or have no tensor that needs one.
-"""
+"""The executor's back end over Python's torch. src/backend/backend.h says what each function does."""
 
 import builtins
 import ctypes

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from .. import _engine, _torch
 from .._capture.recording import Recording
 from . import native
@@ -17,7 +15,7 @@ def can_plan(recording: Recording) -> bool:
 
 
 class Planned:
-    """`run` takes the graph's inputs. It raises what a kernel raises, or a HostError."""
+    """`run` takes inputs from which no gradient can flow. It raises what a kernel raises, or a HostError."""
 
     def __init__(self, recording: Recording) -> None:
         self._program = recording.program
@@ -34,8 +32,7 @@ class Planned:
             # A trace is only called in the modes that it was made in.
             self.run = self._run_without_autocast if _torch.is_any_autocast_enabled() else self.executor.run
             return self.run(inputs)
-        with torch.no_grad():
-            return self._run_without_autocast(inputs)
+        return self._run_without_autocast(inputs)
 
     def _run_without_autocast(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """The graph has its casts."""

@@ -84,14 +84,14 @@ class Runner:
     def _run_uncompiled(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """Planned, unless autograd or something else has to follow its calls."""
         planned, recording = self.planned, self.recording
-        if (
-            not planned
-            or (recording.needs_autograd and torch.is_grad_enabled())
-            or _torch.needs_ordinary_calls()
-        ):
+        may_record = torch.is_grad_enabled() and (recording.has_own_leaves or _torch.any_requires_grad(*inputs))
+        if not planned or (may_record and recording.needs_autograd) or _torch.needs_ordinary_calls():
             return self._call(self.ordinary.module.forward, inputs)
         try:
-            return planned.run(inputs)
+            if not may_record:
+                return planned.run(inputs)
+            with torch.no_grad():
+                return planned.run(inputs)
         except HostError as error:
             stop = error
         self.ordinary.raise_if_guard(stop)

@@ -369,6 +369,7 @@ _count_transforms = _find("torch._C:_functorch.get_dynamic_layer_stack_depth")
 
 
 _forward_ad = _find("torch.autograd.forward_ad")
+any_requires_grad = _find("torch._C:_any_requires_grad")
 _is_jit_tracing = _find("torch._C:_is_tracing")
 
 
