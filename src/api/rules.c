@@ -78,7 +78,7 @@ static void require_no_rule(Context *cx, OperatorTable *operators, const char *t
 
     const Operator *known = operator_find(operators, schema.name, schema.overload);
 
-    if (known && known->row && known->row->rule != foreign_row(0).rule)
+    if (known && known->row && !(known->row->flags & IS_FOREIGN))
         context_fail(cx, ERROR_INPUT, "%s has a rule already", known->label);
 }
 

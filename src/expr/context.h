@@ -23,6 +23,7 @@ struct Context {
     Table exprs;
     guint32 heaviest;                  /* the greatest weight among them */
     Table layouts, elements;           /* interned by src/tensor */
+    guint32 n_layout_changes;          /* how often src/tensor has narrowed where a layout is exact */
     guint32 element_nesting;           /* how deep src/tensor is in computing an element */
     const struct Identity *identities; /* the newest pair of tensors that may be one object */
     MemoEntry memo[MEMO_SIZE];

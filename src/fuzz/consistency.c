@@ -284,7 +284,9 @@ static bool reports_match(const Propagation *first, const Propagation *again, Fi
 }
 
 /* Both propagations are made once more, taking turns node by node, with the guesses that they ended with. */
-bool check_repeat(const Propagation *formulas, const Propagation *bound, const Options *sizes, Finding *finding)
+/* A node at a time, in turns, and so without reusing any result. */
+static bool steps_give_the_same(const Propagation *formulas, const Propagation *bound, const Options *sizes,
+                                Finding *finding)
 {
     g_autoptr(Propagation) symbolic = propagation_new(formulas->program),
                            plain = propagation_new(bound->program);
@@ -302,4 +304,32 @@ bool check_repeat(const Propagation *formulas, const Propagation *bound, const O
             guesses_reconsider(propagation, stepper->sizes); /* for the message, which names the guess */
     }
     return reports_match(formulas, symbolic, finding) && reports_match(bound, plain, finding);
+}
+
+static const Graph *thrice(Draft *draft)
+{
+    const Graph *graph = draft->graph;
+    Builder builder = {.program = draft};
+    Value *now = arena_new(&draft->arena, Value, graph->n_nodes);
+
+    for (int round = 0; round < 3; round++)
+        for (int i = 0; i < graph->n_nodes; i++)
+            if (graph->nodes[i].op || round == 0)
+                now[i] = builder_copy_renumbered(&builder, &graph->nodes[i], now);
+    return builder_finish(&builder, graph->name, operand_renumbered(&draft->arena, graph->outputs, now));
+}
+
+/* A generated program seldom repeats a call, so it is repeated as a whole for the sake of interp/recall.c. */
+bool check_repeat(const Propagation *formulas, const Propagation *bound, const Options *sizes, Finding *finding)
+{
+    if (!steps_give_the_same(formulas, bound, sizes, finding))
+        return false;
+
+    g_autoptr(Draft) repeated = draft_new(formulas->program);
+
+    repeated->graph = thrice(repeated);
+
+    g_autoptr(Propagation) symbolic = propagate(repeated, &(Options){0}), plain = propagate(repeated, sizes);
+
+    return steps_give_the_same(symbolic, plain, sizes, finding);
 }

@@ -1,5 +1,6 @@
 #include "graph/builder.h"
 
+#include "graph/alike.h"
 #include "ops/bind.h"
 
 static Value append(Builder *builder, Node node)
@@ -12,6 +13,7 @@ static Value append(Builder *builder, Node node)
             memcpy(builder->nodes, old, sizeof(Node) * (size_t)builder->n_nodes);
     }
     builder->program->n_built++;
+    node.has_alike = false;
     builder->nodes[builder->n_nodes] = node;
     return ref_operand(builder->n_nodes++);
 }
@@ -332,6 +334,7 @@ const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
         builder->nodes = arena_new(arena, Node, 0);
     name_uniquely(builder);
     note_item_uses(builder, outputs);
+    nodes_find_alike(builder->nodes, builder->n_nodes);
     for (int i = 0; i < builder->n_nodes; i++)
         n_inputs += !builder->nodes[i].op;
     int *inputs = arena_new(arena, int, n_inputs);

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'alike.c',
   'arithmetic.c',
   'builder.c',
   'dead.c',

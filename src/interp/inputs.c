@@ -107,8 +107,7 @@ const Tensor *give_declared_elements(Context *cx, const Tensor *t, const Input *
     return contents_list(cx, t, elements);
 }
 
-static const Tensor *make_tensor(Propagation *propagation, const Options *options, const Node *node,
-                                 const Value *earlier)
+static Tensor *new_as_declared(Propagation *propagation, const Options *options, const Node *node)
 {
     Context *cx = propagation->cx;
     const Input *input = node->input;
@@ -122,10 +121,22 @@ static const Tensor *make_tensor(Propagation *propagation, const Options *option
         layout = dynamic_layout(cx, options, node->name, layout);
     Tensor *t = tensor_new(cx, input->dtype, input->device, layout);
     evaluate_all(cx, &input->offset, 1, propagation->symbols, &t->offset);
+    return t;
+}
+
+/* `alike` is NULL, or an earlier input with the same layout and offset. */
+static inline Value make_tensor(Propagation *propagation, const Options *options, const Node *node,
+                                const Value *earlier, const Tensor *alike)
+{
+    const Input *input = node->input;
+    Tensor *t = alike ? tensor_new(propagation->cx, input->dtype, input->device, alike->layout)
+                      : new_as_declared(propagation, options, node);
+
+    t->offset = alike ? alike->offset : t->offset;
     t->storage->is_input = true;
     if (input->shares_with >= 0 && earlier[input->shares_with].kind == VALUE_TENSOR)
         t->storage = earlier[input->shares_with].tensor->storage;
-    return input->elements ? give_declared_elements(cx, t, input) : t;
+    return tensor_value(input->elements ? give_declared_elements(propagation->cx, t, input) : t);
 }
 
 enum { MAX_SUGGESTED = 100 };
@@ -147,10 +158,21 @@ Value make_input(Propagation *propagation, const Options *options, const Node *n
 {
     propagation->cx->subject = node;
     if (node->input->kind == INPUT_TENSOR)
-        return tensor_value(make_tensor(propagation, options, node, earlier));
+        return make_tensor(propagation, options, node, earlier, NULL);
     if (node->input->kind == INPUT_NUMBER)
         return number_value(formula_evaluate(propagation->cx, &node->input->number, propagation->symbols));
     return operand_resolve(propagation->cx, node->input->literal, earlier);
+}
+
+/* Inputs mostly come first, so that the index of such a node is its place among them too. */
+static const Tensor *earlier_alike(const Graph *graph, const Options *options, const Value *values, int place)
+{
+    const Node *node = &graph->nodes[graph->inputs[place]];
+    int first = node->first_alike;
+
+    return node->has_alike && !options->dynamic && first < place && graph->inputs[first] == first
+               ? values[first].tensor
+               : NULL;
 }
 
 const Value *make_inputs(Propagation *propagation, const Options *options)
@@ -166,8 +188,14 @@ const Value *make_inputs(Propagation *propagation, const Options *options)
                          ? NULL
                          : declare_symbol(cx, options, program_symbol(program, i));
     propagation->symbols = symbols;
-    for (int i = 0; i < graph->n_inputs; i++)
-        values[i] = make_input(propagation, options, &graph->nodes[graph->inputs[i]], values);
+    for (int i = 0; i < graph->n_inputs; i++) {
+        const Node *node = &graph->nodes[graph->inputs[i]];
+        const Tensor *alike = earlier_alike(graph, options, values, i);
+
+        cx->subject = node;
+        values[i] = alike ? make_tensor(propagation, options, node, values, alike)
+                          : make_input(propagation, options, node, values);
+    }
     cx->subject = NULL;
     check_dims(cx, options);
     return values;

@@ -3,6 +3,7 @@
 #include "decompose/decompose.h"
 #include "expr/symbol.h"
 #include "interp/control.h"
+#include "interp/recall.h"
 #include "ops/bind.h"
 
 static void take_settings(Context *cx, const Program *program)
@@ -168,21 +169,35 @@ Value frame_leave(Propagation *propagation)
     return operand_resolve(propagation->cx, frame->graph->outputs, frame->values);
 }
 
+/* Modes are no part of a key. A subgraph is mostly too short to gain, and may be entered often. */
+static bool can_recall(const Propagation *propagation)
+{
+    static const Modes none;
+
+    return propagation->depth == 1 && !propagation->vmap && !propagation->cx->tally &&
+           memcmp(&propagation->modes, &none, sizeof none) == 0;
+}
+
 Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs)
 {
     Frame *frame = frame_enter(propagation, graph, inputs);
     Value args[MAX_PARAMS];
+    Recall recall = {.propagation = propagation, .values = frame->values};
 
     for (; frame->n_done < graph->n_nodes; frame->n_done++) {
         const Node *node = &graph->nodes[frame->n_done];
+        Value *value = &frame->values[frame->n_done];
+
         if (!node->op)
             continue;
         if (G_UNLIKELY(propagation->step)) {
-            frame->values[frame->n_done] = propagation->step(propagation, node);
-            continue;
+            *value = propagation->step(propagation, node);
+        } else if (node->has_alike && can_recall(propagation)) {
+            *value = recall_or_apply(&recall, frame->n_done);
+        } else {
+            node_bind(propagation, node, args);
+            *value = node_apply(propagation, node, args);
         }
-        node_bind(propagation, node, args);
-        frame->values[frame->n_done] = node_apply(propagation, node, args);
     }
     return frame_leave(propagation);
 }

@@ -7,6 +7,7 @@ engine_sources += files(
   'interp.c',
   'modes.c',
   'quota.c',
+  'recall.c',
   'records.c',
   'scan.c',
   'survey.c',

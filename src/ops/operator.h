@@ -38,6 +38,7 @@ typedef enum {
     GPU_ONLY = 1 << 13,       /* the CPU has no kernel for it */
     MOVES_BYTES = 1 << 14,    /* though it is no view, its result may have an opaque dtype */
     GIVES_OFFSET = 1 << 15,   /* its result depends on where in its storage a tensor starts */
+    IS_FOREIGN = 1 << 16,     /* its rule is code from outside the engine */
     COPIES_TO_OUT = CASTS_TO_OUT | OUT_IS_CONTIGUOUS,
 } RowFlags;
 

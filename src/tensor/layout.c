@@ -158,8 +158,13 @@ const Layout *layout_current(Context *cx, const Layout *layout)
 
 void layout_limit_exactness(Context *cx, const Layout *layout, Expr statement)
 {
-    if (!layout->concrete && expr_is_node(statement))
-        ((Layout *)layout)->exact_if = layout->exact_if ? expr_and(cx, layout->exact_if, statement) : statement;
+    if (layout->concrete || !expr_is_node(statement))
+        return;
+
+    Expr narrowed = layout->exact_if ? expr_and(cx, layout->exact_if, statement) : statement;
+
+    cx->n_layout_changes += narrowed != layout->exact_if;
+    ((Layout *)layout)->exact_if = narrowed;
 }
 
 Expr layout_is_contiguous(Context *cx, const Layout *layout, MemoryFormat format)

@@ -17,6 +17,7 @@ typedef struct Storage {
     bool is_input;             /* so its true extent is not known */
 } Storage;
 
+/* A new field must also go into a Look, in interp/recall.c. */
 struct Tensor {
     const Expr *sizes, *strides; /* the layout's, one step nearer */
     const Layout *layout;

@@ -74,5 +74,5 @@ static Value apply_foreign(Context *cx, const Call *call)
 
 Row foreign_row(RowFlags flags)
 {
-    return (Row){"", apply_foreign, .flags = flags | MIXES_DEVICES};
+    return (Row){"", apply_foreign, .flags = flags | MIXES_DEVICES | IS_FOREIGN};
 }
