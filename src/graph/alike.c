@@ -97,28 +97,58 @@ static bool nodes_are_alike(const void *first, const void *second)
            a->guard_kind == b->guard_kind;
 }
 
-void nodes_find_alike(Node *nodes, int n)
+typedef struct {
+    int n;
+    int at[MAX_ALIKE_USES];
+} Uses;
+
+static void note_use(Value operand, const Param *param, void *data)
+{
+    Uses *uses = data;
+
+    if (operand.kind == VALUE_REF && uses->n++ < MAX_ALIKE_USES)
+        uses->at[uses->n - 1] = operand.n;
+}
+
+static void list_uses(Arena *arena, const Node *node, Likeness *likeness)
+{
+    Uses uses = {0};
+
+    node_visit_operands(node, note_use, &uses);
+    if (uses.n > MAX_ALIKE_USES) {
+        likeness->first = UNIQUE;
+        return;
+    }
+    likeness->n_uses = uses.n;
+    likeness->uses = arena_copy(arena, uses.at, sizeof(int) * (size_t)uses.n);
+}
+
+const Likeness *nodes_find_alike(Arena *arena, const Node *nodes, int n)
 {
     /* This bounds the time for a file whose nodes all have one hash. */
     enum { MAX_KINDS = 1 << 10 };
+    Likeness *likenesses = arena_new(arena, Likeness, n);
     g_auto(Arena) scratch = {0};
     Table kinds = {0};
 
     for (int i = 0; i < n; i++) {
-        nodes[i].first_alike = i;
-        nodes[i].has_alike = false;
+        likenesses[i] = (Likeness){.first = UNIQUE};
         if (!can_be_alike(&nodes[i]))
             continue;
 
         guint64 hash = hash_node(&nodes[i]);
         TableSlot *slot = table_find(&kinds, &scratch, hash, nodes_are_alike, &nodes[i]);
-        Node *first = slot->record;
 
-        if (first) {
-            nodes[i].first_alike = first->first_alike;
-            nodes[i].has_alike = first->has_alike = true;
+        if (slot->record) {
+            int first = (int)((const Node *)slot->record - nodes);
+
+            likenesses[i].first = likenesses[first].first = first;
         } else if (kinds.count < MAX_KINDS) {
-            table_fill(&kinds, slot, hash, &nodes[i]);
+            table_fill(&kinds, slot, hash, (Node *)&nodes[i]);
         }
     }
+    for (int i = 0; i < n; i++)
+        if (likenesses[i].first != UNIQUE)
+            list_uses(arena, &nodes[i], &likenesses[i]);
+    return likenesses;
 }

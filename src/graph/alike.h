@@ -5,5 +5,13 @@
 
 #include "graph/graph.h"
 
-/* Sets Node.first_alike and Node.has_alike in each. */
-void nodes_find_alike(Node *nodes, int n);
+enum { UNIQUE = -1, MAX_ALIKE_USES = 12 };
+
+typedef struct Likeness {
+    int first; /* the first node that it is like, which may be itself; or UNIQUE */
+    int n_uses;
+    const int *uses; /* the nodes that it refers to, in order */
+} Likeness;
+
+/* One for each node. */
+const Likeness *nodes_find_alike(Arena *arena, const Node *nodes, int n);

@@ -13,7 +13,6 @@ static Value append(Builder *builder, Node node)
             memcpy(builder->nodes, old, sizeof(Node) * (size_t)builder->n_nodes);
     }
     builder->program->n_built++;
-    node.has_alike = false;
     builder->nodes[builder->n_nodes] = node;
     return ref_operand(builder->n_nodes++);
 }
@@ -334,7 +333,6 @@ const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
         builder->nodes = arena_new(arena, Node, 0);
     name_uniquely(builder);
     note_item_uses(builder, outputs);
-    nodes_find_alike(builder->nodes, builder->n_nodes);
     for (int i = 0; i < builder->n_nodes; i++)
         n_inputs += !builder->nodes[i].op;
     int *inputs = arena_new(arena, int, n_inputs);
@@ -342,9 +340,13 @@ const Graph *builder_finish(Builder *builder, const char *name, Value outputs)
         if (!builder->nodes[i].op)
             inputs[next++] = i;
     bool bare = outputs.kind != VALUE_LIST;
-    *graph = (Graph){
-        name,   builder->nodes, builder->n_nodes,
-        inputs, n_inputs,       bare ? list_value(arena_copy(arena, &outputs, sizeof outputs), 1) : outputs,
-        bare};
+    *graph = (Graph){.name = name,
+                     .nodes = builder->nodes,
+                     .n_nodes = builder->n_nodes,
+                     .inputs = inputs,
+                     .n_inputs = n_inputs,
+                     .outputs = bare ? list_value(arena_copy(arena, &outputs, sizeof outputs), 1) : outputs,
+                     .returns_bare = bare,
+                     .likenesses = nodes_find_alike(arena, builder->nodes, builder->n_nodes)};
     return graph;
 }

@@ -84,13 +84,11 @@ typedef struct {
     Sort sort;
     bool is_temporary; /* it has no name in the file, being part of a longer expression */
     bool is_edited;    /* a pass has changed the operator or the arguments that the file gave */
-    bool has_alike;    /* see alike.h */
     bool is_guard;     /* it is an assert that the engine has added, of a condition of this kind */
     ConditionKind guard_kind;
     const char *name;
     Location location;
     int source_index; /* its place among the nodes of the archive's or FX's graph, or -1 */
-    int first_alike;  /* the first node of its graph that it is like, which may be itself */
 } Node;
 
 /* The message of an assumed condition's assert starts so. Nothing else keeps its kind in a file. */
@@ -102,8 +100,9 @@ typedef struct Graph {
     int n_nodes;
     const int *inputs; /* node indices */
     int n_inputs;
-    Value outputs;     /* a list of operands */
-    bool returns_bare; /* one value, not a tuple of one */
+    Value outputs;                     /* a list of operands */
+    bool returns_bare;                 /* one value, not a tuple of one */
+    const struct Likeness *likenesses; /* by node; see alike.h. It may be NULL. */
 } Graph;
 
 /* An nn.Module. The first is the whole program, and each other comes after its parent. */

@@ -1,5 +1,6 @@
 /* From a program's declared inputs to symbols and fake tensors. */
 #include "expr/symbol.h"
+#include "graph/alike.h"
 #include "interp/interp.h"
 #include "ops/bind.h"
 #include "ops/checks.h"
@@ -167,12 +168,9 @@ Value make_input(Propagation *propagation, const Options *options, const Node *n
 /* Inputs mostly come first, so that the index of such a node is its place among them too. */
 static const Tensor *earlier_alike(const Graph *graph, const Options *options, const Value *values, int place)
 {
-    const Node *node = &graph->nodes[graph->inputs[place]];
-    int first = node->first_alike;
+    int first = graph->likenesses && !options->dynamic ? graph->likenesses[graph->inputs[place]].first : UNIQUE;
 
-    return node->has_alike && !options->dynamic && first < place && graph->inputs[first] == first
-               ? values[first].tensor
-               : NULL;
+    return first != UNIQUE && first < place && graph->inputs[first] == first ? values[first].tensor : NULL;
 }
 
 const Value *make_inputs(Propagation *propagation, const Options *options)

@@ -169,35 +169,27 @@ Value frame_leave(Propagation *propagation)
     return operand_resolve(propagation->cx, frame->graph->outputs, frame->values);
 }
 
-/* Modes are no part of a key. A subgraph is mostly too short to gain, and may be entered often. */
-static bool can_recall(const Propagation *propagation)
+Value node_run(Propagation *propagation, const Node *node)
 {
-    static const Modes none;
+    Value args[MAX_PARAMS];
 
-    return propagation->depth == 1 && !propagation->vmap && !propagation->cx->tally &&
-           memcmp(&propagation->modes, &none, sizeof none) == 0;
+    node_bind(propagation, node, args);
+    return node_apply(propagation, node, args);
 }
 
 Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs)
 {
     Frame *frame = frame_enter(propagation, graph, inputs);
-    Value args[MAX_PARAMS];
-    Recall recall = {.propagation = propagation, .values = frame->values};
 
+    /* A subgraph is mostly too short to repeat itself, and may be entered often. */
+    if (propagation->depth == 1 && graph->likenesses && !propagation->step && !propagation->cx->tally)
+        recall_run_nodes(propagation);
     for (; frame->n_done < graph->n_nodes; frame->n_done++) {
         const Node *node = &graph->nodes[frame->n_done];
-        Value *value = &frame->values[frame->n_done];
 
-        if (!node->op)
-            continue;
-        if (G_UNLIKELY(propagation->step)) {
-            *value = propagation->step(propagation, node);
-        } else if (node->has_alike && can_recall(propagation)) {
-            *value = recall_or_apply(&recall, frame->n_done);
-        } else {
-            node_bind(propagation, node, args);
-            *value = node_apply(propagation, node, args);
-        }
+        if (node->op)
+            frame->values[frame->n_done] =
+                (propagation->step ? propagation->step : node_run)(propagation, node);
     }
     return frame_leave(propagation);
 }

@@ -111,6 +111,9 @@ static inline Call node_call(const Propagation *propagation, const Node *node, c
 /* The result of a bound node. */
 Value node_apply(Propagation *propagation, const Node *node, const Value *args);
 
+/* Both steps. */
+Value node_run(Propagation *propagation, const Node *node);
+
 /* Runs a graph on a list of inputs, and returns the list of its outputs. */
 Value graph_apply(Propagation *propagation, const Graph *graph, Value inputs);
 

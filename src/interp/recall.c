@@ -1,9 +1,11 @@
 #include "interp/recall.h"
 
-enum { MAX_OPERANDS = 12, MAX_ITEMS = 8 };
+#include "graph/alike.h"
+
+enum { MAX_ITEMS = 8 };
 
 /* All that a rule can see of a tensor without contents. Looks are interned, so a key has one word for each. */
-struct Look {
+typedef struct {
     const Layout *layout, *base_layout;
     Expr offset;
     Doubts doubts;
@@ -11,14 +13,22 @@ struct Look {
     Device device;
     bool is_base, is_input;
     guint8 flags;
-};
+} Look;
+
+typedef struct {
+    Propagation *propagation;
+    const Likeness *likenesses;
+    Value *values;      /* the frame's */
+    const Look **looks; /* of those, where that is known */
+    Table interned, kept;
+} Recall;
 
 /* What a node refers to, in order. */
 typedef struct {
     int first_alike, n;
     guint64 hash, state;
-    const void *words[MAX_OPERANDS];     /* a Look or an Expr */
-    const Tensor *tensors[MAX_OPERANDS]; /* NULL for a number */
+    const void *words[MAX_ALIKE_USES];     /* a Look or an Expr */
+    const Tensor *tensors[MAX_ALIKE_USES]; /* NULL for a number */
 } Operands;
 
 enum { OWN_STORAGE = -1 };
@@ -98,55 +108,45 @@ static const Look *look_of(Recall *recall, const Tensor *t)
     return look;
 }
 
-/* These return false for operands that no key describes. */
-__attribute__((always_inline)) static inline bool add_value(Recall *recall, Operands *operands, int node)
+/* Weights mostly look like the first of their kind. */
+G_GNUC_NO_INLINE static const Look *look_at_node(Recall *recall, int node, const Tensor *current)
 {
-    Value value = recall->values[node];
-    const Tensor *t = NULL;
-    const void *word = value.number;
+    int first = recall->likenesses[node].first;
+    const Look *look = first == UNIQUE ? NULL : recall->looks[first];
 
-    if (operands->n == MAX_OPERANDS || (value.kind != VALUE_TENSOR && value.kind != VALUE_NUMBER))
-        return false;
-    if (value.kind == VALUE_TENSOR) {
+    look = look && is_look_of(look, current) ? look : look_of(recall, current);
+    recall->looks[node] = current == recall->values[node].tensor ? look : NULL;
+    return look;
+}
+
+/* False for operands that no key describes. */
+static inline bool gather(Recall *recall, const Likeness *likeness, Operands *operands)
+{
+    Context *cx = recall->propagation->cx;
+    guint64 hash = (guint64)likeness->first;
+    int n = likeness->n_uses;
+
+    for (int i = 0; i < n; i++) {
+        int node = likeness->uses[i];
+        Value value = recall->values[node];
+        const Tensor *t = value.kind == VALUE_TENSOR ? tensor_current(cx, value.tensor) : NULL;
         const Look *look = recall->looks[node];
 
-        t = tensor_current(recall->propagation->cx, value.tensor);
-        if (!is_plain(t))
+        if (t ? !is_plain(t) : value.kind != VALUE_NUMBER)
             return false;
-        for (int i = 0; i < operands->n; i++)
-            if (operands->tensors[i] && operands->tensors[i]->storage == t->storage)
+        for (int j = 0; t && j < i; j++)
+            if (operands->tensors[j] && operands->tensors[j]->storage == t->storage)
                 return false;
-        word = look && t == value.tensor && look->is_input == t->storage->is_input ? look : look_of(recall, t);
-        recall->looks[node] = t == value.tensor ? word : NULL;
+        if (t && (!look || t != value.tensor || look->is_input != t->storage->is_input))
+            look = look_at_node(recall, node, t);
+        operands->tensors[i] = t;
+        operands->words[i] = t ? (const void *)look : value.number;
+        hash = hash * 31 + (guintptr)operands->words[i];
     }
-    operands->hash = operands->hash * 31 + (guintptr)word;
-    operands->words[operands->n] = word;
-    operands->tensors[operands->n++] = t;
-    return true;
-}
-
-static bool add_items(Recall *recall, Operands *operands, Value list)
-{
-    for (const Value *item = list.items; item < list.items + list.n; item++)
-        if (item->kind == VALUE_REF ? !add_value(recall, operands, item->n)
-                                    : value_has_items(*item) && !add_items(recall, operands, *item))
-            return false;
-    return true;
-}
-
-static inline bool gather(Recall *recall, const Node *node, Operands *operands)
-{
-    operands->hash = operands->first_alike = node->first_alike;
-    operands->n = 0;
-    for (guint32 rest = node->unbound; rest; rest &= rest - 1) {
-        const Value *arg = &node->args[__builtin_ctz(rest)];
-
-        if (arg->kind == VALUE_REF ? !add_value(recall, operands, arg->n)
-                                   : value_has_items(*arg) && !add_items(recall, operands, *arg))
-            return false;
-    }
-    operands->hash = hash_mix(0, operands->hash);
-    operands->state = state_of(recall->propagation->cx);
+    operands->first_alike = likeness->first;
+    operands->n = n;
+    operands->hash = hash_mix(0, hash);
+    operands->state = state_of(cx);
     return true;
 }
 
@@ -229,22 +229,14 @@ static bool are_unchanged(const Operands *operands)
     return true;
 }
 
-G_GNUC_NO_INLINE static Value apply(Propagation *propagation, const Node *node)
-{
-    Value args[MAX_PARAMS];
-
-    node_bind(propagation, node, args);
-    return node_apply(propagation, node, args);
-}
-
-G_GNUC_NO_INLINE static Value apply_and_keep(Recall *recall, const Node *node, const Operands *operands,
-                                             TableSlot *slot)
+G_GNUC_NO_INLINE static Value run_and_keep(Recall *recall, const Node *node, const Operands *operands,
+                                           TableSlot *slot)
 {
     /* A program that seldom repeats itself should not pay for this in memory. */
     enum { MAX_KEPT = 1 << 12 };
     const Context *cx = recall->propagation->cx;
     const void *guesses = cx->guesses, *identities = cx->identities, *lapses = cx->lapses;
-    Value result = apply(recall->propagation, node);
+    Value result = node_run(recall->propagation, node);
     bool is_pure = state_of(cx) == operands->state && cx->guesses == guesses && cx->identities == identities &&
                    cx->lapses == lapses && are_unchanged(operands);
     Kept *kept = is_pure && recall->kept.count < MAX_KEPT ? keep(recall, operands, result) : NULL;
@@ -290,26 +282,50 @@ static Value copy_list(Context *cx, const Kept *kept, const Operands *operands)
     return list_value(items, kept->n_items);
 }
 
-Value recall_or_apply(Recall *recall, int index)
+/* The pass */
+
+/* Modes are no part of a key. */
+static inline bool has_modes(const Propagation *propagation)
 {
-    Propagation *propagation = recall->propagation;
-    Context *cx = propagation->cx;
-    const Graph *graph = propagation->current->graph;
-    const Node *node = cx->subject = &graph->nodes[index];
+    static const Modes none;
+
+    return propagation->vmap || memcmp(&propagation->modes, &none, sizeof none) != 0;
+}
+
+static inline Value recall_or_run(Recall *recall, const Node *node, int index)
+{
+    Context *cx = recall->propagation->cx;
     Operands operands;
 
-    if (G_UNLIKELY(!recall->looks))
-        recall->looks = arena_new0(&cx->arena, const Look *, graph->n_nodes);
-    if (!gather(recall, node, &operands))
-        return apply(propagation, node);
+    cx->subject = node;
+    if (!gather(recall, &recall->likenesses[index], &operands))
+        return node_run(recall->propagation, node);
 
     TableSlot *slot = table_find(&recall->kept, &cx->arena, operands.hash, is_kept_for, &operands);
     const Kept *kept = slot->record;
 
     if (!kept || kept->state != operands.state)
-        return apply_and_keep(recall, node, &operands, slot);
+        return run_and_keep(recall, node, &operands, slot);
     if (kept->n_items >= 0)
         return copy_list(cx, kept, &operands);
     recall->looks[index] = kept->items->look;
     return copy_item(cx, kept->items, &operands);
+}
+
+void recall_run_nodes(Propagation *propagation)
+{
+    Frame *frame = propagation->current;
+    const Graph *graph = frame->graph;
+    Recall recall = {.propagation = propagation,
+                     .likenesses = graph->likenesses,
+                     .values = frame->values,
+                     .looks = arena_new0(&propagation->cx->arena, const Look *, graph->n_nodes)};
+
+    /* An input has no uses, and a call that has none is not worth recalling. */
+    for (int i = 0; i < graph->n_nodes; frame->n_done = ++i) {
+        if (recall.likenesses[i].n_uses > 0 && !has_modes(propagation))
+            recall.values[i] = recall_or_run(&recall, &graph->nodes[i], i);
+        else if (graph->nodes[i].op)
+            recall.values[i] = node_run(propagation, &graph->nodes[i]);
+    }
 }

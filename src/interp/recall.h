@@ -8,15 +8,5 @@
 
 #include "interp/interp.h"
 
-typedef struct Look Look;
-
-/* For one pass through the top graph. All but the first two fields start zeroed. */
-typedef struct {
-    Propagation *propagation;
-    const Value *values; /* the frame's */
-    const Look **looks;  /* of those, where that is known */
-    Table interned, kept;
-} Recall;
-
-/* Binds and applies a node that has others alike. */
-Value recall_or_apply(Recall *recall, int index);
+/* Gives each call in the current frame its value. The graph has likenesses. */
+void recall_run_nodes(Propagation *propagation);

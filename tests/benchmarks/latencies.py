@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import symshape
 import torch
 from measuring import COMMAND, WORK, Table, least_seconds
 
@@ -15,9 +16,12 @@ model, x = model.to(device), x.to(device)
 
 
 @torch.no_grad()
-def eager():
-    model(x)
-    getattr(torch, device).synchronize()
+def microseconds_of_call(function):
+    def call():
+        function(x)
+        getattr(torch, device).synchronize()
+
+    return 1e6 * least_seconds(call, tries=200)
 
 
 def microseconds_of_run(*flags):
@@ -25,7 +29,13 @@ def microseconds_of_run(*flags):
     return float(re.search(r"least ([\d.]+) us", subprocess.check_output(command, text=True))[1])
 
 
-times = {"eager": 1e6 * least_seconds(eager, tries=200), "symshape run": microseconds_of_run()}
+with torch.no_grad():
+    traced = symshape.trace(model, (x,))
+times = {
+    "eager": microseconds_of_call(model),
+    "planned, from Python": microseconds_of_call(traced),
+    "symshape run": microseconds_of_run(),
+}
 if device == "cuda":
     times["symshape run --cuda-graph"] = microseconds_of_run("--cuda-graph")
 table = Table("", "µs", "times as fast as eager")

@@ -1,5 +1,5 @@
 # meson test -C build --benchmark --verbose [NAME]
-scripts = {'capture': [], 'exploring': [], 'growth': [], 'jobs': [], 'process': [], 'propagation': [], 'tracing_time': []}
+scripts = {'calls': [], 'capture': [], 'exploring': [], 'growth': [], 'jobs': [], 'process': [], 'propagation': [], 'tracing_time': []}
 if libtorch.found()
   meta_kernels = executable(
     'meta_kernels',
@@ -10,7 +10,7 @@ if libtorch.found()
     link_args: '-Wl,--allow-shlib-undefined',
     build_by_default: false,
   )
-  scripts += {'meta_kernels': [meta_kernels], 'running': []}
+  scripts += {'meta_kernels': [meta_kernels]}
 endif
 
 foreach name, arguments : scripts

@@ -2,13 +2,23 @@
 #include "ops/rules.h"
 #include "tensor/summary.h"
 
+/* Indices are often clamped, which spares the search for their extremes. */
+static bool is_bounded_by(Context *cx, const Tensor *index, Expr least, Expr size)
+{
+    Expr lowest = tensor_least(index), highest = tensor_greatest(index);
+
+    return lowest && highest &&
+           proves(cx, expr_and(cx, expr_ge(cx, lowest, least), expr_lt(cx, highest, size)));
+}
+
 void require_indices(Context *cx, const Tensor *index, Expr least, Expr size)
 {
     Snapshot snapshot = snapshot_of(index);
     Expr lowest, highest, empty = expr_eq(cx, numel_of(index), INT(0));
 
     require(cx, expr_or(cx, expr_gt(cx, size, INT(0)), empty), "there are indices into an empty dimension");
-    if (has_contents(index) && snapshot_extremes(cx, &snapshot, &lowest, &highest))
+    if (has_contents(index) && !is_bounded_by(cx, index, least, size) &&
+        snapshot_extremes(cx, &snapshot, &lowest, &highest))
         require(cx, expr_or(cx, empty, expr_and(cx, expr_ge(cx, lowest, least), expr_lt(cx, highest, size))),
                 "the indices run from %E to %E, but the dimension has %E entries", lowest, highest, size);
 }
