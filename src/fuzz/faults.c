@@ -463,13 +463,30 @@ bool is_about_elements(const char *message)
 /* These write only a part of one of their results. */
 #define LEAVE_GAPS \
     "_ctc_loss *embedding_bag _embedding_bag_forward_only mkldnn_rnn_layer _weight_norm_interface " \
-    "multi*_margin_loss* _batch_norm_impl_index"
+    "multi*_margin_loss*"
 
-bool leaves_elements_undefined(const Program *program)
+/* And these do so for some of their first arguments. */
+static bool leaves_gaps_for(const Operator *op, const Tensor *t)
 {
-    for (const Node *node = program->graph->nodes; node < program->graph->nodes + program->graph->n_nodes;
-         node++)
-        if (node_has(node, EFFECT_UNINITIALISED) || (node->op && operator_is_among(node->op, LEAVE_GAPS)))
+    if (operator_is_among(op, "_batch_norm_impl_index"))
+        return numel_of(t) == INT(0);
+    return operator_is_among(op, "_scaled_dot_product_flash_attention_for_cpu") && t->rank > 0 &&
+           t->strides[t->rank - 1] != INT(1);
+}
+
+bool leaves_elements_undefined(const Frame *frame)
+{
+    for (const Node *node = frame->graph->nodes; node < frame->graph->nodes + frame->n_done; node++) {
+        if (!node->op)
+            continue;
+
+        Value first = node->op->tensor_params & 1 && node->args[0].kind == VALUE_REF
+                          ? frame->values[node->args[0].n]
+                          : NONE;
+
+        if (node_has(node, EFFECT_UNINITIALISED) || operator_is_among(node->op, LEAVE_GAPS) ||
+            (first.kind == VALUE_TENSOR && leaves_gaps_for(node->op, first.tensor)))
             return true;
+    }
     return false;
 }

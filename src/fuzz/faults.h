@@ -26,4 +26,4 @@ bool program_meets_torch_fault(const Program *program, const Options *sizes);
 bool is_about_elements(const char *message);
 
 /* Whether two runs on the same inputs may give other elements. */
-bool leaves_elements_undefined(const Program *program);
+bool leaves_elements_undefined(const Frame *frame);

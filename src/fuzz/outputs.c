@@ -74,7 +74,7 @@ bool repeats_its_results(Run *original)
                                 .is_reference = true,
                                 .backend = original->options->backend,
                                 .formulas = original->formulas};
-    bool repeats = !leaves_elements_undefined(original->program);
+    bool repeats = !leaves_elements_undefined(original->running->top);
 
     for (size_t i = 0; i < G_N_ELEMENTS(patterns) && repeats; i++) {
         perturb_memory(patterns[i]);

@@ -209,7 +209,8 @@ static bool is_contiguous(const RealInfo *info)
 }
 
 /* Autograd must hear of a write to what escapes, and of a view of it. Its bookkeeping also passes requires_grad
- * on to views, by which matmul chooses its method where an operand is not contiguous. */
+ * on to views, by which matmul chooses its method where an operand is not contiguous. And without
+ * it, a lazy conj() is carried out before a composite operator, which rounds otherwise. */
 static bool can_be_private(const Survey *survey, const Launch *launch, const Operator *op)
 {
     bool needs_grad = false, are_contiguous = true, sees_outside = false;
@@ -217,8 +218,12 @@ static bool can_be_private(const Survey *survey, const Launch *launch, const Ope
     if (launch->is_shortcut)
         return true;
     for (int i = 0; i < launch->n_uses; i++) {
-        needs_grad |= plan_register(survey->plan, launch->uses[i])->info.requires_grad;
-        are_contiguous &= is_contiguous(&plan_register(survey->plan, launch->uses[i])->info);
+        const RealInfo *info = &plan_register(survey->plan, launch->uses[i])->info;
+
+        if (info->is_conjugated || info->is_negated || !info->data)
+            return false;
+        needs_grad |= info->requires_grad;
+        are_contiguous &= is_contiguous(info);
         sees_outside |= survey->memories[launch->uses[i]]->escapes;
     }
     for (int result = launch->first_result; result < launch->first_result + launch->n_results; result++)

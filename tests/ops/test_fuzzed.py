@@ -25,6 +25,17 @@ CORNERS = {
         "x.expand(x.size(1), x.size(1), x.size(1), 2).mul_(3)",
         "n=1",
     ),
+    "an out of batch norm is resized to be contiguous": (
+        "x: f32[2, 3, 2, 2][12, 1, 6, 3]; a: f32[0]; b: f32[0]; c: f32[0]",
+        "aten.native_batch_norm.out(x, None, None, None, None, True, 0.1, 1e-05, out=a, save_mean=b, "
+        "save_invstd=c)[0]",
+    ),
+    "a result that turns out to be contiguous has no say in the order": (
+        "x: i64[n, n, 2][n, 1, n*n]; y: i64[m, 1]",
+        "aten.mul.Tensor(y, aten.clamp_min.default(x, 1))",
+        "n=1",
+        "m=2",
+    ),
     "a copy onto the same elements is skipped": ("x: f32[3][0]", "x[:-1].copy_(x[1:])"),
     "a triangle may be written to an expanded tensor": ("x: f32[2, 1, 1][0, 1, 1]", "x.tril_()"),
     "clamp converts before it orders": ("x: i8[2, 3][0, 0]; y: f32[2, 3][1, 2]", "aten.clamp.Tensor(x, y)"),

@@ -94,6 +94,13 @@ def test_small_arithmetic_keeps_nans_infinities_and_signs(function):
     assert torch.equal(traced(x, y).signbit() | expected.isnan(), expected.signbit() | expected.isnan())
 
 
+def test_a_product_with_a_conjugate_rounds_as_in_eager():
+    torch.manual_seed(0)
+    assert_planned(
+        lambda x: torch.linalg.cholesky(x @ x.mH), None, (torch.randn(2, 3, dtype=torch.complex128),)
+    )
+
+
 def test_results_stay_as_they_were_given():
     def function(x):
         hidden = (x * 2).exp()

@@ -420,7 +420,7 @@ static Value group_norm_backward(Context *cx, const Call *call)
 
 const Row normalization_rows[] = {
     {"batch_norm", batch_norm, .effects = EFFECT_KEEPS_STATISTICS},
-    {"native_batch_norm", native_batch_norm, .effects = EFFECT_KEEPS_STATISTICS},
+    {"native_batch_norm", native_batch_norm, .flags = OUT_IS_CONTIGUOUS, .effects = EFFECT_KEEPS_STATISTICS},
     {"_native_batch_norm_legit _native_batch_norm_legit.no_stats "
      "_native_batch_norm_legit_no_training",
      native_batch_norm, .flags = OUT_IS_CONTIGUOUS},
