@@ -95,7 +95,10 @@ void condition_add_format(Context *cx, Expr statement)
     Doubts doubts = cx->doubts, format_doubts = cx->format_doubts;
     guint32 first_new = cx->n_doubts;
 
-    statement = refine(cx, expr_current(cx, statement));
+    Expr open = still_open(cx, statement);
+
+    /* One that the facts rule out is listed as it was, since the strides are then in doubt at all sizes. */
+    statement = open == EXPR_FALSE ? statement : open;
     record(cx, CONDITION_LAYOUT, statement);
     cx->format_doubts = format_doubts;
     for (guint32 bit = first_new; bit < MIN(cx->n_doubts, LAST_DOUBT); bit++)

@@ -152,14 +152,8 @@ const Layout *layout_current(Context *cx, const Layout *layout)
         sizes[d] = expr_current(cx, layout->sizes[d]);
         strides[d] = expr_current(cx, layout->strides[d]);
     }
-
-    const Layout *current = layout_new(cx, (Ints){sizes, layout->rank}, strides);
-
-    /* A result that has turned out to be contiguous has row-major strides in its dimensions of length 1 too. */
-    if (layout->exact_if && expr_current(cx, layout->exact_if) == EXPR_FALSE &&
-        layout_is_contiguous(cx, current, FORMAT_CONTIGUOUS) == EXPR_TRUE)
-        current = layout_contiguous(cx, layout_sizes(current));
-    return memo_put(cx, MEMO_CURRENT_LAYOUT, layout, NULL, current);
+    return memo_put(cx, MEMO_CURRENT_LAYOUT, layout, NULL,
+                    layout_new(cx, (Ints){sizes, layout->rank}, strides));
 }
 
 void layout_limit_exactness(Context *cx, const Layout *layout, Expr statement)

@@ -219,6 +219,12 @@ static void note_inexact_ones(Context *cx, const Layout *layout)
         condition_add_format(cx, expr_not(cx, layout_is_contiguous(cx, layout, FORMAT_CONTIGUOUS)));
 }
 
+static bool is_known_inexact(Context *cx, const Layout *layout)
+{
+    return layout->exact_if && !layout->row_major && !holds_at_probes(layout->exact_if) &&
+           refine(cx, expr_current(cx, layout->exact_if)) == EXPR_FALSE;
+}
+
 static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const *layouts, int n)
 {
     Operands operands;
@@ -236,6 +242,11 @@ static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const 
         for (int i = 0; i < n; i++)
             note_inexact_ones(cx, layouts[i]);
         settle_ones(cx, &operands);
+    } else if (operands.n > 0 && !spans_everything(&operands, 0)) {
+        /* Strides that have turned out to be inexact may tie, and so seem to descend. */
+        for (int i = 0; i < n; i++)
+            if (is_known_inexact(cx, layouts[i]))
+                condition_add_format(cx, layouts[i]->exact_if);
     }
     sort_dims(cx, &operands, order);
 

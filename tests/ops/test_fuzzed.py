@@ -30,7 +30,7 @@ CORNERS = {
         "aten.native_batch_norm.out(x, None, None, None, None, True, 0.1, 1e-05, out=a, save_mean=b, "
         "save_invstd=c)[0]",
     ),
-    "a result that turns out to be contiguous has no say in the order": (
+    "strides that turn out to be inexact put the order in doubt": (
         "x: i64[n, n, 2][n, 1, n*n]; y: i64[m, 1]",
         "aten.mul.Tensor(y, aten.clamp_min.default(x, 1))",
         "n=1",

@@ -1,6 +1,6 @@
 """A recording's graph on the planned executor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _engine, _torch
@@ -22,7 +22,7 @@ class Planned:
         self._is_fixed = [each.shape is None for each in recording.inputs]  # Guards pin all else of those.
         self.has_unruled = self._program.has_unruled()  # C++ would lose the exception of a kernel in Python.
         self.executor = _engine.Executor(self._program, self._is_fixed, False)
-        self.run = self._run_through_python
+        self.run: Callable[[Sequence[Any]], Sequence[Any]] = self._run_through_python
 
     def _run_through_python(self, inputs: Sequence[Any]) -> Sequence[Any]:
         if not self.has_unruled:
