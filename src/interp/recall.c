@@ -23,10 +23,17 @@ typedef struct {
     Table interned, kept;
 } Recall;
 
+/* Of the context. From one node of a graph to the next, all that is counted only grows. */
+typedef struct {
+    guint64 n_changes;
+    Doubts format_doubts;
+} State;
+
 /* What a node refers to, in order. */
 typedef struct {
     int first_alike, n;
-    guint64 hash, state;
+    guint64 hash;
+    State state;
     const void *words[MAX_ALIKE_USES];     /* a Look or an Expr */
     const Tensor *tensors[MAX_ALIKE_USES]; /* NULL for a number */
 } Operands;
@@ -46,17 +53,22 @@ typedef struct {
 typedef struct {
     int first_alike;
     int n_items; /* -1 for a single one that is in no list */
-    guint64 state;
+    State state;
     const void **words;
     Item items[];
 } Kept;
 
 /* Keys */
 
-/* From one node of a graph to the next each of these only grows, so the sum changes with any of them. */
-static guint64 state_of(const Context *cx)
+static inline State state_of(const Context *cx)
 {
-    return (guint64)cx->epoch + cx->n_layout_changes + cx->conditions->len + cx->symbols->len;
+    return (State){(guint64)cx->epoch + cx->n_layout_changes + cx->conditions->len + cx->symbols->len,
+                   cx->format_doubts};
+}
+
+static inline bool states_are_equal(State a, State b)
+{
+    return a.n_changes == b.n_changes && a.format_doubts == b.format_doubts;
 }
 
 static inline bool is_plain(const Tensor *t)
@@ -237,8 +249,8 @@ G_GNUC_NO_INLINE static Value run_and_keep(Recall *recall, const Node *node, con
     const Context *cx = recall->propagation->cx;
     const void *guesses = cx->guesses, *identities = cx->identities, *lapses = cx->lapses;
     Value result = node_run(recall->propagation, node);
-    bool is_pure = state_of(cx) == operands->state && cx->guesses == guesses && cx->identities == identities &&
-                   cx->lapses == lapses && are_unchanged(operands);
+    bool is_pure = states_are_equal(state_of(cx), operands->state) && cx->guesses == guesses &&
+                   cx->identities == identities && cx->lapses == lapses && are_unchanged(operands);
     Kept *kept = is_pure && recall->kept.count < MAX_KEPT ? keep(recall, operands, result) : NULL;
 
     if (kept && slot->record)
@@ -304,7 +316,7 @@ static inline Value recall_or_run(Recall *recall, const Node *node, int index)
     TableSlot *slot = table_find(&recall->kept, &cx->arena, operands.hash, is_kept_for, &operands);
     const Kept *kept = slot->record;
 
-    if (!kept || kept->state != operands.state)
+    if (!kept || !states_are_equal(kept->state, operands.state))
         return run_and_keep(recall, node, &operands, slot);
     if (kept->n_items >= 0)
         return copy_list(cx, kept, &operands);
