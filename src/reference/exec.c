@@ -202,7 +202,7 @@ void run_free(Run *run)
     run_set_modes(run, (Modes){0});
     g_clear_pointer(&run->reference, run_free);
     outcome_clear(run->machine->backend, &run->outcome);
-    if (run->executor != run->options->executor)
+    if (run->executor && run->executor != run->options->executor)
         executor_free(run->executor);
     g_clear_pointer(&run->machine, machine_free);
     g_clear_pointer(&run->gpus, gpus_close);
