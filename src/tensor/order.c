@@ -294,6 +294,18 @@ static bool all_channels_last(Context *cx, const Layout *const *operands, int n,
     return all == EXPR_TRUE || choose(cx, CONDITION_LAYOUT, expr_and(cx, all, expr_not(cx, contiguous)));
 }
 
+/* A row-major result has one stride for a dimension of length 1 and the one before it. Where the first
+ * operand's tie so, a later one decides their order, and may make the result channels-last. */
+static void doubt_ties(Context *cx, const Layout *result, const Layout *const *operands, int n)
+{
+    bool may_reorder = false;
+
+    for (int i = 0; i < n && (result->rank == 4 || result->rank == 5); i++)
+        may_reorder |= !strides_descend(cx, operands[i]);
+    for (int d = 1; d < result->rank && may_reorder; d++)
+        layout_limit_exactness(cx, result, expr_ne(cx, result->sizes[d], INT(1)));
+}
+
 const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *operands, int n)
 {
     bool row_major = true, same_sizes = true, same_layout = true;
@@ -319,5 +331,7 @@ const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *o
     /* So may operands that turn out not to be broadcast. */
     if (!same_sizes && !result->row_major && !result->concrete)
         layout_limit_exactness(cx, result, expr_not(cx, all_have_sizes(cx, operands, n, sizes)));
+    if (!same_sizes && result->row_major && !result->concrete)
+        doubt_ties(cx, result, operands, n);
     return result;
 }

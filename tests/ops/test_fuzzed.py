@@ -121,6 +121,22 @@ CORNERS = {
         "x: i64[1]; w: i64[1, 1]; b: i32[1]; o: i64[1]",
         "aten.linear.out(x, w, b, out=o)",
     ),
+    "groups lose channels-last where oneDNN declines the padding": (
+        "x: f32[2, 2, 1, 1][2, 1, 2, 2]; w: f32[2, 1, 2, 1]",
+        "aten.convolution.default(x, w, None, [1, 1], [0, 0], [2, 2], True, [1, 1], 2)",
+    ),
+    "a later operand orders the dimensions that tie in the first": (
+        "x: f32[5, n, n]; y: f32[1, 5, n, n][5*n*n, 1, 5*n, 5]",
+        "aten.upsample_bicubic2d.vec(x + y, [1, 2], False, None)",
+        "n=1",
+    ),
+    "one value of any rank fills a mask": (
+        "x: f32[1]; v: f32[n, 1]",
+        "aten._index_put_impl_.default(x, [x == x], v)",
+        "n=1",
+    ),
+    "empty vectors of bool have no product": ("x: b8[0]", "x @ x"),
+    "a negated view is not copied into bool": ("x: i64[1]; y: b8[1]", f"y.copy_({NEGATED})"),
     "a weight needs a channel": (
         "x: f32[2, c]; w: f32[c]",
         "aten.batch_norm.default(x, w, None, w, w, False, 0.1, 1e-5, False)",

@@ -25,6 +25,14 @@ static const Tensor *put_by_mask(Context *cx, const Tensor *t, const Tensor *mas
     return define_selected(cx, result, mask, value, t);
 }
 
+/* Values with more dimensions than the mask picks fit only as one element. */
+static bool is_one_value(Context *cx, const Tensor *t, const Tensor *mask, const Tensor *values)
+{
+    return numel_of(values) == INT(1) ||
+           (values->rank > t->rank - mask->rank + 1 &&
+            choose_usual(cx, CONDITION_ASSUMED, expr_eq(cx, numel_of(values), INT(1))));
+}
+
 const Tensor *tensor_index_put(Context *cx, const Tensor *t, Tensors indices, const Tensor *values,
                                ElementOp combine)
 {
@@ -36,7 +44,7 @@ const Tensor *tensor_index_put(Context *cx, const Tensor *t, Tensors indices, co
 
     const Tensor *first = indices.at[0];
     if (indices.n == 1 && first && first->dtype == DTYPE_BOOL && MAX(first->rank, 1) <= t->rank &&
-        (first->rank > 0 || combine == ELEMENT_SAME) && numel_of(values) == INT(1))
+        (first->rank > 0 || combine == ELEMENT_SAME) && is_one_value(cx, t, first, values))
         return put_by_mask(cx, t, first, values, combine);
 
     bool followed = true;

@@ -7,7 +7,8 @@
 void require_multipliable(Context *cx, const Tensor *a, const Tensor *b)
 {
     require_same_dtype(cx, a, b);
-    if (numel_of(a) != INT(0) && numel_of(b) != INT(0))
+    /* Only the kernel for two vectors looks at the dtype of empty factors. */
+    if ((numel_of(a) != INT(0) && numel_of(b) != INT(0)) || (a->rank == 1 && b->rank == 1))
         require_kernel(cx, a->dtype, a->device.type == DEVICE_CUDA ? INEXACT : NUMBERS);
 }
 

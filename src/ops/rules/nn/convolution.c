@@ -95,6 +95,19 @@ static MemoryFormat row_format(Context *cx, const Tensor *t)
                                 : layout_suggest_format(cx, tensor_unsqueeze(cx, t, 2)->layout);
 }
 
+/* oneDNN declines a transposed convolution whose output_padding reaches its stride. */
+static Expr padding_suits_onednn(Context *cx, const Convolution *conv)
+{
+    int n = conv->weight->rank - 2;
+    Expr suits = EXPR_TRUE;
+
+    for (int i = 0; i < n && conv->transposed; i++)
+        suits = expr_and(cx, suits,
+                         expr_lt(cx, per_dim(cx, conv->output_padding, i, n, "output_padding"),
+                                 per_dim(cx, conv->stride, i, n, "stride")));
+    return suits;
+}
+
 /* oneDNN takes a float32 volume if there is enough to do. The CPU's own kernels for volumes lack channels-last.
  */
 static bool is_for_onednn(Context *cx, const Convolution *conv)
@@ -106,11 +119,7 @@ static bool is_for_onednn(Context *cx, const Convolution *conv)
     Expr suits =
         expr_or(cx, expr_gt(cx, expr_max(cx, conv->groups, input->sizes[0]), INT(1)), expr_or(cx, wide, large));
 
-    for (int i = 0; i < 3 && conv->transposed; i++)
-        suits = expr_and(cx, suits,
-                         expr_lt(cx, per_dim(cx, conv->output_padding, i, 3, "output_padding"),
-                                 per_dim(cx, conv->stride, i, 3, "stride")));
-    return choose(cx, CONDITION_LAYOUT, suits);
+    return choose(cx, CONDITION_LAYOUT, expr_and(cx, suits, padding_suits_onednn(cx, conv)));
 }
 
 /* Without oneDNN, each group's channels are copied out and convolved alone. A copy that has one element a
@@ -122,11 +131,15 @@ static bool groups_lose_format(Context *cx, const Convolution *conv)
     Expr sample = expr_product(cx, sizes_between(input, 1, input->rank));
     Expr is_plain = expr_or(cx, layout_is_contiguous(cx, weight->layout, FORMAT_CHANNELS_LAST),
                             expr_eq(cx, numel_of(weight), weight->sizes[0]));
+    Expr lacks_onednn = dtype_in(dtype_to_real(input->dtype), HALVES | DTYPE_BIT(DTYPE_FLOAT32))
+                            ? expr_not(cx, padding_suits_onednn(cx, conv))
+                            : EXPR_TRUE;
+    Expr has_single_elements = expr_and(cx, expr_eq(cx, sample, conv->groups),
+                                        expr_gt(cx, expr_min(cx, conv->groups, input->sizes[0]), INT(1)));
 
-    return is_on_cpu(input) && !dtype_in(dtype_to_real(input->dtype), HALVES | DTYPE_BIT(DTYPE_FLOAT32)) &&
+    return is_on_cpu(input) &&
            choose_rare(cx, CONDITION_LAYOUT,
-                       expr_and(cx, expr_and(cx, is_plain, expr_eq(cx, sample, conv->groups)),
-                                expr_gt(cx, expr_min(cx, conv->groups, input->sizes[0]), INT(1))));
+                       expr_and(cx, lacks_onednn, expr_and(cx, is_plain, has_single_elements)));
 }
 
 /* Channels-last if the input or the weight is. docs/operators.md lists where the back end matters. */

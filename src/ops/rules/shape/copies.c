@@ -128,6 +128,9 @@ static Value copy(Context *cx, const Call *call)
 {
     const Tensor *self = arg_tensor(call, 0);
 
+    /* The CPU's kernel converts first, and then negates. */
+    if (self->is_negated != arg_tensor(call, 1)->is_negated && is_on_cpu(self) && numel_of(self) != INT(0))
+        require_kernel(cx, self->dtype, NUMBERS | DTYPE_BIT(DTYPE_COMPLEX32));
     return tensor_value(tensor_copy_into(cx, call->op->written_params ? self : tensor_clone_strides(cx, self),
                                          arg_tensor(call, 1)));
 }
