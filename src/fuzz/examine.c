@@ -142,7 +142,7 @@ static void judge_failure(Trial *trial, const Propagation *failed)
     if (error->code != ERROR_MISMATCH && !is_of_kernel) {
         if (error->code == ERROR_SHAPE && is_of_latest && !(node->op->row->flags & NO_KERNEL))
             judge_refusal(trial, error->message);
-    } else if (is_of_kernel && is_about_elements(error->message)) {
+    } else if (is_of_kernel && is_about_elements(node->op, error->message)) {
         result->n_undefined++;
     } else if (is_of_latest && torch_fault_explains(&(Call){node->op, trial->args}, error->message)) {
         result->n_exempted++;

@@ -268,7 +268,8 @@ static const Fault crashes[] = {
 static const Fault errors[] = {
     {"pixel_unshuffle addmv _unsafe_masked_index *fake_quantize_*_backward", "predicted", has_empty_operand},
     {"addbmm baddbmm addmm _addmm_activation", "can't be cast", has_empty_operand},
-    {"instance_norm diff.out", "select(): index 0 out of range|could not infer output dtype|start out of range",
+    {"instance_norm diff.out lstm",
+     "select(): index 0 out of range|could not infer output dtype|start out of range|for the LSTM forward",
      has_empty_operand},
     {"_fft_r2c.out _weight_norm_differentiable_backward", "cannot reshape tensor of 0 elements",
      has_empty_operand},
@@ -298,7 +299,8 @@ static const Fault errors[] = {
  * kernels are meant to be called only by PyTorch itself. */
 static const Fault unsafe_omissions[] = {
     {"adaptive_max_pool*d_backward fractional_max_pool*d_backward max_pool3d_with_indices_backward "
-     "re*_pad*d_backward conv_tbc_backward convolution_backward multi*_margin_loss_backward _cdist_backward "
+     "avg_pool3d_backward re*_pad*d_backward conv_tbc_backward convolution_backward "
+     "multi*_margin_loss_backward _cdist_backward "
      "_pdist_backward _embedding_bag*_backward _segment_reduce_backward _*softmax_backward_data "
      "_scaled_dot_product_flash_attention_for_cpu_backward *batch_norm_backward native_layer_norm_backward "
      "_weight_norm*_backward _fake_quantize_learnable_per_*_backward",
@@ -333,7 +335,7 @@ static const Fault unsafe_omissions[] = {
     {"_fft_*", "appears twice|is out of range"},
     {"ones.out zeros.out full.out rand*.*out normal.*out repeat tile resize expand broadcast_to as_strided "
      "_reshape_alias "
-     "*adaptive_avg_pool*d "
+     "*adaptive_avg_pool*d adaptive_max_pool*d.out "
      "affine_grid_generator* fft_*freq.out fractional_max_pool*d.output",
      "is negative|the length must"},
     {"convolution_backward conv_transpose*d *convolution", "the dilation must"},
@@ -372,8 +374,7 @@ static const Fault omissions[] = {
      "is out of range|as many dimensions|do not broadcast", has_empty_operand},
     {"conv*d *convolution", "the dilation must|output_padding is", has_empty_operand},
     {"scaled_dot_product_attention", "inner sizes differ|do not broadcast", has_empty_operand},
-    {"_transformer_encoder_layer_fwd.out", "does not divide|sizes differ|must have the sizes",
-     has_empty_operand},
+    {"_transformer_encoder_layer_fwd", "does not divide|differ|must have the sizes", has_empty_operand},
     {"index_add", "indices into an empty dimension|the indices run from", has_empty_operand},
     {NULL},
 };
@@ -447,12 +448,15 @@ bool program_meets_torch_fault(const Program *program, const Options *sizes)
     return meets || propagation->error;
 }
 
-bool is_about_elements(const char *message)
+bool is_about_elements(const Operator *op, const char *message)
 {
+    /* It views the elements that the mask picks with the sizes that it is given. */
+    if (operator_is_among(op, "masked_scatter_backward"))
+        return strstr(message, "is invalid for input of size");
     return has_part(
         message,
         "ZeroDivisionError|is singular|not positive-definite|failed to converge|"
-        "index out of range in self|is out of bounds for dimension|out of DATA bounds|"
+        "index out of range in self|tried to access index|is out of bounds for dimension|out of DATA bounds|"
         "Found an invalid max index|'target' is out of range|target out of range|number of ones in mask|"
         "Expected p_in >= 0|should be between 0 and 1|probability tensor contains|all elements of std|"
         "Unknown error code|q values must be in the range|Expected idx >= 0|is out of bounds.|weights cannot "

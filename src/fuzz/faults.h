@@ -23,7 +23,7 @@ bool torch_may_run_wild(const Call *call, const char *refusal);
 bool program_meets_torch_fault(const Program *program, const Options *sizes);
 
 /* Whether a kernel's message is about the values of elements, of which the engine says nothing. */
-bool is_about_elements(const char *message);
+bool is_about_elements(const Operator *op, const char *message);
 
 /* Whether two runs on the same inputs may give other elements. */
 bool leaves_elements_undefined(const Frame *frame);
