@@ -189,22 +189,32 @@ static Ints with_one_for(Context *cx, Ints list, Expr size)
     return (Ints){changed, list.n};
 }
 
-/* Takes each size to be 1 or not, as it is at the probes, and gives the operands as they then are. */
+/* Takes a size to be 1 or not, as it is at the probes, and gives the operands as they then are. */
+static void settle_one(Context *cx, Operands *operands, Expr size)
+{
+    const Layout *layouts[MAX_OPERANDS];
+
+    if (!expr_is_node(size) || !choose(cx, CONDITION_LAYOUT, expr_eq(cx, size, INT(1))))
+        return;
+    for (int i = 0; i < operands->n; i++)
+        layouts[i] = layout_new(cx, with_one_for(cx, layout_sizes(operands->layouts[i]), size),
+                                with_one_for(cx, layout_strides(operands->layouts[i]), size).at);
+    collect(cx, operands, with_one_for(cx, operands->sizes, size), layouts, operands->n);
+}
+
+/* Those of the result that some operand has a stride for, and those that an operand is broadcast from. */
 static void settle_ones(Context *cx, Operands *operands)
 {
     for (int d = 0; d < operands->sizes.n; d++) {
-        Expr size = operands->sizes.at[d];
-        const Layout *layouts[MAX_OPERANDS];
-        bool is_strided = false;
+        for (int i = 0; i < operands->n; i++) {
+            const Layout *layout = operands->layouts[i];
+            int own = d - (operands->sizes.n - layout->rank);
 
-        for (int i = 0; i < operands->n; i++)
-            is_strided |= operands->strides[i][d] != INT(0);
-        if (!expr_is_node(size) || !is_strided || !choose(cx, CONDITION_LAYOUT, expr_eq(cx, size, INT(1))))
-            continue;
-        for (int i = 0; i < operands->n; i++)
-            layouts[i] = layout_new(cx, with_one_for(cx, layout_sizes(operands->layouts[i]), size),
-                                    with_one_for(cx, layout_strides(operands->layouts[i]), size).at);
-        collect(cx, operands, with_one_for(cx, operands->sizes, size), layouts, operands->n);
+            if (operands->strides[i][d] != INT(0))
+                settle_one(cx, operands, operands->sizes.at[d]);
+            else if (own >= 0 && layout->sizes[own] != operands->sizes.at[d])
+                settle_one(cx, operands, layout->sizes[own]);
+        }
     }
 }
 

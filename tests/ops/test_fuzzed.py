@@ -130,6 +130,11 @@ CORNERS = {
         "aten.upsample_bicubic2d.vec(x + y, [1, 2], False, None)",
         "n=1",
     ),
+    "a size that is broadcast ties the strides around it": (
+        "x: f32[1, a, b, c][a*b, 1, a, a*b]; y: f32[n, 1, k, k]",
+        "x + y",
+        *("a=1", "b=1", "c=2", "n=2", "k=1"),
+    ),
     "one value of any rank fills a mask": (
         "x: f32[1]; v: f32[n, 1]",
         "aten._index_put_impl_.default(x, [x == x], v)",
