@@ -38,7 +38,8 @@ EXAMPLES = {name: models.build_small(name) for name in models.SMALL_NAMES}
 
 def seconds(job, side, name):
     work = JOBS[job][side]
-    work(torch.nn.Linear(4, 4), (torch.ones(3, 4),), ({0: torch.export.Dim.DYNAMIC},))
+    layer = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.LayerNorm(4))
+    work(layer, (torch.ones(3, 4),), ({0: torch.export.Dim.DYNAMIC},))
     start = time.process_time()
     work(*EXAMPLES[name])
     return time.process_time() - start
