@@ -117,7 +117,8 @@ class Watcher:
         if hasattr(self._outer_hook, "enable"):  # cProfile's is no function
             self._outer_hook.enable()  # type: ignore[union-attr]
         else:
-            sys.setprofile(self._outer_hook)
+            # Python cannot put back a hook that is only a C function, as torch.profiler's is.
+            sys.setprofile(self._outer_hook if callable(self._outer_hook) else None)
 
     # What the hook reports
 

@@ -90,6 +90,12 @@ def _takes(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
     return True
 
 
+def _own_hook() -> Any:
+    """A profiler's hook is left alone: one that is written in C could not be put back."""
+    hook = sys.getprofile()
+    return hook if type(getattr(hook, "__self__", None)) is _engine.Hook else None
+
+
 class DispatchMode(_torch.DispatchMode):
     def __init__(self, session: Session) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -100,7 +106,7 @@ class DispatchMode(_torch.DispatchMode):
             if cls is not Fake and _torch.is_traceable_subclass(cls):
                 self.session.note_subclass(cls)
                 return NotImplemented
-        hook = sys.getprofile() if _PAUSES_HOOK else None
+        hook = _own_hook() if _PAUSES_HOOK else None
         try:
             if hook:
                 sys.setprofile(None)
@@ -121,7 +127,7 @@ class FunctionMode(TorchFunctionMode):
         is_unwatched = (
             _PAUSES_HOOK and not session.with_autograd and _RUN_OTHER_CODE.isdisjoint(type(func).__mro__)
         )
-        hook = sys.getprofile() if is_unwatched else None
+        hook = _own_hook() if is_unwatched else None
         try:
             if hook:
                 sys.setprofile(None)
