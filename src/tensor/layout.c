@@ -143,17 +143,18 @@ const Layout *layout_in_format(Context *cx, Ints sizes, MemoryFormat format)
 
 const Layout *layout_current(Context *cx, const Layout *layout)
 {
-    const Layout *known = layout->concrete ? layout : memo_get(cx, MEMO_CURRENT_LAYOUT, layout, NULL);
+    const Layout *current = layout->concrete ? layout : memo_get(cx, MEMO_CURRENT_LAYOUT, layout, NULL);
     Expr sizes[MAX_RANK], strides[MAX_RANK];
 
-    if (known)
-        return known;
-    for (int d = 0; d < layout->rank; d++) {
-        sizes[d] = expr_current(cx, layout->sizes[d]);
-        strides[d] = expr_current(cx, layout->strides[d]);
+    if (!current) {
+        for (int d = 0; d < layout->rank; d++) {
+            sizes[d] = expr_current(cx, layout->sizes[d]);
+            strides[d] = expr_current(cx, layout->strides[d]);
+        }
+        current = memo_put(cx, MEMO_CURRENT_LAYOUT, layout, NULL,
+                           layout_new(cx, (Ints){sizes, layout->rank}, strides));
     }
-    return memo_put(cx, MEMO_CURRENT_LAYOUT, layout, NULL,
-                    layout_new(cx, (Ints){sizes, layout->rank}, strides));
+    return layout_derived(cx, current, layout);
 }
 
 void layout_limit_exactness(Context *cx, const Layout *layout, Expr statement)

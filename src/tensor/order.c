@@ -304,6 +304,17 @@ static bool all_channels_last(Context *cx, const Layout *const *operands, int n,
     return all == EXPR_TRUE || choose(cx, CONDITION_LAYOUT, expr_and(cx, all, expr_not(cx, contiguous)));
 }
 
+/* Whoever relies on the format records that the result is not contiguous too. Where the example is, its
+ * dimensions of length 1 really have row-major strides. */
+static const Layout *channels_last_unless(Context *cx, Ints sizes, Expr contiguous)
+{
+    const Layout *result = layout_in_format(cx, sizes, FORMAT_CHANNELS_LAST);
+
+    if (expr_is_node(contiguous) && holds_at_probes(contiguous))
+        layout_limit_exactness(cx, result, expr_not(cx, contiguous));
+    return result;
+}
+
 /* A row-major result has one stride for a dimension of length 1 and the one before it. Where the first
  * operand's tie so, a later one decides their order, and may make the result channels-last. */
 static void doubt_ties(Context *cx, const Layout *result, const Layout *const *operands, int n)
@@ -331,7 +342,7 @@ const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *o
     if (contiguous == EXPR_TRUE)
         return layout_contiguous(cx, sizes);
     if (same_sizes && all_channels_last(cx, operands, n, contiguous))
-        return layout_in_format(cx, sizes, FORMAT_CHANNELS_LAST);
+        return channels_last_unless(cx, sizes, contiguous);
     bool keeps = same_sizes && same_layout && layout_is_dense(cx, operands[0]);
     const Layout *result = keeps ? operands[0] : layout_sorted(cx, sizes, operands, n);
 

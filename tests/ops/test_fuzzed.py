@@ -36,6 +36,33 @@ CORNERS = {
         "n=1",
         "m=2",
     ),
+    "a channels-last result that is contiguous too has row-major strides": (
+        "x: f32[n, c, 1, w][c*w, 1, c*w, c]",
+        "x.sin().to(torch.float32, memory_format=torch.channels_last)",
+        "n=1",
+        "c=1",
+        "w=2",
+    ),
+    "strides stay in doubt when a size is replaced": (
+        "y: f32[m]; x: f32[n, c, 1, w][c*w, 1, c*w, c]",
+        "(x.sin() + y).to(torch.float32, memory_format=torch.channels_last)",
+        "n=1",
+        "c=1",
+        "w=2",
+        "m=2",
+    ),
+    **{
+        f"a copy of filters of one element loses channels-last, in {rank} dimensions": (
+            f"x: f32{[2, 1] + [4] * rank}; w: f32{[3, 1] + [1] * rank}{[2, 1] + [2] * rank}",
+            f"torch.conv{rank}d(x, w)",
+        )
+        for rank in (1, 2)
+    },
+    "the remainder of an element that may have wrapped": (
+        "x: f32[n]",
+        "t = torch.tensor([1, 2])\nscaled = t[x.size(0):].mul_(2**62)\ntorch.zeros([t[1] % 7])",
+        "n=1",
+    ),
     "a copy onto the same elements is skipped": ("x: f32[3][0]", "x[:-1].copy_(x[1:])"),
     "a triangle may be written to an expanded tensor": ("x: f32[2, 1, 1][0, 1, 1]", "x.tril_()"),
     "clamp converts before it orders": ("x: i8[2, 3][0, 0]; y: f32[2, 3][1, 2]", "aten.clamp.Tensor(x, y)"),

@@ -142,6 +142,30 @@ static bool groups_lose_format(Context *cx, const Convolution *conv)
                        expr_and(cx, lacks_onednn, expr_and(cx, is_plain, has_single_elements)));
 }
 
+/* The CPU's kernels make both operands contiguous in the chosen format, and then choose again. A copy of
+ * filters of one element no longer counts as channels-last, and an input that needs no copy is left to decide.
+ */
+static MemoryFormat format_from_weight(Context *cx, const Convolution *conv)
+{
+    const Tensor *input = conv->input, *weight = conv->weight;
+    MemoryFormat format =
+        weight->rank == 3 ? row_format(cx, weight) : layout_suggest_format(cx, weight->layout);
+
+    if (format != FORMAT_CHANNELS_LAST || !is_on_cpu(input) || conv->transposed)
+        return format;
+
+    Expr has_single_elements =
+        expr_and(cx, expr_eq(cx, conv->groups, INT(1)), expr_eq(cx, numel_of(weight), weight->sizes[0]));
+    Expr is_copied = expr_not(cx, layout_is_contiguous(cx, weight->layout, FORMAT_CONTIGUOUS));
+    Expr is_input_kept =
+        input->rank == 3 ? EXPR_TRUE : layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS);
+
+    return choose_rare(cx, CONDITION_LAYOUT,
+                       expr_and(cx, has_single_elements, expr_and(cx, is_copied, is_input_kept)))
+               ? FORMAT_CONTIGUOUS
+               : format;
+}
+
 /* Channels-last if the input or the weight is. docs/operators.md lists where the back end matters. */
 static MemoryFormat result_format(Context *cx, const Convolution *conv)
 {
@@ -161,12 +185,12 @@ static MemoryFormat result_format(Context *cx, const Convolution *conv)
                            INT(0)));
         bool is_kept = !input->layout->row_major && !is_padded && !dtype_is_complex(input->dtype) &&
                        choose(cx, CONDITION_LAYOUT, layout_is_contiguous(cx, input->layout, FORMAT_CONTIGUOUS));
-        MemoryFormat format = row_format(cx, conv->weight);
+        MemoryFormat format = format_from_weight(cx, conv);
 
         return format == FORMAT_CONTIGUOUS && is_kept && !groups_lose_format(cx, conv) ? row_format(cx, input)
                                                                                        : format;
     }
-    MemoryFormat format = layout_suggest_format(cx, conv->weight->layout);
+    MemoryFormat format = format_from_weight(cx, conv);
     if (format == FORMAT_CONTIGUOUS) {
         format = layout_suggest_format(cx, input->layout);
         if (format == FORMAT_CHANNELS_LAST && groups_lose_format(cx, conv))
