@@ -145,9 +145,6 @@ Expr expr_mod(Context *cx, Expr a, Expr b)
 {
     if (expr_is_constant(a) && expr_is_constant(b) && b != INT(0))
         return expr_int(cx, floor_mod(expr_value(a), expr_value(b)));
-    if (expr_is(a, EXPR_SELECT) && expr_is_constant(a->args[1]) && expr_is_constant(a->args[2]) &&
-        expr_is_constant(b))
-        return expr_select(cx, a->args[0], expr_mod(cx, a->args[1], b), expr_mod(cx, a->args[2], b));
     return expr_sub(cx, a, expr_mul(cx, b, expr_floordiv(cx, a, b)));
 }
 

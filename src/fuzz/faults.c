@@ -217,26 +217,42 @@ static bool has_pointwise_groups(const Call *call)
            weight->sizes[rank - 1] == INT(1) && (rank == 3 || weight->sizes[rank - 2] == INT(1));
 }
 
-static bool counts_unchecked_indices(const Call *call)
+static bool may_index_past_weights(const Call *call)
 {
     const Tensor *indices = arg_tensor(call, 1);
     Expr least = tensor_least(indices), greatest = tensor_greatest(indices);
 
-    return arg_number(call, 4) == EXPR_TRUE &&
-           !(least && greatest && is_below(INT(-1), least) && is_below(greatest, arg_number(call, 2)));
+    return !(least && greatest && is_below(INT(-1), least) &&
+             is_below(greatest, arg_named(call, "num_weights").number));
 }
 
-/* The kernel reads contiguous copies of them, which it has freed. */
-static bool evaluates_with_strided_statistics(const Call *call)
+static bool counts_unchecked_indices(const Call *call)
 {
-    const Tensor *mean = arg_optional(call, 3), *variance = arg_optional(call, 4);
+    return arg_number(call, 4) == EXPR_TRUE && may_index_past_weights(call);
+}
 
-    return arg_number(call, 7) == EXPR_FALSE && mean && variance && (is_strided(mean) || is_strided(variance));
+/* The kernel reads contiguous copies of them, which it has freed. In training they are the saved ones. */
+static bool reads_strided_statistics(const Call *call)
+{
+    int first = arg_number(call, 7) == EXPR_FALSE ? 3 : 5;
+    const Tensor *mean = arg_optional(call, first), *spread = arg_optional(call, first + 1);
+
+    return mean && spread && (is_strided(mean) || is_strided(spread));
 }
 
 static bool has_only_an_odd_bias(const Call *call)
 {
     return arg_tensor(call, 0)->dtype == arg_tensor(call, 1)->dtype;
+}
+
+static bool unpools_to_nothing(const Call *call)
+{
+    Ints sizes = arg_ints(call, 2);
+
+    for (int i = 0; i < sizes.n; i++)
+        if (sizes.at[i] == INT(0))
+            return true;
+    return false;
 }
 
 static bool takes_maxima_by_a_matrix(const Call *call)
@@ -252,7 +268,8 @@ static const Fault overruns[] = {
     {"max_pool*d_with_indices_backward", NULL, has_window_in_padding},
     {"tril triu linalg_lu lu_unpack", NULL, has_out_with_scattered_batch},
     {"embedding_backward embedding_dense_backward", NULL, counts_unchecked_indices},
-    {"*batch_norm_backward", NULL, evaluates_with_strided_statistics},
+    {"_embedding_bag_backward _embedding_bag_dense_backward", NULL, may_index_past_weights},
+    {"*batch_norm_backward", NULL, reads_strided_statistics},
     {"upsample_bi*2d _upsample_*_aa", NULL, has_strided_out_of_pixels},
     {NULL},
 };
@@ -308,11 +325,11 @@ static const Fault unsafe_omissions[] = {
     {"fractional_max_pool*d_backward max_pool3d_with_indices_backward conv_tbc_backward",
      "the kernel's size must|a side of the input must|a window of|the padding is|the number of time steps"},
     {"conv_tbc_backward", "the bias must|must have 3 dimensions|channels differ"},
-    {"_scaled_dot_product_flash_attention_for_cpu*", "key heads for"},
+    {"_scaled_dot_product_flash_attention_for_cpu*", "key heads for|attn_mask must be"},
     {"_logcumsumexp.out", "cannot be written"},
     {"*batch_norm* instance_norm",
      "a parameter has the sizes|each parameter must|running_mean must|running_var must|save_mean must|save_var "
-     "must|save_invstd must|at least 2 dimensions"},
+     "must|save_invstd must|weight must have 1 dimension|at least 2 dimensions"},
     {"_weight_norm* _fused_rms_norm _transformer_encoder_layer_fwd _native_multi_head_attention "
      "_pack_padded_sequence_backward",
      "saved_norms has|the padded gradient must|g must have|the weight must have the sizes|must end in|bias "
@@ -375,6 +392,9 @@ static const Fault omissions[] = {
     {"conv*d *convolution", "the dilation must|output_padding is", has_empty_operand},
     {"scaled_dot_product_attention", "inner sizes differ|do not broadcast", has_empty_operand},
     {"_transformer_encoder_layer_fwd", "does not divide|differ|must have the sizes", has_empty_operand},
+    {"native_group_norm_backward re*_pad*d_backward", "the number of groups must|must not be empty",
+     has_empty_operand},
+    {"max_unpool*d.out", "cannot be written", unpools_to_nothing},
     {"index_add", "indices into an empty dimension|the indices run from", has_empty_operand},
     {NULL},
 };
@@ -453,6 +473,11 @@ bool is_about_elements(const Operator *op, const char *message)
     /* It views the elements that the mask picks with the sizes that it is given. */
     if (operator_is_among(op, "masked_scatter_backward"))
         return strstr(message, "is invalid for input of size");
+    /* Elements are the ends of the range, and switch the observer on. */
+    if (operator_is_among(op, "linspace.*Tensor* logspace.*Tensor*"))
+        return strstr(message, "without overflow");
+    if (operator_is_among(op, "*fused_moving_avg_obs*"))
+        return strstr(message, "expected scalar type Float");
     return has_part(
         message,
         "ZeroDivisionError|is singular|not positive-definite|failed to converge|"
@@ -461,7 +486,7 @@ bool is_about_elements(const Operator *op, const char *message)
         "Expected p_in >= 0|should be between 0 and 1|probability tensor contains|all elements of std|"
         "Unknown error code|q values must be in the range|Expected idx >= 0|is out of bounds.|weights cannot "
         "be negative|some elements of the input tensor and "
-        "the written-to tensor");
+        "the written-to tensor|which is not in the valid range");
 }
 
 /* These write only a part of one of their results. */

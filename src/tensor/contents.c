@@ -2,6 +2,7 @@
 
 #include "expr/symbol.h"
 #include "tensor/element.h"
+#include "tensor/magnitude.h"
 #include "tensor/overlap.h"
 
 /* Bounds on the work of one read. Past them an element is not known. */
@@ -326,6 +327,12 @@ static Expr locate(Context *cx, const Contents *contents, Expr position, Expr *i
 
 static Expr element_at(Context *cx, const Contents *contents, Expr position, const Expr *index);
 
+static bool is_huge(Expr element)
+{
+    return expr_type(element) == TYPE_INT && expr_is_constant(element) &&
+           magnitude(expr_value(element)) > SAFE_MAGNITUDE;
+}
+
 static Expr compute_element(Context *cx, const Contents *contents, Expr position, const Expr *index)
 {
     Expr located[MAX_RANK], inside = index ? EXPR_TRUE : locate(cx, contents, position, located);
@@ -340,7 +347,10 @@ static Expr compute_element(Context *cx, const Contents *contents, Expr position
             return value;
     }
     Expr older = contents->under ? element_at(cx, contents->under, position, NULL) : NULL;
-    return older && value ? expr_select(cx, inside, value, older) : older;
+    if (!older || !value)
+        return older;
+    /* Arithmetic on a choice with a huge arm could overflow, also where the other arm is taken. */
+    return is_huge(value) || is_huge(older) ? NULL : expr_select(cx, inside, value, older);
 }
 
 /* `index` is the position's index in the region if the caller knows it, else NULL. In an arm of a conditional

@@ -139,10 +139,11 @@ static bool strides_descend(Context *cx, const Layout *layout)
 }
 
 /* Unless the first operand settles the order by itself, a dimension that turns out to have length 1 could tip
- * it: an operand that was broadcast along it then has a say. */
+ * it: an operand that was broadcast along it then has a say. So has a later one on a dimension that the first
+ * lacks. */
 static bool could_tip(Context *cx, const Operands *operands)
 {
-    if (operands->n == 0 || spans_everything(operands, 0))
+    if (operands->n == 0 || (spans_everything(operands, 0) && operands->layouts[0]->rank == operands->sizes.n))
         return false;
     for (int i = 0; i < operands->n; i++)
         if (!strides_descend(cx, operands->layouts[i]))
@@ -222,7 +223,7 @@ static void settle_ones(Context *cx, Operands *operands)
  * formulas may lack. */
 static void note_inexact_ones(Context *cx, const Layout *layout)
 {
-    if (layout->exact_if && !layout->row_major && !holds_at_probes(layout->exact_if))
+    if (layout->exact_if && !layout->row_major && !holds_at_probes(expr_current(cx, layout->exact_if)))
         condition_add_format(cx, layout->exact_if);
     if (!layout->concrete && !layout->row_major &&
         layout_is_contiguous(cx, layout, FORMAT_CHANNELS_LAST) == EXPR_TRUE)
@@ -231,8 +232,8 @@ static void note_inexact_ones(Context *cx, const Layout *layout)
 
 static bool is_known_inexact(Context *cx, const Layout *layout)
 {
-    return layout->exact_if && !layout->row_major && !holds_at_probes(layout->exact_if) &&
-           refine(cx, expr_current(cx, layout->exact_if)) == EXPR_FALSE;
+    return layout->exact_if && !layout->row_major &&
+           proves(cx, expr_not(cx, expr_current(cx, layout->exact_if)));
 }
 
 static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const *layouts, int n)
@@ -315,15 +316,15 @@ static const Layout *channels_last_unless(Context *cx, Ints sizes, Expr contiguo
     return result;
 }
 
-/* A row-major result has one stride for a dimension of length 1 and the one before it. Where the first
- * operand's tie so, a later one decides their order, and may make the result channels-last. */
+/* A dimension of length 1 has the same stride as its neighbour in the order. Where the first operand's tie so,
+ * a later one decides between them, and may make the result channels-last or keep it from being so. */
 static void doubt_ties(Context *cx, const Layout *result, const Layout *const *operands, int n)
 {
     bool may_reorder = false;
 
     for (int i = 0; i < n && (result->rank == 4 || result->rank == 5); i++)
         may_reorder |= !strides_descend(cx, operands[i]);
-    for (int d = 1; d < result->rank && may_reorder; d++)
+    for (int d = result->row_major; d < result->rank && may_reorder; d++)
         layout_limit_exactness(cx, result, expr_ne(cx, result->sizes[d], INT(1)));
 }
 
@@ -352,7 +353,7 @@ const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *o
     /* So may operands that turn out not to be broadcast. */
     if (!same_sizes && !result->row_major && !result->concrete)
         layout_limit_exactness(cx, result, expr_not(cx, all_have_sizes(cx, operands, n, sizes)));
-    if (!same_sizes && result->row_major && !result->concrete)
+    if ((same_sizes ? !same_layout : result->row_major) && !result->concrete)
         doubt_ties(cx, result, operands, n);
     return result;
 }

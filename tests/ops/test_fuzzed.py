@@ -63,6 +63,57 @@ CORNERS = {
         "t = torch.tensor([1, 2])\nscaled = t[x.size(0):].mul_(2**62)\ntorch.zeros([t[1] % 7])",
         "n=1",
     ),
+    "a later operand breaks a tie against channels-last": (
+        "x: f32[1, c, 4, w][4*w*c, 1, w*c, c]; y: f32[1, c, 4, w][8*w*c, 4, 1, 4*c]",
+        "torch.cat([x + y], 2)",
+        "c=2",
+        "w=1",
+    ),
+    "a later operand orders a dimension that the first lacks": (
+        "x: f32[n + 1, a, b, 5]; y: f32[n, n, a, b, 5][b, a*n*b, n*b, 1, a*n*n*b]",
+        "x * y",
+        "n=1",
+        "a=1",
+        "b=1",
+    ),
+    "strides are inexact by what broadcasting has assumed": (
+        "x: i8[n, 1, a, a][a*a, a*a, 1, a]; y: i8[2, b, (b + 1)//2]",
+        "y * x.clamp_min(1)",
+        "n=6",
+        "a=1",
+        "b=1",
+    ),
+    **{
+        f"{name} writes straight to a complex out": (
+            "x: c64[2, 2][1, 2]; o: c64[0]",
+            f"aten.{name}.out(x, out=o)",
+        )
+        for name in ("abs", "angle")
+    },
+    "integers have no NaN to replace in place": ("x: i64[2][0]", "x.nan_to_num_()"),
+    "the k-th of a number is that number": ("x: c64[]", "aten.kthvalue.default(x, 1, 0)"),
+    "an integral over nothing ignores its step": ("x: f32[0]", "aten.trapezoid.dx(x, dx=True)"),
+    "a sequence of scores needs classes": (
+        "x: f32[1, 0, 1]",
+        "aten.nll_loss_nd.default(x, torch.full([1, 1], 3), None, 0, 3)",
+    ),
+    "smoothing needs a vector of weights": (
+        "x: f32[1, 1, 1]; w: f32[]",
+        "aten.cross_entropy_loss.default(x, torch.zeros(1, 1).long(), w, 2, -1, 0.25)",
+    ),
+    **{
+        f"fake quantisation of doubles with the observer at {on}": (
+            "x: f64[1, 1]",
+            f"aten._fused_moving_avg_obs_fq_helper.default(x, torch.tensor([{on}]), torch.tensor([1]), "
+            "torch.zeros(1), torch.ones(1), torch.ones(1), torch.zeros(1).int(), 0.1, 0, 255, 0)",
+        )
+        for on in (0, 1)
+    },
+    "the dense gradient of bags takes strided indices": (
+        "g: f32[1, 1]",
+        "i = torch.randint(1, [4])[::2]\n"
+        "aten._embedding_bag_dense_backward.default(g, i, i * 0, torch.tensor([2]), i, 1, False, 0, None)",
+    ),
     "a copy onto the same elements is skipped": ("x: f32[3][0]", "x[:-1].copy_(x[1:])"),
     "a triangle may be written to an expanded tensor": ("x: f32[2, 1, 1][0, 1, 1]", "x.tril_()"),
     "clamp converts before it orders": ("x: i8[2, 3][0, 0]; y: f32[2, 3][1, 2]", "aten.clamp.Tensor(x, y)"),

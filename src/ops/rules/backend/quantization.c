@@ -1,5 +1,6 @@
 /* Quantisation in plain tensors: the quantized_decomposed operators, and fake quantisation for training. */
 #include "ops/rules/kernels.h"
+#include "tensor/element.h"
 #include "tensor/identity.h"
 
 enum {
@@ -238,8 +239,11 @@ static Value observe_and_fake_quantize(Context *cx, const Call *call)
         return tensor_value(results[0]);
     if (call->op->schema.n_results > 1)
         require_nonempty(cx, self, 0, "self");
-    require_kernel(cx, self->dtype, is_on_cpu(self) ? DTYPE_BIT(DTYPE_FLOAT32) : FLOATS);
+    /* Only the CPU's observer needs float32. */
+    Expr observes = element_cast(cx, tensor_peek(cx, arg_tensor(call, 1)), DTYPE_INT64);
+    bool is_observed = observes && proves(cx, expr_ne(cx, observes, INT(0)));
 
+    require_kernel(cx, self->dtype, is_on_cpu(self) && is_observed ? DTYPE_BIT(DTYPE_FLOAT32) : FLOATS);
     require(cx, expr_lt(cx, arg_number(call, 10), INT(self->rank)),
             "ch_axis is %E, but there are %d dimensions", arg_number(call, 10), self->rank);
     bool resizes =

@@ -100,7 +100,8 @@ static Value embedding_bag_backward(Context *cx, const Call *call)
         fail_on_sparse_gradient(cx);
     require_rank(cx, grad, 2, "the gradient");
     require_dtype(cx, arg_tensor(call, 1), INDICES, "the indices");
-    require_contiguous(cx, arg_tensor(call, 1), "the indices");
+    if (variant_of(call) == PUBLIC)
+        require_contiguous(cx, arg_tensor(call, 1), "the indices");
     bag_mode(cx, call);
     require_at_least(cx, rows, INT(0), "num_weights");
     return tensor_value(new_contiguous(cx, grad, INTS(rows, grad->sizes[1])));
@@ -176,7 +177,8 @@ const Row segments_rows[] = {
     {"embedding_bag.*", embedding_bag, FLOATS, PUBLIC},
     {"_embedding_bag", embedding_bag, FLOATS, FOR_BACKWARD},
     {"_embedding_bag_forward_only", embedding_bag, FLOATS},
-    {"_embedding_bag_backward _embedding_bag_dense_backward", embedding_bag_backward, FLOATS},
+    {"_embedding_bag_backward", embedding_bag_backward, FLOATS, PUBLIC},
+    {"_embedding_bag_dense_backward", embedding_bag_backward, FLOATS},
     {"_embedding_bag_per_sample_weights_backward", sample_weights_backward, FLOATS},
     {"segment_reduce", segment_reduce, FLOATS},
     {"_segment_reduce_backward", segment_reduce_backward, FLOATS},

@@ -56,7 +56,8 @@ bool lapack_copies(Context *cx, const Call *call, const Tensor *const *results, 
         const Tensor *out = call->outs[i].tensor;
 
         if (results[i] && (out->dtype != results[i]->dtype ||
-                           (numel_of(out) != INT(0) && !is_laid_out_like(cx, out, results[i]))))
+                           (!choose_rare(cx, CONDITION_LAYOUT, expr_eq(cx, numel_of(out), INT(0))) &&
+                            !is_laid_out_like(cx, out, results[i]))))
             return true;
     }
     return false;

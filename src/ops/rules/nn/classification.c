@@ -67,6 +67,9 @@ static const Tensor *likelihoods(Context *cx, const Call *call, int first)
     require_sizes(cx, target, scores->rank == 1 && target->rank == 1 ? INTS(INT(1)) : sizes_of(losses),
                   "the target");
     require_classes(cx, target, classes, arg_number(call, first + 4));
+    if (scores->rank == 3 || scores->rank > 4)
+        require(cx, expr_or(cx, expr_ne(cx, classes, INT(0)), expr_eq(cx, numel_of(target), INT(0))),
+                "the input has the sizes %I, and so no classes", sizes_of(scores));
     require_same_dtype(cx, scores, weight);
     if (weight) {
         require_rank_between(cx, weight, first == 0 && scores->rank <= 2, scores->rank > 2 ? MAX_RANK : 1,
@@ -104,7 +107,7 @@ static Value nll_loss_backward(Context *cx, const Call *call)
 /* The target holds classes, or in floats the probability of each. */
 static Value cross_entropy(Context *cx, const Call *call)
 {
-    enum { ARG_SELF, ARG_TARGET, ARG_WEIGHT, ARG_IGNORE_INDEX = 4, ARG_LABEL_SMOOTHING };
+    enum { ARG_SELF, ARG_TARGET, ARG_WEIGHT, ARG_REDUCTION, ARG_IGNORE_INDEX, ARG_LABEL_SMOOTHING };
     const Tensor *scores = arg_tensor(call, ARG_SELF), *target = arg_tensor(call, ARG_TARGET),
                  *weight = arg_optional(call, ARG_WEIGHT);
 
@@ -114,6 +117,10 @@ static Value cross_entropy(Context *cx, const Call *call)
         require(cx, expr_not(cx, same_sizes(cx, sizes_of(scores), sizes_of(target))),
                 "a target with the input's sizes %I holds probabilities, but is %s", sizes_of(scores),
                 dtype_name(target->dtype));
+        if (weight &&
+            (weight->rank == 0 || (weight->rank > 1 && arg_number(call, ARG_REDUCTION) == INT(LOSS_MEAN))))
+            require(cx, number_apply(cx, ELEMENT_LE, arg_number(call, ARG_LABEL_SMOOTHING), expr_real(cx, 0)),
+                    "with label_smoothing the weight must be a vector, but its sizes are %I", sizes_of(weight));
         return nll_loss(cx, call);
     }
     require_sizes(cx, target, sizes_of(scores), "a target of probabilities");

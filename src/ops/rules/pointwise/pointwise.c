@@ -91,22 +91,26 @@ static Value float_power(Context *cx, const Call *call)
     return call->args[0].kind == VALUE_TENSOR ? result : tensor_value(new_same_sizes(cx, result.tensor));
 }
 
-/* A complex operand's angles are copied to the result, and so are its magnitudes to an `out`. */
+/* A complex operand's angles are copied to a real result, and so are its magnitudes to a real `out`. */
 static Value polar_coordinate(Context *cx, const Call *call)
 {
-    Value result = pointwise(cx, call);
-    bool is_copied =
-        dtype_is_complex(arg_tensor(call, 0)->dtype) && (call->outs || variant_of(call) & TO_FLOAT);
+    const Tensor *self = arg_tensor(call, 0), *out = call->outs ? call->outs[0].tensor : NULL;
+    const Tensor *result = pointwise(cx, call).tensor;
+    bool is_angle = variant_of(call) & TO_FLOAT, is_direct = out && dtype_is_complex(out->dtype);
 
-    if (is_copied && call->outs && dtype_is_complex(call->outs[0].tensor->dtype) &&
-        !(variant_of(call) & TO_FLOAT))
-        require_same_dtype(cx, arg_tensor(call, 0), call->outs[0].tensor);
-    return is_copied ? tensor_value(cast_for_out(cx, call, new_same_sizes(cx, result.tensor))) : result;
+    if (!dtype_is_complex(self->dtype) || !(out || is_angle))
+        return tensor_value(result);
+    if (is_direct && !is_angle)
+        require_same_dtype(cx, self, out);
+    return tensor_value(cast_for_out(cx, call, is_direct ? result : new_same_sizes(cx, result)));
 }
 
-/* Integers are copied to `out`. */
+/* Integers are copied to `out`, and left alone in place. */
 static Value nan_to_num(Context *cx, const Call *call)
 {
+    if (call->in_place && dtype_is_integral(arg_tensor(call, 0)->dtype))
+        return call->args[0];
+
     Value result = pointwise(cx, call);
 
     return call->outs && dtype_is_integral(result.tensor->dtype)

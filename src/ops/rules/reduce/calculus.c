@@ -92,7 +92,7 @@ static Value trapezoid(Context *cx, const Call *call)
     int dim = arg_dim(cx, call, 2, y);
     DimSet summed = variant_of(call) == CUMULATIVE ? 0 : (DimSet)1 << dim;
     /* The integral over no samples is zeros like y, whatever the positions are. */
-    bool may_differ = arg_optional(call, 1) || dtype_is_integral(y->dtype);
+    bool may_differ = arg_optional(call, 1) || dtype_is_integral(y->dtype) || y->sizes[dim] == INT(0);
     if (summed && may_differ && choose_rare(cx, CONDITION_ASSUMED, expr_eq(cx, y->sizes[dim], INT(0))))
         return tensor_value(new_reduced(cx, (Reduction){y, summed, false}, y->dtype));
 

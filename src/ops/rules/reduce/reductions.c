@@ -284,6 +284,9 @@ static Value kthvalue(Context *cx, const Call *call)
 {
     Expr k = arg_number(call, 1), count = reduced_count(cx, reduction_of(cx, call));
 
+    /* A tensor without dimensions is only copied. */
+    if (arg_tensor(call, 0)->rank > 0)
+        require_kernel(cx, arg_tensor(call, 0)->dtype, call->op->row->dtypes);
     require(cx, expr_between(cx, INT(1), k, count), "k is %E for a dimension of %E", k, count);
     return extreme(cx, call);
 }
@@ -466,7 +469,7 @@ const Row reductions_rows[] = {
     {"min.dim amin", extreme, ORDERED, FOLD_MIN},
     {"median.dim nanmedian.dim", extreme, REALS, FOLD_NONE},
     {"mode", extreme, ORDERED, FOLD_NONE},
-    {"kthvalue", kthvalue, REALS, FOLD_NONE},
+    {"kthvalue", kthvalue, REALS, FOLD_NONE, OWN_DTYPE_CHECK},
     {"median nanmedian", same_dtype, REALS},
     {"argmax", arg_extreme, REALS, FOLD_ARGMAX},
     {"argmin", arg_extreme, REALS, FOLD_ARGMIN},
