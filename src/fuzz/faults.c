@@ -382,6 +382,7 @@ static const Fault omissions[] = {
     {"_foreach_addcdiv _foreach_addcmul", "a complex number cannot"},
     {"_trilinear", "do not broadcast"},
     {"masked_scatter_backward", "the size -1 in"},
+    {"istft", "the signal's length must be at least 1, but is -"},
     {"linalg_lstsq", "a right-hand side of vectors"},
 
     /* Kernels that return before they look at a dtype or a dimension, when there is nothing to compute */

@@ -150,6 +150,18 @@ static void assert_ranges(Rewriter *rewriter)
     }
 }
 
+/* The conditions after an assumed one may be wrong without it, so they do not overtake it. */
+static void assert_early(Rewriter *rewriter)
+{
+    const Folding *folding = rewriter->rewrite->data;
+
+    for (Pending *pending = folding->pending; pending < folding->pending + folding->n_pending; pending++) {
+        try_to_assert(rewriter, pending);
+        if (!pending->is_asserted && pending->kind == CONDITION_ASSUMED)
+            return;
+    }
+}
+
 static void assert_conditions(Rewriter *rewriter, const Node *node)
 {
     Folding *folding = rewriter->rewrite->data;
@@ -161,8 +173,7 @@ static void assert_conditions(Rewriter *rewriter, const Node *node)
         (graph->n_inputs == 0 || node > &graph->nodes[graph->inputs[graph->n_inputs - 1]])) {
         rewriter->builder.location = (Location){0};
         assert_ranges(rewriter);
-        for (int i = 0; i < folding->n_pending; i++)
-            try_to_assert(rewriter, &folding->pending[i]);
+        assert_early(rewriter);
         folding->started = true;
     }
     for (; folding->n_passed < folding->n_pending && folding->pending[folding->n_passed].owner <= node;

@@ -114,6 +114,12 @@ CORNERS = {
         "i = torch.randint(1, [4])[::2]\n"
         "aten._embedding_bag_dense_backward.default(g, i, i * 0, torch.tensor([2]), i, 1, False, 0, None)",
     ),
+    "fold asserts nothing ahead of the assumption that it rests on": (
+        "x: f32[n]; y: f32[max(n, m)]",
+        "pairs = (x + y).view(-1, 2)\nreturn (pairs, torch.tensor([y.size(0) // 2]).item())",
+        "n=1",
+        "m=2",
+    ),
     "a copy onto the same elements is skipped": ("x: f32[3][0]", "x[:-1].copy_(x[1:])"),
     "a triangle may be written to an expanded tensor": ("x: f32[2, 1, 1][0, 1, 1]", "x.tril_()"),
     "clamp converts before it orders": ("x: i8[2, 3][0, 0]; y: f32[2, 3][1, 2]", "aten.clamp.Tensor(x, y)"),
