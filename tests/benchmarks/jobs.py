@@ -36,6 +36,7 @@ JOBS = {
 EXAMPLES = {name: models.build_small(name) for name in models.SMALL_NAMES}
 
 
+@torch.no_grad()
 def seconds(job, side, name):
     work = JOBS[job][side]
     layer = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.LayerNorm(4))
@@ -46,7 +47,6 @@ def seconds(job, side, name):
 
 
 if __name__ == "__main__":
-    torch.set_grad_enabled(False)
     torch.set_num_threads(1)
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         for job in JOBS:
