@@ -245,6 +245,15 @@ static bool has_only_an_odd_bias(const Call *call)
     return arg_tensor(call, 0)->dtype == arg_tensor(call, 1)->dtype;
 }
 
+static bool is_expanded_in_dim(const Call *call)
+{
+    const Tensor *t = arg_tensor(call, 0);
+    Expr dim = arg_role(call, ROLE_DIM).number;
+    gint64 d = t->rank > 0 && expr_is_small(dim) ? floor_mod(expr_small(dim), t->rank) : -1;
+
+    return d >= 0 && t->strides[d] == INT(0) && is_below(INT(1), t->sizes[d]);
+}
+
 static bool unpools_to_nothing(const Call *call)
 {
     Ints sizes = arg_ints(call, 2);
@@ -265,6 +274,7 @@ static const Fault overruns[] = {
     {"linalg_ldl_solve", NULL, broadcasts_factors},
     {"_fft_*", NULL, has_negative_dim},
     {"*embedding_bag _embedding_bag_forward_only", NULL, takes_maxima_by_a_matrix},
+    {"median.dim* nanmedian.dim*", NULL, is_expanded_in_dim},
     {"max_pool*d_with_indices_backward", NULL, has_window_in_padding},
     {"tril triu linalg_lu lu_unpack", NULL, has_out_with_scattered_batch},
     {"embedding_backward embedding_dense_backward", NULL, counts_unchecked_indices},
@@ -341,7 +351,8 @@ static const Fault unsafe_omissions[] = {
      "_segment_reduce_backward "
      "_weight_int8pack_mm mkldnn_rnn_layer lstm _chunk_cat _trilinear",
      "dimension, but its sizes are|dimensions, but its sizes are"},
-    {"lstm _batch_norm_no_update native_batch_norm _trilinear _weight_norm_differentiable_backward "
+    {"lstm batch_norm _batch_norm_no_update native_batch_norm _native_batch_norm_legit_no_training _trilinear "
+     "_weight_norm_differentiable_backward "
      "re*_pad*d_backward "
      "_embedding_bag*_backward _fake_quantize_learnable_per_*_backward _pdist_forward mkldnn_rnn_layer "
      "_native_multi_head_attention _transformer_encoder_layer_fwd",
@@ -380,7 +391,7 @@ static const Fault omissions[] = {
     {"split_copy", "out must have|cannot be written"},
     {"_pad_circular", "pairs of amounts"},
     {"_foreach_addcdiv _foreach_addcmul", "a complex number cannot"},
-    {"_trilinear", "do not broadcast"},
+    {"_trilinear", "do not broadcast|the sizes of the result and of the product"},
     {"masked_scatter_backward", "the size -1 in"},
     {"istft", "the signal's length must be at least 1, but is -"},
     {"linalg_lstsq", "a right-hand side of vectors"},

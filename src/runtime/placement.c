@@ -63,7 +63,8 @@ static bool is_tame(const Operator *op)
     return op && op->row && (!op->written_params || op->form == FORM_IN_PLACE || op->form == FORM_FOREACH);
 }
 
-/* A copy on write has a storage of its own, over its operand's memory. */
+/* A copy on write has a storage of its own, over its operand's memory. That of an empty view has no address to
+ * tell it by, so each empty result of an empty operand counts. */
 static void note_borrowing(Survey *survey, const Launch *launch, int result)
 {
     const RealInfo *made = &plan_register(survey->plan, result)->info;
@@ -71,7 +72,7 @@ static void note_borrowing(Survey *survey, const Launch *launch, int result)
     for (int i = 0; i < launch->n_uses; i++) {
         const RealInfo *used = &plan_register(survey->plan, launch->uses[i])->info;
 
-        if (made->data && used->data == made->data && used->storage != made->storage)
+        if (used->data == made->data && used->storage != made->storage)
             survey->memories[launch->uses[i]]->escapes = survey->memories[result]->escapes = true;
     }
 }

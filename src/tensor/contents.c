@@ -297,6 +297,14 @@ Expr snapshot_noted(Context *cx, const Snapshot *snapshot, Note note)
     return snapshot->contents ? recall(cx, note_key(cx, snapshot, note)) : NULL;
 }
 
+static bool divides_by_formula(Expr quotient)
+{
+    for (int i = 0; expr_is(quotient, EXPR_SUM) && i < quotient->n; i++)
+        if (divides_by_formula(quotient->args[i]))
+            return true;
+    return expr_is(quotient, EXPR_FLOORDIV) && !expr_is_constant(quotient->args[1]);
+}
+
 /* Finds the index of a position in a version's region. Returns the statement that it lies there, or NULL if the
  * region's strides are too tangled to tell. */
 static Expr locate(Context *cx, const Contents *contents, Expr position, Expr *index)
@@ -317,6 +325,9 @@ static Expr locate(Context *cx, const Contents *contents, Expr position, Expr *i
         /* Equal strides leave the order open, and only one order gives an index within the sizes. */
         if (stride != extent && !proves(cx, expr_ge(cx, stride, extent)))
             return NULL;
+        /* An empty region's stride may be 0, and a formula has to have a value there too. */
+        if (divides_by_formula(expr_floordiv(cx, rest, stride)))
+            stride = expr_max(cx, stride, INT(1));
         index[order[i]] = expr_floordiv(cx, rest, stride);
         rest = expr_mod(cx, rest, stride);
         if (contents->under)

@@ -10,7 +10,7 @@ static int compare_weakly(Context *cx, Expr a, Expr b)
     if (a == b || both_small(a, b))
         return a == b ? 0 : expr_small(a) > expr_small(b) ? 1 : -1;
     if (proves(cx, expr_ge(cx, a, b)))
-        return 1;
+        return proves(cx, expr_le(cx, a, b)) ? 0 : 1;
     if (proves(cx, expr_le(cx, a, b)))
         return -1;
     if (choose(cx, CONDITION_LAYOUT, expr_gt(cx, a, b)))
@@ -254,6 +254,9 @@ static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const 
             note_inexact_ones(cx, layouts[i]);
         settle_ones(cx, &operands);
     } else if (operands.n > 0 && !spans_everything(&operands, 0)) {
+        for (int d = 0; d < sizes.n; d++)
+            if (proves(cx, expr_eq(cx, operands.sizes.at[d], INT(1))))
+                settle_one(cx, &operands, operands.sizes.at[d]);
         /* Strides that have turned out to be inexact may tie, and so seem to descend. */
         for (int i = 0; i < n; i++)
             if (is_known_inexact(cx, layouts[i]))
@@ -353,7 +356,8 @@ const Layout *layout_elementwise(Context *cx, Ints sizes, const Layout *const *o
     /* So may operands that turn out not to be broadcast. */
     if (!same_sizes && !result->row_major && !result->concrete)
         layout_limit_exactness(cx, result, expr_not(cx, all_have_sizes(cx, operands, n, sizes)));
-    if ((same_sizes ? !same_layout : result->row_major) && !result->concrete)
+    if (!result->concrete &&
+        (same_sizes ? !same_layout : result->row_major || strides_descend(cx, operands[0])))
         doubt_ties(cx, result, operands, n);
     return result;
 }

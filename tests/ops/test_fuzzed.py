@@ -120,6 +120,49 @@ CORNERS = {
         "n=1",
         "m=2",
     ),
+    "strides that are only provably equal tie": (
+        "x: f32[n, k][2*k, 1]; y: f32[n, k, k]",
+        "x * y",
+        "n=2",
+        "k=1",
+    ),
+    "attention does not broadcast an empty operand": (
+        "q: f32[1, 2, 3]; k: f32[4, n, 3]",
+        "F.scaled_dot_product_attention(q, k, k)",
+        "n=0",
+    ),
+    "the sum of an empty diagonal has a formula": (
+        "x: f32[n]",
+        "torch.eye(x.size(0), dtype=torch.int32).diagonal(-1).sum().item()",
+        "n=0",
+    ),
+    "a lazy clone of an empty view keeps its memory out of the buffer": (
+        "x: f32[1]",
+        "aten._lazy_clone.default(x.rsqrt()[1:])",
+    ),
+    "queries without a width are still broadcast": (
+        "q: f32[1, 2, 0]; k: f32[4, 2, 0]; v: f32[4, 2, 3]",
+        "F.scaled_dot_product_attention(q, k, v)",
+    ),
+    "a broadcast operand breaks a tie for channels-last": (
+        "x: f32[2, 2, 1, n]; y: f32[1, 2, 1, n][2*n, 1, 2*n, 2]",
+        "aten.upsample_bicubic2d.vec(x * y, [1, 2], False, None)",
+        "n=1",
+    ),
+    "a size that broadcasting has shown to be 1 takes no part in the order": (
+        "x: f32[min(n, 3), n, 1, 2][2*n, 1, n, n]; y: f32[m, 1, 2, k]",
+        "x * y",
+        "n=1",
+        "m=2",
+        "k=1",
+    ),
+    **{
+        f"only the fused weight norm lacks complex numbers, along {dim}": (
+            "v: c64[2, 2, 2]; g: c64[2, 1]",
+            f"aten._weight_norm.default(v, g, {dim})",
+        )
+        for dim in (0, 1)
+    },
     "a copy onto the same elements is skipped": ("x: f32[3][0]", "x[:-1].copy_(x[1:])"),
     "a triangle may be written to an expanded tensor": ("x: f32[2, 1, 1][0, 1, 1]", "x.tril_()"),
     "clamp converts before it orders": ("x: i8[2, 3][0, 0]; y: f32[2, 3][1, 2]", "aten.clamp.Tensor(x, y)"),

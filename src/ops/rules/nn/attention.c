@@ -73,6 +73,24 @@ static const Tensor *fused_output(Context *cx, const AttentionCall *call, Attent
     return new_like(cx, query, layout_preserved(cx, layout_new(cx, sizes, query->strides)));
 }
 
+static Ints sizes_by_query(const AttentionCall *call, Shape *shape)
+{
+    return with_size(call->query, call->query->rank - 1, call->value->sizes[call->value->rank - 1], shape);
+}
+
+/* Without queries or values the result is zeros, in the query's own batch. */
+static bool skips_broadcasting(Context *cx, const AttentionCall *call, const Tensor *output)
+{
+    if (ints_identical(sizes_of(output), sizes_by_query(call, &(Shape){0})))
+        return false;
+
+    Expr queries = expr_product(cx, sizes_between(call->query, 0, call->query->rank - 1));
+    Expr least = expr_min(cx, queries, numel_of(call->value));
+    Expr differs = expr_not(cx, same_sizes(cx, sizes_of(output), sizes_by_query(call, &(Shape){0})));
+
+    return choose_rare(cx, CONDITION_ASSUMED, expr_and(cx, differs, expr_eq(cx, least, INT(0))));
+}
+
 static Value scaled_dot_product_attention(Context *cx, const Call *given)
 {
     AttentionCall call = attention_call(cx, given);
@@ -81,6 +99,8 @@ static Value scaled_dot_product_attention(Context *cx, const Call *given)
     bool is_masked_twice = call.mask && call.is_causal;
 
     require_within(cx, arg_named(given, "dropout_p").number, 0, 1, "dropout_p");
+    if (skips_broadcasting(cx, &call, output))
+        return tensor_value(new_contiguous(cx, output, sizes_by_query(&call, &(Shape){0})));
     if (call.modes.attention_off >> ATTENTION_MATH & 1) {
         conditions_promote(cx, cx->doubts);
         require(cx,

@@ -33,6 +33,7 @@ static void check_fused(Context *cx, const Tensor *v, const Tensor *g, gint64 di
 {
     if (!has_fused_kernel(v, dim))
         refuse(cx, "dim is %E, but must be the first or the last of %d", expr_int(cx, dim), v->rank);
+    require_kernel(cx, v->dtype, FLOATS);
     require_same_dtype(cx, v, g);
     require_numel(cx, g, v->sizes[dim], "g");
 }
@@ -86,7 +87,7 @@ static Value weight_norm_backward(Context *cx, const Call *call)
 
 const Row weight_norm_rows[] = {
     {"norm_except_dim", norm_except_dim, INEXACT},
-    {"_weight_norm", weight_norm, FLOATS},
+    {"_weight_norm", weight_norm, INEXACT},
     {"_weight_norm_interface", fused_weight_norm, FLOATS},
     {"_weight_norm_interface_backward", weight_norm_backward, FLOATS, 1},
     {"_weight_norm_differentiable_backward", weight_norm_backward, FLOATS, 0},
