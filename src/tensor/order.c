@@ -236,6 +236,17 @@ static bool is_known_inexact(Context *cx, const Layout *layout)
            proves(cx, expr_not(cx, expr_current(cx, layout->exact_if)));
 }
 
+/* Strides of dimensions of length 1 have no say where they are broadcast, so inexact ones only matter if the
+ * result has such a dimension too. */
+static Expr has_no_length_one(Context *cx, Ints sizes)
+{
+    Expr none = EXPR_TRUE;
+
+    for (int d = 0; d < sizes.n; d++)
+        none = expr_and(cx, none, expr_ne(cx, sizes.at[d], INT(1)));
+    return none;
+}
+
 static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const *layouts, int n)
 {
     Operands operands;
@@ -260,7 +271,7 @@ static const Layout *layout_sorted(Context *cx, Ints sizes, const Layout *const 
         /* Strides that have turned out to be inexact may tie, and so seem to descend. */
         for (int i = 0; i < n; i++)
             if (is_known_inexact(cx, layouts[i]))
-                condition_add_format(cx, layouts[i]->exact_if);
+                condition_add_format(cx, expr_or(cx, layouts[i]->exact_if, has_no_length_one(cx, sizes)));
     }
     sort_dims(cx, &operands, order);
 

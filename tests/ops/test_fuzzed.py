@@ -397,3 +397,10 @@ def test_what_no_kernel_can_compute_is_unsupported(tmp_path, inputs, body, words
 def test_a_count_of_sections_from_data_is_taken_to_be_small():
     report = propagate("x: f32[n]; k: i64[]", "aten.tensor_split.tensor_indices_or_sections(x, k)")
     assert conditions(report, "assumed") == ["u0 == 2"]
+
+
+def test_inexact_strides_that_are_broadcast_leave_the_example_within_the_layout_conditions():
+    inputs = "x: f32[5, 5]; m: b8[4, 4]; i: i64[4, 1][1, 4]; j: i64[1, 4][1, 1]"
+    report = propagate(inputs, "aten._unsafe_masked_index.default(x, m, [i, j], 0)", "--dynamic")
+    example = {name: symbol["hint"] for name, symbol in report["symbols"].items()}
+    assert [each for each in conditions(report, "layout") if not eval(each, example)] == []
